@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.22)
+project(
+  faltung
+  VERSION 0.1.0
+  DESCRIPTION "Fast 2D convolution for large kernels, and RGB-to-gray conversion"
+  LANGUAGES CXX)
+
+option(FALTUNG_CLI "Build the command" ${PROJECT_IS_TOP_LEVEL})
+option(FALTUNG_TESTS "Build the C++ tests" OFF)
+option(FALTUNG_PYTHON "Build the Python extension" OFF)
+set(FALTUNG_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Compiler)
+include(Dependencies)
+
+add_subdirectory(src)
+if(FALTUNG_CLI)
+  add_subdirectory(cli)
+endif()
+if(FALTUNG_PYTHON)
+  add_subdirectory(python)
+endif()
+if(FALTUNG_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()
+include(Install)

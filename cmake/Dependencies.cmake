@@ -1,0 +1,39 @@
+# An installed package is preferred; otherwise a pinned release is fetched.
+include(FetchContent)
+
+find_package(Threads REQUIRED)
+
+function(faltung_fetch name repository tag)
+  message(STATUS "${name} is not installed; fetching ${tag}")
+  FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON)
+  FetchContent_MakeAvailable(${name})
+endfunction()
+
+find_package(hwy 1.0.3 CONFIG QUIET)
+if(NOT hwy_FOUND)
+  foreach(part CONTRIB EXAMPLES INSTALL TESTS)
+    set(HWY_ENABLE_${part} OFF CACHE BOOL "")
+  endforeach()
+  set(HWY_FORCE_STATIC_LIBS ON CACHE BOOL "")
+  faltung_fetch(highway https://github.com/google/highway.git 1.2.0)
+  if(NOT TARGET hwy::hwy)
+    add_library(hwy::hwy ALIAS hwy)
+  endif()
+endif()
+
+# The one list of instruction sets. SVE and RVV are out because their vectors have no size, and so
+# cannot be array elements.
+set(FALTUNG_HIGHWAY_DEFINITIONS
+    HWY_COMPILE_ALL_ATTAINABLE
+    "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+
+if(FALTUNG_CLI)
+  find_package(CLI11 2.1 CONFIG QUIET)
+  if(NOT CLI11_FOUND)
+    faltung_fetch(CLI11 https://github.com/CLIUtils/CLI11.git v2.4.2)
+  endif()
+endif()
+
+if(FALTUNG_TESTS)
+  find_package(GTest REQUIRED)
+endif()

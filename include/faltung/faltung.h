@@ -1,0 +1,11 @@
+// 2D convolution and RGB-to-gray conversion. Every call is safe from many threads.
+#pragma once
+
+#include "faltung/conv2d.h"
+#include "faltung/error.h"
+#include "faltung/gray.h"
+#include "faltung/machine.h"
+#include "faltung/options.h"
+#include "faltung/plan.h"
+#include "faltung/threads.h"
+#include "faltung/view.h"

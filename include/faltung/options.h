@@ -1,0 +1,85 @@
+// The options of a convolution.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace faltung {
+
+// A value for each image axis. One number serves both.
+struct Pair {
+  constexpr Pair(std::int64_t both = 0) : height(both), width(both) {}
+  constexpr Pair(std::int64_t rows, std::int64_t columns) : height(rows), width(columns) {}
+
+  std::int64_t height;
+  std::int64_t width;
+};
+
+// `3`, `{3, 5}`, `Padding::sides(top, bottom, left, right)`, or a rule such as `Padding::same()`.
+struct Padding {
+  enum class Rule { given, same, full };
+
+  constexpr Padding(std::int64_t all = 0) : before(all), after(all) {}
+  constexpr Padding(std::int64_t rows, std::int64_t columns)
+      : before(rows, columns), after(rows, columns) {}
+
+  static constexpr Padding sides(std::int64_t top, std::int64_t bottom, std::int64_t left,
+                                 std::int64_t right) {
+    return {Rule::given, {top, left}, {bottom, right}};
+  }
+  static constexpr Padding valid() { return {}; }
+  // The output has the input's size. An even kernel gets the odd pixel below and to the right.
+  static constexpr Padding same() { return {Rule::same, 0, 0}; }
+  // Every position at which the kernel touches the image.
+  static constexpr Padding full() { return {Rule::full, 0, 0}; }
+
+  Rule rule = Rule::given;
+  Pair before;
+  Pair after;
+
+ private:
+  constexpr Padding(Rule how, Pair first, Pair last) : rule(how), before(first), after(last) {}
+};
+
+// What fills the padding, however wide, beside a row "abc". The names are numpy.pad's.
+enum class Border {
+  zeros,      // 00|abc
+  edge,       // aa|abc
+  symmetric,  // ba|abc
+  reflect,    // cb|abc
+  wrap,       // bc|abc
+};
+
+enum class Algorithm { automatic, direct, fft, winograd, separable };
+
+enum class Precision {
+  automatic,
+  fast,
+  high,  // Compute in float64 and round once.
+};
+
+// Fields are only ever appended, so designated initialisers keep compiling.
+struct Conv2dOptions {
+  Pair stride = 1;
+  Padding padding = 0;
+  Pair dilation = 1;
+  std::int64_t groups = 1;
+  Border border = Border::zeros;
+  Algorithm algorithm = Algorithm::automatic;
+  Precision precision = Precision::automatic;
+  int threads = 0;                                   // 0 stands for default_threads().
+  std::size_t max_workspace = std::size_t{1} << 30;  // Bytes of scratch memory.
+};
+
+// The names that Python and the command use; `automatic` is "auto".
+// A parser throws ValueError, listing the names that it knows.
+std::string_view to_string(Border border);
+std::string_view to_string(Algorithm algorithm);
+std::string_view to_string(Precision precision);
+Border parse_border(std::string_view name);
+Algorithm parse_algorithm(std::string_view name);
+Precision parse_precision(std::string_view name);
+Padding parse_padding(std::string_view name);  // "valid", "same" or "full"
+
+}  // namespace faltung

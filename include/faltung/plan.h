@@ -1,0 +1,72 @@
+// A convolution that is planned once and run many times.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "faltung/options.h"
+#include "faltung/threads.h"
+#include "faltung/view.h"
+
+namespace faltung {
+
+// What a run may borrow from its caller. With both, Plan::run allocates nothing.
+struct Resources {
+  std::span<std::byte> workspace = {};  // At least Plan::workspace_bytes(), at any alignment.
+  ThreadPool* pool = nullptr;
+};
+
+// Which way of computing a convolution was chosen, and what else was weighed.
+struct Explanation {
+  struct Choice {
+    Algorithm algorithm = Algorithm::automatic;
+    std::string detail;               // Such as the tile size.
+    double cycles = 0;                // The cost model's estimate, summed over all threads.
+    double flops = 0;                 // Floating-point operations that this way performs.
+    std::size_t workspace_bytes = 0;  // With one thread.
+  };
+  struct Refusal {
+    Algorithm algorithm = Algorithm::automatic;
+    std::string reason;
+  };
+
+  std::string problem;
+  Algorithm algorithm = Algorithm::automatic;
+  std::size_t workspace_bytes = 0;  // With `threads` threads.
+  int threads = 1;
+  bool tuned = false;              // Chosen by the clock, not by the model.
+  std::vector<Choice> candidates;  // The chosen one first.
+  std::vector<Refusal> refusals;
+};
+
+std::string to_string(const Explanation& explanation);
+
+// Immutable and cheap to copy. Several threads may run one plan at once.
+class Plan {
+ public:
+  // Views serve as layouts; their data is not read.
+  Plan(const Layout& input, const Layout& weight, const Layout& output,
+       const Conv2dOptions& options = {});
+  // For an output laid out as conv2d_output() says.
+  Plan(const Layout& input, const Layout& weight, const Conv2dOptions& options = {});
+
+  // The arrays must have the planned types and shapes. Other strides are fine, if perhaps slower.
+  void run(const ConstView& input, const ConstView& weight, const View& output,
+           const Resources& resources = {}) const;
+  void run(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
+           const View& output, const Resources& resources = {}) const;
+
+  Algorithm algorithm() const;
+  std::size_t workspace_bytes() const;
+  Explanation explain() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace faltung

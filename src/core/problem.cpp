@@ -1,0 +1,45 @@
+#include "core/problem.h"
+
+#include <cstdint>
+
+#include "runtime/message.h"
+
+namespace faltung {
+
+std::size_t ProblemHash::operator()(const Problem& problem) const {
+  std::uint64_t hash = 0;
+  const auto mix = [&hash](auto... values) {
+    ((hash = (hash ^ static_cast<std::uint64_t>(values)) * 0x9E3779B97F4A7C15U), ...);
+  };
+  mix(problem.dtype, problem.batch, problem.groups, problem.in_channels, problem.out_channels,
+      problem.border, problem.input_packing, problem.output_packing, problem.algorithm,
+      problem.precision, problem.max_workspace);
+  for (const Axis& axis : {problem.rows, problem.cols}) {
+    mix(axis.input, axis.kernel, axis.stride, axis.dilation, axis.pad_before, axis.pad_after);
+  }
+  return static_cast<std::size_t>(hash ^ (hash >> 32));
+}
+
+std::string to_string(const Problem& problem) {
+  const Axis& rows = problem.rows;
+  const Axis& cols = problem.cols;
+  const Index outputs = problem.groups * problem.out_channels;
+  std::string text =
+      message(problem.dtype, " input ",
+              Dims{problem.batch, problem.groups * problem.in_channels, rows.input, cols.input},
+              ", weight ", Dims{outputs, problem.in_channels, rows.kernel, cols.kernel},
+              ", output ", Dims{problem.batch, outputs, rows.output(), cols.output()});
+  if (rows.stride * cols.stride > 1) text += message(", stride ", Dims{rows.stride, cols.stride});
+  if (rows.padded() > rows.input || cols.padded() > cols.input) {
+    text += message(", padding (", Dims{rows.pad_before, rows.pad_after}, ", ",
+                    Dims{cols.pad_before, cols.pad_after}, ") of ", problem.border);
+  }
+  if (rows.dilation * cols.dilation > 1) {
+    text += message(", dilation ", Dims{rows.dilation, cols.dilation});
+  }
+  if (problem.groups > 1) text += message(", ", problem.groups, " groups");
+  if (problem.precision != Precision::automatic) text += message(", precision ", problem.precision);
+  return text;
+}
+
+}  // namespace faltung

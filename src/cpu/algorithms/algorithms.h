@@ -1,0 +1,16 @@
+// The CPU's algorithms. Each answers a problem with priced candidates, or says why it cannot.
+#pragma once
+
+#include "core/algorithm.h"
+
+namespace faltung::cpu {
+
+Offer offer_direct(const Problem& problem);
+Offer offer_channel_fft(const Problem& problem);
+
+inline constexpr Method kMethods[] = {
+    {Algorithm::direct, offer_direct},
+    {Algorithm::fft, offer_channel_fft},
+};
+
+}  // namespace faltung::cpu

@@ -1,0 +1,380 @@
+#include "cpu/algorithms/channel_fft.h"
+
+#include <array>
+
+#include "cpu/algorithms/lane_fft.h"
+#include "cpu/algorithms/typed.h"
+#include "cpu/algorithms/window.h"
+#include "cpu/kernels/spectrum.h"
+
+namespace faltung::cpu {
+namespace {
+
+constexpr Index kMaxLanes = 16;
+
+// Filters of consecutive channels are adjacent in memory, so a task takes a stretch of them.
+constexpr Index kChannelsPerFilterTask = 8;
+
+template <class Visit>
+void for_each_part(Index total, Index most, const Visit& visit) {
+  const Index size = even_part(total, most);
+  for (Index part = 0; part * size < total; ++part) visit(part_of(total, size, part));
+}
+
+template <class Stored, class T>
+class ChannelFft final : public Executable {
+ public:
+  ChannelFft(const Problem& problem, const ChannelFftShape& shape)
+      : problem_(problem),
+        shape_(shape),
+        complex_(2 * shape.lanes),
+        row_fft_(shape.row_fft, Modulus::right_angle),
+        column_fft_(shape.column_fft, Modulus::cyclic) {}
+
+  std::size_t workspace_bytes(int workers) const override {
+    return cpu::workspace_bytes(shape_, workers);
+  }
+
+  void run(const Operands& operands, std::byte* workspace, const Team& team) const override {
+    const Buffers buffers(shape_, team.size(), workspace);
+    const Index round_vectors = shape_.blocks_at_once(team.size()) * shape_.block_vectors;
+    for (Index group = 0; group < problem_.groups; ++group) {
+      for (Index slab = 0; slab * shape_.slab_tiles < shape_.tiles; ++slab) {
+        Round round{operands, buffers, group, part_of(shape_.tiles, shape_.slab_tiles, slab), {}};
+        transform_inputs(round, team);
+        for (Index index = 0; index * round_vectors < shape_.out_vectors; ++index) {
+          round.out_vectors = part_of(shape_.out_vectors, round_vectors, index);
+          transform_filter_rows(round, team);
+          multiply_columns(round, team);
+          invert_outputs(round, team);
+        }
+      }
+    }
+  }
+
+ private:
+  using Buffers = ChannelFftBuffers<T>;
+  using Scratch = typename Buffers::Worker;
+
+  // What the stages are working on.
+  struct Round {
+    const Operands& operands;
+    const Buffers& buffers;
+    Index group;
+    Range tiles;
+    Range out_vectors;
+  };
+
+  struct Tile {
+    Index image;
+    Samples rows;  // Its outputs.
+    Samples cols;
+
+    bool empty() const { return rows.count <= 0 || cols.count <= 0; }
+  };
+
+  // Channels of the product that are consecutive input channels in one tap phase.
+  struct Source {
+    Range channels;
+    Index row_phase;
+    Index col_phase;
+  };
+
+  // ---- Stage 1
+
+  void transform_inputs(const Round& round, const Team& team) const {
+    const Index vectors = shape_.channel_vectors();
+    // Neighbouring tasks should read neighbouring memory.
+    const bool by_tile = problem_.input_packing == Packing::channels_last;
+    team.for_each(round.tiles.count * vectors, [&](Index task, int worker) {
+      const Index tile = by_tile ? task / vectors : task % round.tiles.count;
+      const Index vector = by_tile ? task % vectors : task / round.tiles.count;
+      const Scratch scratch = round.buffers.worker(worker);
+      const Index live = transform_input_rows(round, tile_at(round, tile), vector, scratch);
+      transform_input_columns(round, tile, vector, live, scratch);
+    });
+  }
+
+  // Fills the scratch plane, and returns how many of its rows are not zero.
+  Index transform_input_rows(const Round& round, const Tile& tile, Index vector,
+                             const Scratch& scratch) const {
+    if (tile.empty()) return 0;
+    const Bordered<Stored> image{round.operands.input.template as<const Stored>()
+                                     .item(tile.image)
+                                     .at(round.group * problem_.in_channels),
+                                 problem_.rows.input, problem_.cols.input, problem_.border};
+    const Range channels = part_of(shape_.channels, shape_.lanes, vector);
+    const Index height = shape_.rows.inputs_of(tile.rows, 0).count;
+    const Lines<T> lines = real_lines(scratch);
+    const Lines<T> plane{scratch.plane, complex_, shape_.plane_pitch() * complex_};
+    for_each_part(height, shape_.lines_at_once(shape_.us()), [&](Range part) {
+      for (Index lane = 0; lane < channels.count;) {
+        const Source source = source_of({channels.first + lane, channels.count - lane});
+        Samples rows = shape_.rows.inputs_of(tile.rows, source.row_phase);
+        rows = rows.slice({part.first, std::min(part.count, rows.count - part.first)});
+        load_rows(image,
+                  {source.channels, rows, shape_.cols.inputs_of(tile.cols, source.col_phase)},
+                  halves(scratch).at(lane), part.count, shape_.us());
+        lane += source.channels.count;
+      }
+      clear_lanes_from(channels.count, scratch, part.count, shape_.us());
+      row_fft_.forward(lines.read_only(), lines, plane.at(part.first), part.count, shape_.us());
+    });
+    return height;
+  }
+
+  void transform_input_columns(const Round& round, Index tile, Index vector, Index live,
+                               const Scratch& scratch) const {
+    const Index per_block = shape_.block_channels / shape_.lanes;
+    const Range block = part_of(shape_.channel_vectors(), per_block, vector / per_block);
+    const Index offset = (block.first * shape_.vs() + vector - block.first) * round.tiles.count;
+    const Lines<T> spectra{round.buffers.inputs + (offset + tile) * complex_,
+                           shape_.input_pitch() * complex_,
+                           block.count * round.tiles.count * complex_};
+    const Lines<T> plane{scratch.plane, shape_.plane_pitch() * complex_, complex_};
+    for_each_part(shape_.us(), shape_.lines_at_once(shape_.vs()), [&](Range part) {
+      const Lines<T> columns = plane.at(part.first);
+      column_fft_.forward(columns.read_only(), columns, columns, part.count, live);
+      const auto scatter = shape_.uncached_inputs ? spectrum_.scatter_uncached : spectrum_.scatter;
+      for (Index u = part.first; u < part.end(); ++u) {
+        scatter(plane.at(u).data, spectra.at(u).data, spectra.point_stride, shape_.vs());
+      }
+    });
+    if (shape_.uncached_inputs) spectrum_.fence();
+  }
+
+  // ---- Stage 2
+
+  void transform_filter_rows(const Round& round, const Team& team) const {
+    const Index parts = ceil_div(shape_.channels, kChannelsPerFilterTask);
+    team.for_each(round.out_vectors.count * parts, [&](Index task, int worker) {
+      const Scratch scratch = round.buffers.worker(worker);
+      const Range channels = part_of(shape_.channels, kChannelsPerFilterTask, task % parts);
+      for (Index channel = channels.first; channel < channels.end(); ++channel) {
+        transform_filter(round, task / parts, channel, scratch);
+      }
+    });
+  }
+
+  // `vector` counts from the round's first, as in the later stages.
+  void transform_filter(const Round& round, Index vector, Index channel,
+                        const Scratch& scratch) const {
+    const Source source = source_of({channel, 1});
+    const Bordered<Stored> filters{
+        round.operands.weight.template as<const Stored>().across_items(source.channels.first),
+        problem_.rows.kernel, problem_.cols.kernel, Border::zeros};
+    const Range outputs = out_channels_of(round, vector);
+    const Samples rows = shape_.rows.taps_of(source.row_phase);
+    const Samples cols = shape_.cols.taps_of(source.col_phase);
+    const Index live = std::min(cols.count, shape_.us());
+    const Lines<T> spectra = filter_rows_of(round, vector, channel);
+    const Index band_length = row_fft_.band_length();
+    for_each_part(rows.count, shape_.lines_at_once(shape_.us()), [&](Range part) {
+      load_rows(filters, {outputs, rows.slice(part), cols}, halves(scratch), part.count, live);
+      clear_lanes_from(outputs.count, scratch, part.count, live);
+      for (Index band = 0; band < row_fft_.bands(); ++band) {
+        row_fft_.forward_band(band, real_lines(scratch).read_only(),
+                              work_lines(scratch, part.count),
+                              spectra.at(part.first, band * band_length), part.count, live);
+      }
+    });
+  }
+
+  // ---- Stage 3
+
+  void multiply_columns(const Round& round, const Team& team) const {
+    const Index blocks = ceil_div(round.out_vectors.count, shape_.block_vectors);
+    team.for_each(shape_.us() * blocks, [&](Index task, int worker) {
+      const Scratch scratch = round.buffers.worker(worker);
+      const Index u = task / blocks;
+      const Range vectors = part_of(round.out_vectors.count, shape_.block_vectors, task % blocks);
+      for (Index block = 0; block * shape_.block_channels < shape_.channels; ++block) {
+        multiply_block(round, u, vectors, block, scratch);
+      }
+      invert_columns(round, u, vectors, scratch);
+    });
+  }
+
+  void multiply_block(const Round& round, Index u, Range vectors, Index block,
+                      const Scratch& scratch) const {
+    const Range channels = part_of(shape_.channels, shape_.block_channels, block);
+    const Index band_length = column_fft_.band_length();
+    const Index input_pitch = ceil_div(channels.count, shape_.lanes) * round.tiles.count * complex_;
+    const T* inputs =
+        round.buffers.inputs + (u * shape_.input_pitch() +
+                                channels.first / shape_.lanes * shape_.vs() * round.tiles.count) *
+                                   complex_;
+    // The next block's filter rows are fetched a share with each band.
+    const Index next = std::min(shape_.block_channels, shape_.channels - channels.end());
+    const Index share = next * shape_.block_vectors * shape_.rows.taps() / column_fft_.bands();
+    const T* upcoming = filter_rows_of(round, vectors.first, channels.end()).at(0, u).data;
+
+    for (Index band = 0; band < column_fft_.bands(); ++band) {
+      transform_filter_columns(round, u, vectors, channels, band, scratch);
+      spectrum_.product(
+          {.inputs = inputs + band * band_length * input_pitch,
+           .filters = scratch.filters,
+           .sums = scratch.sums + band * band_length * shape_.sum_pitch() * complex_,
+           .filter_pitch = shape_.filter_pitch() * complex_,
+           .sum_pitch = shape_.sum_pitch() * complex_,
+           .frequencies = band_length,
+           .tiles = round.tiles.count,
+           .channels = channels.count,
+           .out_vectors = vectors.count,
+           .accumulate = block > 0,
+           .upcoming = {upcoming + band * share * complex_, share * shape_.vector_bytes}});
+    }
+  }
+
+  void transform_filter_columns(const Round& round, Index u, Range vectors, Range channels,
+                                Index band, const Scratch& scratch) const {
+    const Index taps = shape_.rows.taps();
+    const Lines<T> spectra{scratch.filters, complex_, shape_.filter_pitch() * complex_};
+    for (Index vector = 0; vector < vectors.count; ++vector) {
+      const Lines<const T> columns{
+          filter_rows_of(round, vectors.first + vector, channels.first).at(0, u).data,
+          shape_.block_vectors * taps * complex_, complex_};
+      for_each_part(channels.count, shape_.lines_at_once(shape_.band_length()), [&](Range part) {
+        column_fft_.forward_band(band, columns.at(part.first), work_lines(scratch, part.count),
+                                 spectra.at(vector * channels.count + part.first), part.count,
+                                 taps);
+      });
+    }
+  }
+
+  void invert_columns(const Round& round, Index u, Range vectors, const Scratch& scratch) const {
+    const Lines<const T> sums{scratch.sums, complex_, shape_.sum_pitch() * complex_};
+    const Lines<T> columns{outputs_of(round, vectors.first, 0).at(0, u).data,
+                           shape_.us() * shape_.output_pitch() * complex_, complex_};
+    const Index count = vectors.count * round.tiles.count;
+    for_each_part(count, shape_.lines_at_once(shape_.vs()), [&](Range part) {
+      column_fft_.inverse(sums.at(part.first), work_lines(scratch, part.count),
+                          columns.at(part.first), part.count, shape_.rows.tile_outputs());
+    });
+  }
+
+  // ---- Stage 4
+
+  void invert_outputs(const Round& round, const Team& team) const {
+    team.for_each(round.out_vectors.count * round.tiles.count, [&](Index task, int worker) {
+      invert_rows(round, task / round.tiles.count, task % round.tiles.count,
+                  round.buffers.worker(worker));
+    });
+  }
+
+  void invert_rows(const Round& round, Index vector, Index index, const Scratch& scratch) const {
+    const Tile tile = tile_at(round, index);
+    if (tile.empty()) return;
+    const Range channels = out_channels_of(round, vector);
+    std::array<T, kMaxLanes> bias{};
+    load_bias<Stored>(round.operands, channels, bias.data());
+    const T scale = static_cast<T>(1 / static_cast<double>(shape_.us() * shape_.vs()));
+    const Planes<Stored> image = round.operands.output.template as<Stored>().item(tile.image);
+    const Lines<T> spectra = outputs_of(round, vector, index);
+    const Lines<T> lines = real_lines(scratch);
+    for_each_part(tile.rows.count, shape_.lines_at_once(shape_.us()), [&](Range part) {
+      row_fft_.inverse(spectra.at(part.first).read_only(), lines, lines, part.count, shape_.us());
+      spectrum_.scale_and_shift(lines.data, 2 * part.count * shape_.us(), scale, bias.data());
+      for (Index half = 0; half < 2; ++half) {
+        const Samples cols = tile.cols.slice(part_of(tile.cols.count, shape_.us(), half));
+        store_window(store_, half_of(halves(scratch), half).read_only(),
+                     {channels, tile.rows.slice(part), cols}, image);
+      }
+    });
+  }
+
+  // ---- Real rows, whose two halves are the real and imaginary parts of a complex line
+
+  Lines<T> real_lines(const Scratch& scratch) const {
+    return {scratch.lines, shape_.us() * complex_, complex_};
+  }
+  Planes<T> halves(const Scratch& scratch) const {
+    return {scratch.lines, {.channel = 1, .row = shape_.us() * complex_, .col = complex_}};
+  }
+  Planes<T> half_of(Planes<T> both, Index half) const { return both.at(half * shape_.lanes); }
+
+  // Fills `points` points of `lines` lines with the window, and with zeros beyond it.
+  void load_rows(const Bordered<Stored>& from, const Window& window, Planes<T> to, Index lines,
+                 Index points) const {
+    const Index lanes = window.channels.count;
+    const Index rows = window.rows.count;
+    for (Index half = 0; half < 2; ++half) {
+      const Index cols = std::max<Index>(0, part_of(window.cols.count, shape_.us(), half).count);
+      const Planes<T> target = half_of(to, half);
+      load_window(load_, from,
+                  {window.channels, window.rows, window.cols.slice({half * shape_.us(), cols})},
+                  target);
+      if (cols < points) load_.fill_zero(target.at(0, 0, cols), {lanes, rows, points - cols});
+      if (rows < lines) load_.fill_zero(target.at(0, rows), {lanes, lines - rows, points});
+    }
+  }
+
+  // Stale values in unused lanes would do no harm, unless they were slow denormals.
+  void clear_lanes_from(Index lane, const Scratch& scratch, Index lines, Index points) const {
+    for (Index half = 0; half < 2 && lane < shape_.lanes; ++half) {
+      load_.fill_zero(half_of(halves(scratch), half).at(lane),
+                      {shape_.lanes - lane, lines, points});
+    }
+  }
+
+  // ---- Where things are
+
+  Tile tile_at(const Round& round, Index index) const {
+    const Index tile = round.tiles.first + index;
+    const Index row = tile / shape_.cols.tiles();
+    return {row / shape_.rows.tiles(), shape_.rows.outputs_of_tile(row % shape_.rows.tiles()),
+            shape_.cols.outputs_of_tile(tile % shape_.cols.tiles())};
+  }
+
+  // The longest Source at the start of `channels`.
+  Source source_of(Range channels) const {
+    const Index phase = channels.first / problem_.in_channels;
+    const Index first = channels.first % problem_.in_channels;
+    return {{first, std::min(channels.count, problem_.in_channels - first)},
+            phase / shape_.cols.tap_phases(),
+            phase % shape_.cols.tap_phases()};
+  }
+
+  Range out_channels_of(const Round& round, Index vector) const {
+    const Range own =
+        part_of(problem_.out_channels, shape_.lanes, round.out_vectors.first + vector);
+    return {round.group * problem_.out_channels + own.first, own.count};
+  }
+
+  // [kernel row][u]
+  Lines<T> filter_rows_of(const Round& round, Index vector, Index channel) const {
+    const Index block = vector / shape_.block_vectors;
+    const Index filter = channel * shape_.block_vectors + vector % shape_.block_vectors;
+    const Index offset =
+        block * shape_.us() * shape_.filter_row_pitch() + filter * shape_.rows.taps();
+    return {round.buffers.filter_rows + offset * complex_, complex_,
+            shape_.filter_row_pitch() * complex_};
+  }
+
+  // [output row][u]
+  Lines<T> outputs_of(const Round& round, Index vector, Index tile) const {
+    const Index offset = (vector * round.tiles.count + tile) * shape_.us() * shape_.output_pitch();
+    return {round.buffers.outputs + offset * complex_, complex_, shape_.output_pitch() * complex_};
+  }
+
+  Lines<T> work_lines(const Scratch& scratch, Index lines) const {
+    return {scratch.work, complex_, lines * complex_};
+  }
+
+  Problem problem_;
+  ChannelFftShape shape_;
+  Index complex_;  // Scalars in a complex vector.
+  LaneFft<T> row_fft_;
+  LaneFft<T> column_fft_;
+  SpectrumKernels<T> spectrum_ = spectrum_kernels<T>();
+  CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
+  CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_channel_fft(const Problem& problem, const ChannelFftShape& shape) {
+  return make_typed<ChannelFft>(problem, shape);
+}
+
+}  // namespace faltung::cpu

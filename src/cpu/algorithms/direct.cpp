@@ -1,0 +1,355 @@
+// The direct sum, which takes every problem.
+//
+// A task owns a block of outputs. It goes through the taps in passes: each copies the inputs that
+// its taps meet into a dense stage, where a stride has become separate phases and a border has
+// become values, so that the kernel needs only a table of offsets. Passes also keep any one
+// running sum short, which keeps the rounding error of huge kernels small.
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <utility>
+
+#include "core/workspace.h"
+#include "cpu/algorithms/algorithms.h"
+#include "cpu/algorithms/cost.h"
+#include "cpu/algorithms/typed.h"
+#include "cpu/algorithms/window.h"
+#include "cpu/kernels/direct_sum.h"
+#include "runtime/message.h"
+
+namespace faltung::cpu {
+namespace {
+
+constexpr Index kPassTaps = 512;      // With their offsets and weights, a third of the L1 cache.
+constexpr Index kPassChannels = 32;   // Each is a separate stream from the stage.
+constexpr Index kBlockChannels = 64;  // Output channels that share the cost of staging.
+constexpr Index kBlockCols = 512;
+constexpr Index kMaxHalo = 128;  // Taps that are spread wider go in separate passes.
+constexpr Index kEnoughTasks = 128;
+constexpr Index kLeastTaskVectors = 48;  // Fewer outputs would not repay gathering the weights.
+
+// How one axis is cut into blocks of outputs and of taps, and how a pair of those is staged.
+struct AxisBlocks {
+  AxisBlocks(const Axis& given, Index most_taps)
+      : axis(given),
+        period(axis.stride / std::gcd(axis.stride, axis.dilation)),
+        spacing(axis.dilation / std::gcd(axis.stride, axis.dilation)),
+        taps(even_part(axis.kernel, std::min(most_taps, (kMaxHalo / spacing + 1) * period))),
+        outputs(axis.output()) {}
+
+  Index blocks() const { return ceil_div(axis.output(), outputs); }
+  Index passes() const { return ceil_div(axis.kernel, taps); }
+  Index phases(Index tap_count) const { return std::min(period, tap_count); }
+  Index halo(Index tap_count) const { return (tap_count - 1) / period * spacing; }
+  Samples inputs(Range out, Range tap, Index phase) const {
+    return {axis.position(out.first, tap.first + phase), axis.stride, out.count + halo(tap.count)};
+  }
+
+  Axis axis;
+  Index period;   // Taps this far apart read the same phase of the input,
+  Index spacing;  // at samples this far apart.
+  Index taps;
+  Index outputs;
+};
+
+struct DirectShape {
+  Index lanes;
+  Index scalar_bytes;
+  AxisBlocks cols;
+  AxisBlocks rows;
+  Index pass_channels;
+  Index block_channels;
+
+  Index row_vectors() const { return ceil_div(cols.outputs, lanes); }
+  Index spots() const { return rows.outputs * row_vectors(); }
+  Index pass_taps() const { return pass_channels * rows.taps * cols.taps; }
+
+  // The stage is [row phase][col phase][channel][row][col].
+  Index row_pitch() const { return row_vectors() * lanes + cols.halo(cols.taps); }
+  Index channel_pitch() const {
+    return (ceil_div((rows.outputs + rows.halo(rows.taps)) * row_pitch(), lanes) | 1) * lanes;
+  }
+  Index phase_pitch() const { return pass_channels * channel_pitch(); }
+  Index stage_size() const {
+    return rows.phases(rows.taps) * cols.phases(cols.taps) * phase_pitch();
+  }
+  // The sums are [output channel][row][col].
+  Index sum_pitch() const { return (spots() | 1) * lanes; }
+
+  Index tasks(const Problem& problem) const {
+    return problem.batch * problem.groups * ceil_div(problem.out_channels, block_channels) *
+           rows.blocks() * cols.blocks();
+  }
+};
+
+template <class T>
+struct Scratch {
+  Scratch(const DirectShape& shape, Carver& carver)
+      : stage(carver.take<T>(shape.stage_size())),
+        sums(carver.take<T>(shape.block_channels * shape.sum_pitch())),
+        weights(carver.take<T>(shape.block_channels * shape.pass_taps())),
+        bias(carver.take<T>(shape.block_channels)),
+        spots(carver.take<std::int32_t>(shape.spots())),
+        taps(carver.take<std::int32_t>(shape.pass_taps())) {}
+
+  T* stage;
+  T* sums;
+  T* weights;
+  T* bias;
+  std::int32_t* spots;
+  std::int32_t* taps;
+};
+
+std::size_t worker_bytes(const DirectShape& shape) {
+  Carver carver;
+  if (shape.scalar_bytes == 4) {
+    Scratch<float>(shape, carver);
+  } else {
+    Scratch<double>(shape, carver);
+  }
+  return carver.used();
+}
+
+template <class Stored, class T>
+class Direct final : public Executable {
+ public:
+  Direct(const Problem& problem, const DirectShape& shape)
+      : problem_(problem), shape_(shape), worker_bytes_(worker_bytes(shape)) {}
+
+  std::size_t workspace_bytes(int workers) const override {
+    return static_cast<std::size_t>(workers) * worker_bytes_;
+  }
+
+  void run(const Operands& operands, std::byte* workspace, const Team& team) const override {
+    team.for_each(shape_.tasks(problem_), [&](Index task, int worker) {
+      Carver carver(workspace + workspace_bytes(worker));
+      compute_block(operands, block_of(task), Scratch<T>(shape_, carver));
+    });
+  }
+
+ private:
+  struct Block {
+    Index image;
+    Index group;
+    Range channels;  // Among all groups' outputs.
+    Range rows;
+    Range cols;
+  };
+
+  struct Pass {
+    Range channels;  // Within the group.
+    Range rows;
+    Range cols;
+
+    Index taps() const { return channels.count * rows.count * cols.count; }
+  };
+
+  Block block_of(Index task) const {
+    const auto next = [&task](Index total, Index size) {
+      const Index parts = ceil_div(total, size);
+      return part_of(total, size, std::exchange(task, task / parts) % parts);
+    };
+    Range channels = next(problem_.out_channels, shape_.block_channels);
+    const Range cols = next(problem_.cols.output(), shape_.cols.outputs);
+    const Range rows = next(problem_.rows.output(), shape_.rows.outputs);
+    const Index group = task % problem_.groups;
+    channels.first += group * problem_.out_channels;
+    return {task / problem_.groups, group, channels, rows, cols};
+  }
+
+  void compute_block(const Operands& operands, const Block& block,
+                     const Scratch<T>& scratch) const {
+    const Index spots = list_spots(block, scratch);
+    load_bias<Stored>(operands, block.channels, scratch.bias);
+    const Index col_passes = shape_.cols.passes();
+    const Index row_passes = shape_.rows.passes();
+    const Index passes =
+        ceil_div(problem_.in_channels, shape_.pass_channels) * row_passes * col_passes;
+    for (Index index = 0; index < passes; ++index) {
+      const Pass pass{
+          part_of(problem_.in_channels, shape_.pass_channels, index / col_passes / row_passes),
+          part_of(problem_.rows.kernel, shape_.rows.taps, index / col_passes % row_passes),
+          part_of(problem_.cols.kernel, shape_.cols.taps, index % col_passes)};
+      stage_inputs(operands, block, pass, scratch);
+      gather_weights(operands, block, pass, scratch);
+      list_taps(pass, scratch);
+      const bool add_bias = index + 1 == passes && operands.bias != nullptr;
+      kernels_.sum({.input = scratch.stage,
+                    .spots = scratch.spots,
+                    .taps = scratch.taps,
+                    .weights = scratch.weights,
+                    .sums = scratch.sums,
+                    .spot_count = spots,
+                    .tap_count = pass.taps(),
+                    .channels = block.channels.count,
+                    .sum_pitch = shape_.sum_pitch(),
+                    .accumulate = index > 0,
+                    .bias = add_bias ? scratch.bias : nullptr});
+    }
+    const Planes<const T> sums{scratch.sums,
+                               {shape_.sum_pitch(), round_up(block.cols.count, shape_.lanes), 1}};
+    store_window(store_, sums,
+                 {block.channels,
+                  {block.rows.first, 1, block.rows.count},
+                  {block.cols.first, 1, block.cols.count}},
+                 operands.output.as<Stored>().item(block.image));
+  }
+
+  Index list_spots(const Block& block, const Scratch<T>& scratch) const {
+    const Index pitch = shape_.row_pitch();
+    Index count = 0;
+    for (Index row = 0; row < block.rows.count; ++row) {
+      for (Index col = 0; col < block.cols.count; col += shape_.lanes) {
+        scratch.spots[count++] = static_cast<std::int32_t>(row * pitch + col);
+      }
+    }
+    return count;
+  }
+
+  // In the order of the weights: [channel][row][col].
+  void list_taps(const Pass& pass, const Scratch<T>& scratch) const {
+    const AxisBlocks& rows = shape_.rows;
+    const AxisBlocks& cols = shape_.cols;
+    const Index phase_pitch = shape_.phase_pitch();
+    const Index row_phase_pitch = cols.phases(cols.taps) * phase_pitch;
+    std::int32_t* taps = scratch.taps;
+    const auto repeat = [taps](Index count, Index copy, Index shift) {
+      for (Index tap = 0; tap < count; ++tap) {
+        taps[copy * count + tap] = taps[tap] + static_cast<std::int32_t>(shift);
+      }
+    };
+    for (Index col = 0; col < pass.cols.count; ++col) {
+      taps[col] = static_cast<std::int32_t>(col % cols.period * phase_pitch +
+                                            col / cols.period * cols.spacing);
+    }
+    for (Index row = 1; row < pass.rows.count; ++row) {
+      repeat(pass.cols.count, row,
+             row % rows.period * row_phase_pitch +
+                 row / rows.period * rows.spacing * shape_.row_pitch());
+    }
+    for (Index channel = 1; channel < pass.channels.count; ++channel) {
+      repeat(pass.rows.count * pass.cols.count, channel, channel * shape_.channel_pitch());
+    }
+  }
+
+  void stage_inputs(const Operands& operands, const Block& block, const Pass& pass,
+                    const Scratch<T>& scratch) const {
+    const Bordered<Stored> image{
+        operands.input.as<const Stored>().item(block.image).at(block.group * problem_.in_channels),
+        problem_.rows.input, problem_.cols.input, problem_.border};
+    const Range whole_vectors{block.cols.first, round_up(block.cols.count, shape_.lanes)};
+    for (Index row = 0; row < shape_.rows.phases(pass.rows.count); ++row) {
+      for (Index col = 0; col < shape_.cols.phases(pass.cols.count); ++col) {
+        const Index phase = row * shape_.cols.phases(shape_.cols.taps) + col;
+        load_window(load_, image,
+                    {pass.channels, shape_.rows.inputs(block.rows, pass.rows, row),
+                     shape_.cols.inputs(whole_vectors, pass.cols, col)},
+                    {scratch.stage + phase * shape_.phase_pitch(),
+                     {shape_.channel_pitch(), shape_.row_pitch(), 1}});
+      }
+    }
+  }
+
+  void gather_weights(const Operands& operands, const Block& block, const Pass& pass,
+                      const Scratch<T>& scratch) const {
+    const Tensor<const Stored> weight = operands.weight.as<const Stored>();
+    for (Index out = 0; out < block.channels.count; ++out) {
+      load_.copy(weight.item(block.channels.first + out)
+                     .at(pass.channels.first, pass.rows.first, pass.cols.first),
+                 {scratch.weights + out * pass.taps(),
+                  {pass.rows.count * pass.cols.count, pass.cols.count, 1}},
+                 {pass.channels.count, pass.rows.count, pass.cols.count});
+    }
+  }
+
+  Problem problem_;
+  DirectShape shape_;
+  std::size_t worker_bytes_;
+  DirectKernels<T> kernels_ = direct_kernels<T>();
+  CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
+  CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
+};
+
+bool halve(Index& size, Index least) {
+  if (size <= least) return false;
+  size = std::max(least, ceil_div(size, 2));
+  return true;
+}
+
+DirectShape choose_shape(const Problem& problem, Index lanes) {
+  const AxisBlocks cols(problem.cols, kPassTaps);
+  const AxisBlocks rows(problem.rows, kPassTaps / cols.taps);
+  const Index channels = std::min(kPassChannels, kPassTaps / (rows.taps * cols.taps));
+  DirectShape shape{lanes,
+                    static_cast<Index>(size_of(problem.compute_type())),
+                    cols,
+                    rows,
+                    even_part(problem.in_channels, channels),
+                    even_part(problem.out_channels, kBlockChannels)};
+  shape.cols.outputs = round_up(even_part(shape.cols.outputs, kBlockCols), lanes);
+
+  // Outputs are given up first: unlike the taps of a pass, they have no bearing on accuracy.
+  const std::size_t room =
+      std::min(static_cast<std::size_t>(caches().l2 * 3 / 4), problem.max_workspace);
+  Index& height = shape.rows.outputs;
+  while (worker_bytes(shape) > room &&
+         (halve(height, 8) || halve(shape.cols.outputs, 8 * lanes) || halve(height, 1) ||
+          halve(shape.block_channels, 8) || halve(shape.pass_channels, 1) ||
+          halve(shape.rows.taps, 1) || halve(shape.cols.outputs, lanes) ||
+          halve(shape.block_channels, 1) || halve(shape.cols.taps, 1))) {
+  }
+  while (shape.tasks(problem) < kEnoughTasks && shape.spots() >= 2 * kLeastTaskVectors &&
+         height > shape.rows.halo(shape.rows.taps) && halve(height, 1)) {
+  }
+  return shape;
+}
+
+double direct_cycles(const Problem& problem, const DirectShape& shape, Index channel_group) {
+  const auto real = [](Index count) { return static_cast<double>(count); };
+  const double passes = real(ceil_div(problem.in_channels, shape.pass_channels)) *
+                        real(shape.rows.passes()) * real(shape.cols.passes());
+  const double taps =
+      real(problem.in_channels) * real(problem.rows.kernel) * real(problem.cols.kernel);
+  const double channels = real(shape.block_channels);
+  const double spots = real(problem.rows.output()) / real(shape.rows.blocks()) *
+                       real(ceil_div(problem.cols.output(), shape.lanes)) /
+                       real(shape.cols.blocks());
+  // A load that straddles cache lines takes about a cycle, and serves a group of channels.
+  const double load = 0.85 * real(ceil_div(shape.block_channels, channel_group));
+  const double sums = spots * (taps * std::max(1.12 * multiply_add_cycles() * channels, load) +
+                               passes * 2 * channels);
+  const double staging = passes * (real(shape.stage_size()) / real(shape.lanes) *
+                                       (3 + copy_cycles(problem.input_packing, Packing::planar,
+                                                        problem.cols.stride, shape.lanes)) +
+                                   (4 + channels) * kCallCycles);
+  const double storing =
+      spots * channels * (3 + copy_cycles(problem.output_packing, Packing::planar, 1, shape.lanes));
+  return real(shape.tasks(problem)) * (sums + staging + storing) + kStageCycles;
+}
+
+}  // namespace
+
+Offer offer_direct(const Problem& problem) {
+  const bool wide = problem.compute_type() == DType::float64;
+  const Index lanes = wide ? direct_kernels<double>().lanes : direct_kernels<float>().lanes;
+  const DirectShape shape = choose_shape(problem, lanes);
+  double flops = 2;
+  for (const Index factor :
+       {problem.batch, problem.groups, problem.out_channels, problem.in_channels,
+        problem.rows.output(), problem.cols.output(), problem.rows.kernel, problem.cols.kernel}) {
+    flops *= static_cast<double>(factor);
+  }
+  Offer offer;
+  offer.candidates.push_back({
+      .detail = message("blocks of ", shape.block_channels, "x", shape.rows.outputs, "x",
+                        std::min(shape.cols.outputs, problem.cols.output()), " outputs, ",
+                        shape.pass_taps(), " taps a pass"),
+      .cycles = direct_cycles(problem, shape, direct_kernels<float>().channel_group),
+      .flops = flops,
+      .workspace_bytes = worker_bytes(shape),
+      .build = [problem, shape] { return make_typed<Direct>(problem, shape); },
+  });
+  return offer;
+}
+
+}  // namespace faltung::cpu

@@ -1,0 +1,66 @@
+#include "cpu/algorithms/gray.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cpu/kernels/gray_row.h"
+#include "runtime/host.h"
+#include "runtime/team.h"
+
+namespace faltung::cpu {
+namespace {
+
+// A task is long enough for the hardware prefetcher to get going, and there are enough to balance.
+constexpr Index kLeastTaskPixels = Index{1} << 14;
+constexpr Index kTasksPerWorker = 16;
+constexpr double kCyclesPerPixel = 1;
+
+template <class T>
+void convert(const GrayProblem& problem, int threads) {
+  const GrayKernel<T> kernel = gray_kernel<T>();
+  const Index pixels = element_count(problem.shape);
+  const int inner = problem.shape.size() - 1;
+  const bool uncached = pixels > caches().l3 / static_cast<Index>(4 * sizeof(T));
+  const Team team(useful_workers(kCyclesPerPixel * static_cast<double>(pixels), threads));
+  const Index task_pixels =
+      round_up(ceil_div(pixels, kTasksPerWorker * team.size()), kLeastTaskPixels);
+
+  team.for_each(ceil_div(pixels, task_pixels), [&](Index task, int /*worker*/) {
+    const Range range = part_of(pixels, task_pixels, task);
+    for (Index pixel = range.first; pixel < range.end();) {
+      GrayRow<T> row{.red = static_cast<const T*>(problem.red),
+                     .channel_stride = problem.channel_stride,
+                     .pixel_stride = problem.image_strides[inner],
+                     .gray = static_cast<T*>(problem.gray),
+                     .gray_stride = problem.gray_strides[inner],
+                     .pixels = std::min(range.end() - pixel,
+                                        problem.shape[inner] - pixel % problem.shape[inner]),
+                     .weights = problem.weights,
+                     .uncached = uncached};
+      Index rest = pixel;
+      for (int axis = inner; axis >= 0; rest /= problem.shape[axis--]) {
+        row.red += rest % problem.shape[axis] * problem.image_strides[axis];
+        row.gray += rest % problem.shape[axis] * problem.gray_strides[axis];
+      }
+      kernel(row);
+      pixel += row.pixels;
+    }
+  });
+}
+
+}  // namespace
+
+void convert_to_gray(const GrayProblem& problem, int threads) {
+  switch (problem.dtype) {
+    case DType::float32:
+      return convert<float>(problem, threads);
+    case DType::float64:
+      return convert<double>(problem, threads);
+    case DType::uint8:
+      return convert<std::uint8_t>(problem, threads);
+    case DType::uint16:
+      return convert<std::uint16_t>(problem, threads);
+  }
+}
+
+}  // namespace faltung::cpu

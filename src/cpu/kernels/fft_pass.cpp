@@ -1,0 +1,138 @@
+#include "cpu/kernels/fft_pass.h"
+
+#include <utility>
+
+#include "cpu/simd/isa.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/fft_pass.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd/complex-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace faltung::cpu::HWY_NAMESPACE {
+
+struct PassKind {
+  bool inverse = false;
+  bool twiddled = true;
+  bool pruned = false;
+};
+
+// The points of one butterfly. Every address is one of a few bases plus 0, 1 or 2 steps, which
+// x86 forms for free; a pointer for each point would not fit in the registers.
+template <class T, int Radix>
+class Legs {
+ public:
+  HWY_INLINE Legs(T* first, Index step) : step_(opaque(step)) {
+    bases_[0] = opaque(first);
+    FALTUNG_UNROLL
+    for (int base = 1; base < kBases; ++base) bases_[base] = opaque(bases_[base - 1] + 3 * step);
+  }
+
+  HWY_INLINE T* operator[](int j) const { return bases_[j / 3] + j % 3 * step_; }
+
+ private:
+  static constexpr int kBases = (Radix + 2) / 3;
+  T* bases_[kBases];
+  Index step_;
+};
+
+template <class T>
+HWY_INLINE Complex<Vec<T>> twiddled(Complex<Vec<T>> x, const T* twiddles, int j) {
+  if (j == 0) return x;
+  const T* factor = twiddles + 2 * static_cast<Index>(j - 1);
+  return times(x, {hn::Set(Tag<T>(), factor[0]), hn::Set(Tag<T>(), factor[1])});
+}
+
+template <class T, int Radix, PassKind Kind>
+struct Butterfly {
+  Legs<const T, Radix> from;
+  Legs<T, Radix> to;
+  const T* twiddles;
+  Index live_legs;
+
+  HWY_INLINE Complex<Vec<T>> operator()(int j) const {
+    if constexpr (Kind.inverse) {
+      return swapped(load_complex(from[j]));
+    } else {
+      if (Kind.pruned && j >= live_legs) return {hn::Zero(Tag<T>()), hn::Zero(Tag<T>())};
+      const Complex<Vec<T>> x = load_complex(from[j]);
+      return Kind.twiddled ? twiddled(x, twiddles, j) : x;
+    }
+  }
+
+  HWY_INLINE void operator()(int k, Complex<Vec<T>> x) const {
+    if constexpr (Kind.inverse) {
+      if (Kind.pruned && k >= live_legs) return;
+      // With the parts still swapped, the twiddle acts as its conjugate.
+      store_complex(swapped(Kind.twiddled ? twiddled(x, twiddles, k) : x), to[k]);
+    } else {
+      store_complex(x, to[k]);
+    }
+  }
+};
+
+template <class T, int Radix, PassKind Kind>
+void pass(const PassArgs<T>& given) {
+  const PassArgs<T> args = given;  // Vector stores may alias anything that has an address.
+  const Index from_step = args.span * args.from.point_stride;
+  const Index to_step = args.span * args.to.point_stride;
+  for (Index block = 0; block < args.blocks; ++block) {
+    const T* twiddles = Kind.twiddled ? args.twiddles + block * 2 * (Radix - 1) : nullptr;
+    Index live_legs = Radix;
+    for (Index s = 0; s < args.span; ++s) {
+      while (Kind.pruned && live_legs > 0 && (live_legs - 1) * args.span + s >= args.live) {
+        --live_legs;
+      }
+      const T* from = args.from.at(0, block * Radix * args.span + s).data;
+      T* to = args.to.at(0, block * Radix * args.span + s).data;
+      for (Index line = args.lines; line > 0; --line) {
+        const Butterfly<T, Radix, Kind> butterfly{
+            {from, from_step}, {to, to_step}, twiddles, live_legs};
+        dft<Radix, Vec<T>>(butterfly, butterfly);
+        from += args.from.line_stride;
+        to += args.to.line_stride;
+      }
+    }
+  }
+}
+
+template <class T, int Radix>
+PassKernels<T> kernels_of_radix() {
+  return {
+      .forward = pass<T, Radix, PassKind{}>,
+      .forward_pruned = pass<T, Radix, PassKind{.pruned = true}>,
+      .forward_untwiddled = pass<T, Radix, PassKind{.twiddled = false}>,
+      .inverse = pass<T, Radix, PassKind{.inverse = true}>,
+      .inverse_untwiddled_pruned =
+          pass<T, Radix, PassKind{.inverse = true, .twiddled = false, .pruned = true}>,
+  };
+}
+
+template <class T, std::size_t... Position>
+PassTable<T> kernels_of_radices(std::index_sequence<Position...> /*positions*/) {
+  return {kernels_of_radix<T, kRadices[Position]>()...};
+}
+
+template <class T>
+void get_pass_kernels(PassTable<T>& table) {
+  table = kernels_of_radices<T>(std::make_index_sequence<kRadices.size()>());
+}
+
+}  // namespace faltung::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace faltung::cpu {
+
+template <class T>
+PassTable<T> pass_kernels() {
+  return FALTUNG_KERNELS(get_pass_kernels, PassTable<T>);
+}
+
+template PassTable<float> pass_kernels();
+template PassTable<double> pass_kernels();
+
+}  // namespace faltung::cpu
+#endif

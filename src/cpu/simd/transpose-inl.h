@@ -1,0 +1,63 @@
+// In-register transposition. Compiled once for each instruction set.
+#if defined(FALTUNG_CPU_SIMD_TRANSPOSE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FALTUNG_CPU_SIMD_TRANSPOSE_INL_H
+#undef FALTUNG_CPU_SIMD_TRANSPOSE_INL_H
+#else
+#define FALTUNG_CPU_SIMD_TRANSPOSE_INL_H
+#endif
+
+#include "cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace faltung::cpu::HWY_NAMESPACE {
+
+// Lanes in 128 bits, the widest unit within which shuffles are cheap on every target.
+template <class T>
+inline constexpr Index kBlockLanes = 16 / sizeof(T);
+
+#if HWY_TARGET != HWY_SCALAR
+
+// Fills each 128-bit block of a vector from its own address. Crossing blocks this way is the load
+// unit's work, which leaves the shuffle unit only the steps within blocks.
+template <class D, class Source>
+HWY_INLINE hn::Vec<D> load_blocks(D d, const Source* from, Index block_stride) {
+  constexpr Index kBlocks = kLanesOf<D> / kBlockLanes<hn::TFromD<D>>;
+  if constexpr (kBlocks == 1) {
+    return load_as(d, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_blocks(half, from + kBlocks / 2 * block_stride, block_stride),
+                       load_blocks(half, from, block_stride));
+  }
+}
+
+// Reads kLanesOf<D> rows of kBlockLanes values, and writes each column as one vector.
+template <class D, class Source, class Target>
+HWY_INLINE void transpose_strip(D d, const Source* from, Index from_stride, Target* to,
+                                Index to_stride) {
+  constexpr Index kWidth = kBlockLanes<hn::TFromD<D>>;
+  const auto row0 = load_blocks(d, from, kWidth * from_stride);
+  const auto row1 = load_blocks(d, from + from_stride, kWidth * from_stride);
+  if constexpr (kWidth == 2) {
+    store_as(hn::InterleaveLower(d, row0, row1), d, to);
+    store_as(hn::InterleaveUpper(d, row0, row1), d, to + to_stride);
+  } else {
+    const auto row2 = load_blocks(d, from + 2 * from_stride, kWidth * from_stride);
+    const auto row3 = load_blocks(d, from + 3 * from_stride, kWidth * from_stride);
+    const auto left02 = hn::InterleaveLower(d, row0, row2);
+    const auto left13 = hn::InterleaveLower(d, row1, row3);
+    const auto right02 = hn::InterleaveUpper(d, row0, row2);
+    const auto right13 = hn::InterleaveUpper(d, row1, row3);
+    store_as(hn::InterleaveLower(d, left02, left13), d, to);
+    store_as(hn::InterleaveUpper(d, left02, left13), d, to + to_stride);
+    store_as(hn::InterleaveLower(d, right02, right13), d, to + 2 * to_stride);
+    store_as(hn::InterleaveUpper(d, right02, right13), d, to + 3 * to_stride);
+  }
+}
+
+#endif
+
+}  // namespace faltung::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,27 @@
+// Asks every algorithm for its candidates, and orders them by the cost model.
+#pragma once
+
+#include <vector>
+
+#include "core/algorithm.h"
+#include "faltung/plan.h"
+
+namespace faltung {
+
+struct Ranking {
+  struct Entry {
+    Algorithm algorithm;
+    Candidate candidate;
+  };
+
+  std::vector<Entry> entries;  // Cheapest first, never empty, and all within max_workspace.
+  std::vector<Explanation::Refusal> refusals;
+};
+
+// Throws ValueError, saying why, if the algorithm that the problem asks for cannot serve it.
+Ranking rank(const Problem& problem);
+
+// Bytes that a workspace needs beyond an executable's own, to start it on a cache line.
+inline constexpr std::size_t kAlignmentSlack = 63;
+
+}  // namespace faltung

@@ -1,0 +1,95 @@
+#include "runtime/host.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <string>
+#include <thread>
+
+#include "runtime/per_process.h"
+
+namespace faltung {
+namespace {
+
+constexpr std::int64_t kKiB = 1024;
+
+// Zero or less where the system does not say.
+std::int64_t reported_cache_bytes([[maybe_unused]] int level) {
+#if defined(_SC_LEVEL1_DCACHE_SIZE)
+  if (level == 1) return sysconf(_SC_LEVEL1_DCACHE_SIZE);
+  return sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE);
+#else
+  return 0;
+#endif
+}
+
+std::int64_t cache_bytes(int level, std::int64_t least, std::int64_t usual, std::int64_t most) {
+  const std::int64_t reported = reported_cache_bytes(level);
+  return reported > 0 ? std::clamp(reported, least, most) : usual;
+}
+
+int cores_in_mask() {
+#ifdef __linux__
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
+#endif
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
+
+// Version 2 has "QUOTA PERIOD" or "max PERIOD" in one file. Version 1 has two, and -1 for no quota.
+std::optional<int> quota_of_group(const std::filesystem::path& group) {
+  double quota = 0;
+  double period = 0;
+  if (std::ifstream both(group / "cpu.max"); both) {
+    both >> quota >> period;
+  } else {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<int>(std::min(std::ceil(quota / period), 1e6));
+}
+
+struct Cores {
+  int count = std::min(cores_in_mask(), cpu_quota("/").value_or(cores_in_mask()));
+};
+
+}  // namespace
+
+// A larger last-level cache is shared with many other cores, often with other machines' too.
+Caches::Caches()
+    : l1(cache_bytes(1, 16 * kKiB, 32 * kKiB, 128 * kKiB)),
+      l2(cache_bytes(2, 256 * kKiB, 512 * kKiB, 2048 * kKiB)),
+      l3(cache_bytes(3, 2048 * kKiB, 8192 * kKiB, 32768 * kKiB)) {}
+
+const Caches& caches() { return per_process<Caches>(); }
+
+int usable_cores() { return per_process<Cores>().count; }
+
+std::optional<int> cpu_quota(const std::filesystem::path& root) {
+  std::optional<int> tightest;
+  std::ifstream memberships(root / "proc/self/cgroup");
+  for (std::string line; std::getline(memberships, line);) {  // "ID:CONTROLLERS:PATH"
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    const bool unified = controllers.empty();
+    if (!unified && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+
+    // A quota on any ancestor binds too. In a container only the mount's root may exist.
+    const std::filesystem::path mount = root / (unified ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
+    auto group = std::filesystem::path(line.substr(second + 1)).relative_path();
+    for (;; group = group.parent_path()) {
+      const std::optional<int> quota = quota_of_group(mount / group);
+      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
+      if (group.empty()) break;
+    }
+  }
+  return tightest;
+}
+
+}  // namespace faltung
