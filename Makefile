@@ -1,0 +1,75 @@
+# The project's habits. `make help` lists them.
+.PHONY: help build run test test-cpp test-python lint format bench sanitize package clean
+.NOTPARALLEL:
+
+PYTHON ?= python3
+SUITE ?= kernelbot
+VENV := build/venv
+BIN := $(VENV)/bin
+CPP_FILES = $(shell find include src cli python tests -name '*.h' -o -name '*.cpp' -o -name '*.inc')
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the library and build/bin/faltung
+	@scripts/install-packages build
+	cmake --preset release
+	cmake --build build --target faltung_command
+
+run: build ## Build, then time and check KernelBot's two problems
+	build/bin/faltung bench
+
+test: test-cpp test-python ## Run all tests
+
+test-cpp: ## Run the C++ tests, on each instruction set that this machine has
+	@scripts/install-packages build test
+	cmake --preset test
+	cmake --build build
+	ctest --test-dir build --output-on-failure -j 2
+
+test-python: build package ## Run the tests of the Python package and of the command
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/lint.stamp ## Check formatting, clang-tidy, ruff and mypy
+	@scripts/install-packages build test lint
+	clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	cmake --preset lint -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+	scripts/tidy build/lint $(filter %.cpp,$(CPP_FILES))
+
+format: $(VENV)/lint.stamp ## Format all code
+	@scripts/install-packages lint
+	clang-format -i $(CPP_FILES)
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+bench: $(VENV)/bench.stamp package ## Time SUITE=kernelbot|large|image|small|gray|all beside the peers
+	$(BIN)/python bench/run.py $(SUITE) $(ARGS)
+
+sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan
+	@scripts/install-packages build test
+	set -e; for preset in asan tsan; do \
+	  cmake --preset $$preset; \
+	  cmake --build build/$$preset; \
+	  ctest --test-dir build/$$preset --output-on-failure -j 2; \
+	done
+
+package: $(VENV)/test.stamp ## Install the Python package into build/venv
+	@scripts/install-packages build python
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=build/wheel .
+
+clean: ## Remove everything that was built
+	rm -rf build
+
+$(BIN)/pip:
+	@scripts/install-packages python
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet 'pip>=25.1'
+
+.PRECIOUS: $(VENV)/%.stamp
+$(VENV)/%.stamp: pyproject.toml | $(BIN)/pip
+	@echo "Installing the '$*' group of pyproject.toml into $(VENV). PyTorch, where needed, takes a few GB."
+	$(BIN)/pip install --quiet --no-compile --group $*
+	@touch $@

@@ -1,0 +1,39 @@
+// What each subcommand does once its arguments are parsed. Failures are exceptions.
+#pragma once
+
+#include <faltung/gray.h>
+#include <faltung/options.h>
+
+#include <optional>
+#include <string>
+
+namespace faltung::cli {
+
+struct ConvArguments {
+  std::string input;
+  std::string weight;
+  std::optional<std::string> bias;
+  std::string output;
+  DType shape_dtype = DType::float32;  // For `explain`, when the input is given as a shape.
+  Conv2dOptions options;
+};
+
+struct GrayArguments {
+  std::string input;
+  std::string output;
+  GrayOptions options;
+};
+
+struct BenchArguments {
+  std::string suite = "all";
+  bool quick = false;
+  int repeats = 5;
+  int threads = 0;
+};
+
+void run_conv(const ConvArguments& arguments);
+void run_explain(const ConvArguments& arguments);
+void run_gray(const GrayArguments& arguments);
+void run_bench(const BenchArguments& arguments);
+
+}  // namespace faltung::cli

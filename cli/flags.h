@@ -1,0 +1,23 @@
+// The values of command-line flags. Parsers throw ValueError.
+#pragma once
+
+#include <faltung/gray.h>
+#include <faltung/options.h>
+#include <faltung/view.h>
+
+#include <optional>
+#include <string_view>
+
+namespace faltung::cli {
+
+// Lists may be written "3,5", "3x5" or "(3, 5)".
+Pair parse_step(std::string_view text);                  // A stride or a dilation.
+Padding parse_padding_flag(std::string_view text);       // One, two or four numbers, or a name.
+GrayWeights parse_weights_flag(std::string_view text);   // Three numbers or a name.
+std::optional<Dims> parse_shape(std::string_view text);  // Nothing unless it is a list of integers.
+
+std::size_t parse_bytes(
+    std::string_view text);  // "4096", "64M", "1.5 GiB": units are powers of 1024.
+DType parse_real_dtype(std::string_view text);
+
+}  // namespace faltung::cli

@@ -1,0 +1,146 @@
+// The command line. Exit status: 0 done, 1 bad data or a failure, 2 bad usage.
+#include <faltung/faltung.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <limits>
+
+#include "commands.h"
+#include "flags.h"
+
+namespace faltung::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadUsage = 2;
+
+// A flag whose text `parse` turns into `value`. What the parser refuses is bad usage.
+template <class Value, class Parse>
+void add_parsed(CLI::App& command, const std::string& flag, const std::string& form, Value& value,
+                Parse parse, const std::string& help) {
+  const auto assign = [&value, parse, flag](const std::string& text) {
+    try {
+      value = parse(text);
+    } catch (const ValueError& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+  };
+  command.add_option_function<std::string>(flag, assign, help)->type_name(form);
+}
+
+void add_threads(CLI::App& command, int& threads) {
+  command
+      .add_option("--threads", threads, "Default: FALTUNG_THREADS, OMP_NUM_THREADS, or all cores")
+      ->check(CLI::Range(1, kMaxThreads));
+}
+
+void add_conv_options(CLI::App& command, ConvArguments& arguments) {
+  Conv2dOptions& options = arguments.options;
+  add_parsed(
+      command, "--bias", "FILE", arguments.bias, [](const std::string& path) { return path; },
+      "A .npy file of shape (K)");
+  add_parsed(command, "--stride", "N[,N]", options.stride, parse_step, "Default: 1");
+  add_parsed(command, "--padding", "PADDING", options.padding, parse_padding_flag,
+             "N, ROWS,COLUMNS, TOP,BOTTOM,LEFT,RIGHT, valid (default), same or full");
+  add_parsed(command, "--dilation", "N[,N]", options.dilation, parse_step, "Default: 1");
+  command.add_option("--groups", options.groups, "Default: 1")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+  add_parsed(command, "--border", "NAME", options.border, parse_border,
+             "zeros (default), edge, symmetric, reflect or wrap");
+  add_parsed(command, "--algorithm", "NAME", options.algorithm, parse_algorithm,
+             "auto (default), direct or fft");
+  add_parsed(command, "--precision", "NAME", options.precision, parse_precision,
+             "auto (default), fast or high");
+  add_parsed(command, "--max-workspace", "SIZE", options.max_workspace, parse_bytes,
+             "Scratch memory, such as 64M. Default: 1G");
+  add_threads(command, options.threads);
+}
+
+void add_conv(CLI::App& app, ConvArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("conv", "Convolve .npy arrays, as PyTorch's conv2d does");
+  command.add_option("INPUT", arguments.input, "(N, C, H, W), (C, H, W) or (H, W)")->required();
+  command.add_option("WEIGHT", arguments.weight, "(K, C/groups, kh, kw), or (kh, kw)")->required();
+  command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
+  add_conv_options(command, arguments);
+  command.callback([&] { run_conv(arguments); });
+}
+
+void add_explain(CLI::App& app, ConvArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("explain", "Show how a convolution would be computed");
+  command.add_option("INPUT", arguments.input, "A .npy file, or a shape such as 1,128,256,256")
+      ->required();
+  command.add_option("WEIGHT", arguments.weight, "Likewise")->required();
+  add_parsed(command, "--dtype", "NAME", arguments.shape_dtype, parse_real_dtype,
+             "Of an input given as a shape: float32 (default) or float64");
+  add_conv_options(command, arguments);
+  command.callback([&] { run_explain(arguments); });
+}
+
+void add_gray(CLI::App& app, GrayArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("gray", "Convert an RGB or RGBA .npy array to gray");
+  command.add_option("INPUT", arguments.input, "float32, float64, uint8 or uint16")->required();
+  command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
+  add_parsed(command, "--weights", "WEIGHTS", arguments.options.weights, parse_weights_flag,
+             "bt601 (default), bt709, kernelbot, opencv, pillow, or RED,GREEN,BLUE");
+  add_parsed(command, "--order", "NAME", arguments.options.order, parse_channel_order,
+             "rgb (default) or bgr");
+  command.add_option("--channel-axis", arguments.options.channel_axis, "Default: -1, the last");
+  add_threads(command, arguments.options.threads);
+  command.callback([&] { run_gray(arguments); });
+}
+
+void add_bench(CLI::App& app, BenchArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("bench", "Time and check KernelBot's two problems");
+  command.add_option("--suite", arguments.suite, "Default: all")
+      ->check(CLI::IsMember({"all", "conv", "gray"}));
+  command.add_flag("--quick", arguments.quick, "Use the small test shapes");
+  command.add_option("--repeats", arguments.repeats, "Default: 5")->check(CLI::Range(1, 10000));
+  add_threads(command, arguments.threads);
+  command.callback([&] { run_bench(arguments); });
+}
+
+void add_info(CLI::App& app) {
+  app.add_subcommand("info", "Show the version, instruction set and threads")->callback([] {
+    const Info about = info();
+    std::cout << "version: " << about.version << "\nsimd: " << about.simd
+              << "\nthreads: " << about.threads << "\ncuda: " << (about.cuda ? "yes" : "no")
+              << '\n';
+  });
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Fast 2D convolution for large kernels, and RGB-to-gray conversion", "faltung");
+  app.set_version_flag("--version", version());
+  app.require_subcommand(0, 1);
+  ConvArguments conv;
+  GrayArguments gray;
+  BenchArguments bench;
+  add_conv(app, conv);
+  add_gray(app, gray);
+  add_explain(app, conv);
+  add_bench(app, bench);
+  add_info(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return kBadUsage;
+  }
+  if (!std::cout.flush()) throw Error("cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace faltung::cli
+
+int main(int argc, char** argv) {
+  try {
+    return faltung::cli::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "faltung: " << error.what() << '\n';
+    return faltung::cli::kFailure;
+  }
+}

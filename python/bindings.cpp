@@ -1,0 +1,197 @@
+// faltung._core: converts arguments and calls the library. The package's Python code has already
+// made every array aligned, native-endian and of a type that the library takes.
+#include <faltung/faltung.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace faltung {
+namespace {
+
+using Input = nb::ndarray<nb::ro, nb::device::cpu>;
+using Output = nb::ndarray<nb::device::cpu>;
+using Two = std::array<std::int64_t, 2>;
+using Sides = std::array<std::int64_t, 4>;
+using Weights = std::array<double, 3>;
+
+DType dtype_from(nb::dlpack::dtype dtype) {
+  if (dtype == nb::dtype<float>()) return DType::float32;
+  if (dtype == nb::dtype<double>()) return DType::float64;
+  if (dtype == nb::dtype<std::uint8_t>()) return DType::uint8;
+  if (dtype == nb::dtype<std::uint16_t>()) return DType::uint16;
+  throw TypeError("an array must be float32, float64, uint8 or uint16");
+}
+
+template <class Array>
+Layout layout_of(const Array& array) {
+  return {dtype_from(array.dtype()), Dims(std::span(array.shape_ptr(), array.ndim())),
+          Dims(std::span(array.stride_ptr(), array.ndim()))};
+}
+
+ConstView view_of(const Input& array) { return {array.data(), layout_of(array)}; }
+View view_of(const Output& array) { return {array.data(), layout_of(array)}; }
+
+std::vector<std::int64_t> list_of(const Dims& dims) { return {dims.begin(), dims.end()}; }
+
+Padding padding_from(const std::variant<Sides, std::string_view>& padding) {
+  if (const Sides* sides = std::get_if<Sides>(&padding)) {
+    return Padding::sides((*sides)[0], (*sides)[1], (*sides)[2], (*sides)[3]);
+  }
+  return parse_padding(std::get<std::string_view>(padding));
+}
+
+GrayWeights weights_from(const std::variant<Weights, std::string_view>& weights) {
+  if (const Weights* given = std::get_if<Weights>(&weights))
+    return {(*given)[0], (*given)[1], (*given)[2]};
+  return parse_gray_weights(std::get<std::string_view>(weights));
+}
+
+void translate_errors(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const ValueError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const MemoryError& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  }
+}
+
+void bind_conv2d(nb::module_& module) {
+  nb::class_<Conv2dOptions>(module, "Conv2dOptions")
+      .def(
+          "__init__",
+          [](Conv2dOptions* self, Two stride, std::variant<Sides, std::string_view> padding,
+             Two dilation, std::int64_t groups, std::string_view border, std::string_view algorithm,
+             std::string_view precision, int threads, std::optional<std::size_t> max_workspace) {
+            new (self) Conv2dOptions{{stride[0], stride[1]},
+                                     padding_from(padding),
+                                     {dilation[0], dilation[1]},
+                                     groups,
+                                     parse_border(border),
+                                     parse_algorithm(algorithm),
+                                     parse_precision(precision),
+                                     threads,
+                                     max_workspace.value_or(Conv2dOptions().max_workspace)};
+          },
+          "stride"_a, "padding"_a, "dilation"_a, "groups"_a, "border"_a, "algorithm"_a,
+          "precision"_a, "threads"_a, "max_workspace"_a.none());
+
+  module.def(
+      "conv2d_output",
+      [](const Input& input, const Input& weight, const Conv2dOptions& options) {
+        const Layout layout = conv2d_output(layout_of(input), layout_of(weight), options);
+        return std::pair(list_of(layout.shape), layout.strides != contiguous_strides(layout.shape));
+      },
+      "input"_a.noconvert(), "weight"_a.noconvert(), "options"_a);
+
+  module.def(
+      "conv2d",
+      [](const Input& input, const Input& weight, const std::optional<Input>& bias,
+         const Output& out, const Conv2dOptions& options) {
+        const nb::gil_scoped_release unlocked;
+        conv2d(view_of(input), view_of(weight), bias ? std::optional(view_of(*bias)) : std::nullopt,
+               view_of(out), options);
+      },
+      "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
+      "out"_a.noconvert(), "options"_a);
+
+  module.def(
+      "explain",
+      [](const Input& input, const Input& weight, const std::optional<Input>& out,
+         const Conv2dOptions& options) {
+        const Layout image = layout_of(input);
+        const Layout filter = layout_of(weight);
+        return (out ? Plan(image, filter, layout_of(*out), options) : Plan(image, filter, options))
+            .explain();
+      },
+      "input"_a.noconvert(), "weight"_a.noconvert(), "out"_a.noconvert().none(), "options"_a);
+}
+
+void bind_explanation(nb::module_& module) {
+  using Choice = Explanation::Choice;
+  nb::class_<Choice>(module, "Candidate", "One way of computing a convolution.")
+      .def_prop_ro("algorithm", [](const Choice& self) { return to_string(self.algorithm); })
+      .def_ro("detail", &Choice::detail)
+      .def_ro("cycles", &Choice::cycles)
+      .def_ro("flops", &Choice::flops)
+      .def_ro("workspace_bytes", &Choice::workspace_bytes)
+      .def("__repr__", [](const Choice& self) {
+        return "<Candidate " + std::string(to_string(self.algorithm)) + ": " + self.detail + ">";
+      });
+  nb::class_<Explanation>(module, "Explanation", "How a convolution would be computed.")
+      .def_prop_ro("algorithm", [](const Explanation& self) { return to_string(self.algorithm); })
+      .def_ro("workspace_bytes", &Explanation::workspace_bytes)
+      .def_ro("threads", &Explanation::threads)
+      .def_ro("tuned", &Explanation::tuned)
+      .def_ro("candidates", &Explanation::candidates)
+      .def("__repr__", [](const Explanation& self) { return to_string(self); });
+}
+
+void bind_gray(nb::module_& module) {
+  module.def(
+      "gray_shape",
+      [](const Input& image, int channel_axis) {
+        return list_of(gray_output(layout_of(image), {.channel_axis = channel_axis}).shape);
+      },
+      "image"_a.noconvert(), "channel_axis"_a);
+
+  module.def(
+      "rgb_to_gray",
+      [](const Input& image, const Output& out, std::variant<Weights, std::string_view> weights,
+         std::string_view order, int channel_axis, int threads) {
+        const GrayOptions options{weights_from(weights), parse_channel_order(order), channel_axis,
+                                  threads};
+        const nb::gil_scoped_release unlocked;
+        rgb_to_gray(view_of(image), view_of(out), options);
+      },
+      "image"_a.noconvert(), "out"_a.noconvert(), "weights"_a, "order"_a, "channel_axis"_a,
+      "threads"_a);
+}
+
+void bind_machine(nb::module_& module) {
+  module.attr("MAX_RANK") = Dims::kMaxRank;
+  module.attr("MAX_THREADS") = kMaxThreads;
+  module.attr("__version__") = version();
+  module.def("set_threads", set_threads, "count"_a);
+  module.def("info", [] {
+    const Info about = info();
+    nb::dict facts;
+    facts["version"] = about.version;
+    facts["simd"] = about.simd;
+    facts["threads"] = about.threads;
+    facts["cuda"] = about.cuda;
+    return facts;
+  });
+  module.def(
+      "measure_limits",
+      [](int threads) {
+        const nb::gil_scoped_release unlocked;
+        const MachineLimits limits = measure_limits(threads);
+        return std::pair(limits.flops, limits.bytes_per_second);
+      },
+      "threads"_a);
+}
+
+}  // namespace
+}  // namespace faltung
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  // Daemon threads may still hold objects when the interpreter exits.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(faltung::translate_errors);
+  faltung::bind_explanation(module);
+  faltung::bind_conv2d(module);
+  faltung::bind_gray(module);
+  faltung::bind_machine(module);
+}

@@ -1,0 +1,148 @@
+"""Views users' arrays as NumPy arrays, and results as the kind of array that came in.
+
+PyTorch is never imported here: whoever passes a tensor has imported it already.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+
+Array: TypeAlias = NDArray[Any]
+
+_DLPACK_HOST_DEVICES = (1, 3)  # Ordinary and page-locked memory.
+
+
+def _is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def detached(value: Any) -> Any:
+    return value.detach() if _is_tensor(value) else value
+
+
+def _has_mask(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(_has_mask(item) for item in value if not isinstance(item, (int, float)))
+    # NumPy's and Astropy's masks are attributes, pandas' `mask` is a method, and PyTorch's
+    # MaskedTensor has `get_mask`.
+    mask = getattr(value, "mask", None)
+    return (mask is not None and not callable(mask)) or hasattr(value, "get_mask")
+
+
+def _from_tensor(label: str, tensor: Any, widen: bool) -> Array:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise ValueError(
+            f"{label} requires gradients, which this function does not record; "
+            "detach it, or call under torch.no_grad()"
+        )
+    if not tensor.is_cpu:
+        raise ValueError(f"{label} is on device {tensor.device}, but faltung runs on the CPU only")
+    tensor = tensor.detach()
+    if widen:
+        tensor = tensor.resolve_conj().resolve_neg()
+        if tensor.is_floating_point() and tensor.element_size() < 4:
+            tensor = tensor.float()  # NumPy has no bfloat16.
+    try:
+        array: Array = tensor.numpy()
+    except (RuntimeError, TypeError) as error:
+        raise TypeError(f"{label} is a tensor that is not supported: {error}") from None
+    return array
+
+
+def _from_dlpack(label: str, value: Any) -> Array:
+    if value.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES:
+        raise ValueError(f"{label} is not in host memory, but faltung runs on the CPU only")
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError) as error:
+        if hasattr(value, "__array__"):
+            return np.asarray(value)
+        raise TypeError(f"{label} cannot be read through DLPack: {error}") from None
+
+
+def as_array(label: str, value: Any, *, widen: bool = False) -> Array:
+    """View `value` without a copy where it is an array. `widen` lets small floats be copied."""
+    if type(value) is np.ndarray:
+        return value
+    if _has_mask(value):
+        raise TypeError(f"{label} is a masked array; fill it first, so that no mask is lost")
+    if _is_tensor(value):
+        return _from_tensor(label, value, widen)
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        return _from_dlpack(label, value)
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{label} is not an array: {error}") from None
+
+
+def check_rank(label: str, array: Array) -> None:
+    if array.ndim > _core.MAX_RANK:
+        raise ValueError(f"{label} {array.shape} has too many axes")
+
+
+def _is_plain(array: Array) -> bool:
+    return bool(array.dtype.isnative and array.flags.aligned)
+
+
+def plain(array: Array, dtype: np.dtype[Any]) -> Array:
+    """Return `array` aligned and as the native `dtype`, copying only if it is not."""
+    return array if array.dtype == dtype and _is_plain(array) else array.astype(dtype)
+
+
+def like(original: Any, result: Array) -> Any:
+    """Return `result` as the kind of array that `original` is."""
+    if isinstance(original, np.ndarray):
+        return result
+    if _is_tensor(original):
+        return sys.modules["torch"].from_numpy(result)
+    if not hasattr(original, "__dlpack__"):
+        return result
+    if hasattr(original, "__array_namespace__"):
+        library = original.__array_namespace__()
+    else:
+        library = sys.modules.get(type(original).__module__.partition(".")[0])
+    return library.from_dlpack(result) if hasattr(library, "from_dlpack") else result
+
+
+def allocate(operation: str, shape: list[int], dtype: np.dtype[Any]) -> Array:
+    # Also for tensors: NumPy asks for huge pages, which are much quicker to fault in.
+    try:
+        return np.empty(shape, dtype)
+    except MemoryError:
+        raise MemoryError(
+            f"{operation}: cannot allocate an output of {dtype} {tuple(shape)}"
+        ) from None
+
+
+def as_output(label: str, out: Any, shape: list[int], dtype: np.dtype[Any]) -> Array:
+    if not isinstance(out, np.ndarray) and not hasattr(out, "__dlpack__"):
+        raise TypeError(f"{label} must be an array, not {type(out).__name__}")
+    array = as_array(label, out)
+    if array.dtype.newbyteorder("=") != dtype:
+        raise TypeError(f"{label} must be {dtype}, not {array.dtype}")
+    if array.shape != tuple(shape):
+        raise ValueError(f"{label} must have shape {tuple(shape)}, not {array.shape}")
+    if not array.flags.writeable:
+        raise ValueError(f"{label} is read-only")
+    return array
+
+
+def fill(out: Any, array: Array, compute: Callable[[Array], None]) -> None:
+    """Have `compute` write to `array`, which is `as_output(out)`."""
+    if _is_plain(array):
+        compute(array)
+    else:
+        stand_in = np.empty(array.shape, array.dtype.newbyteorder("="))
+        compute(stand_in)
+        array[...] = stand_in
+    if _is_tensor(out) and not out.is_inference():
+        # So that autograd notices if it had saved the old values.
+        sys.modules["torch"].autograd.graph.increment_version(out)

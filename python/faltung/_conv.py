@@ -1,0 +1,158 @@
+"""Convolution."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from . import _arrays, _core, _options
+from ._arrays import Array
+from ._options import Padding, Pair
+
+Border: TypeAlias = Literal["zeros", "edge", "symmetric", "reflect", "wrap"]
+Algorithm: TypeAlias = Literal["auto", "direct", "fft", "winograd", "separable"]
+Precision: TypeAlias = Literal["auto", "fast", "high"]
+
+_FLOAT32 = np.dtype(np.float32)
+_FLOAT64 = np.dtype(np.float64)
+
+
+def _real_array(label: str, value: Any) -> Array:
+    array = _arrays.as_array(label, value, widen=True)
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"{label} must hold real numbers, not {array.dtype}")
+    _arrays.check_rank(label, array)
+    return array
+
+
+def _result_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    wide = dtype.itemsize == 8 if dtype.kind == "f" else dtype.itemsize > 2
+    return _FLOAT64 if wide else _FLOAT32
+
+
+def _operands(input: Any, weight: Any, bias: Any) -> tuple[Array, Array, Array | None]:
+    image = _real_array("conv2d: input", input)
+    dtype = _result_type(image.dtype)
+    return (
+        _arrays.plain(image, dtype),
+        _arrays.plain(_real_array("conv2d: weight", weight), dtype),
+        None if bias is None else _arrays.plain(_real_array("conv2d: bias", bias), dtype),
+    )
+
+
+def _make_options(
+    stride: Pair,
+    padding: Padding,
+    dilation: Pair,
+    groups: int,
+    border: Border,
+    algorithm: Algorithm,
+    precision: Precision,
+    threads: int | None,
+    max_workspace: int | None,
+) -> _core.Conv2dOptions:
+    return _core.Conv2dOptions(
+        _options.pair("conv2d: stride", stride),
+        _options.sides("conv2d: padding", padding),
+        _options.pair("conv2d: dilation", dilation),
+        _options.integer("conv2d: groups", groups),
+        _options.name("conv2d: border", border),
+        _options.name("conv2d: algorithm", algorithm),
+        _options.name("conv2d: precision", precision),
+        _options.thread_count("conv2d", threads),
+        _options.byte_count("conv2d: max_workspace", max_workspace),
+    )
+
+
+def _allocate(shape: list[int], channels_last: bool, dtype: np.dtype[Any]) -> Array:
+    if not channels_last:
+        return _arrays.allocate("conv2d", shape, dtype)
+    *batch, channels, height, width = shape
+    return np.moveaxis(_arrays.allocate("conv2d", [*batch, height, width, channels], dtype), -1, -3)
+
+
+def conv2d(
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    *,
+    border: Border = "zeros",
+    out: Any = None,
+    algorithm: Algorithm = "auto",
+    precision: Precision = "auto",
+    threads: int | None = None,
+    max_workspace: int | None = None,
+) -> Any:
+    """Cross-correlate `input` with `weight`, as ``torch.nn.functional.conv2d`` does.
+
+    Args:
+        input: (N, C, H, W), (C, H, W) or (H, W). A NumPy array, a CPU tensor or another DLPack
+            array, with any strides. float32 and float64 are kept, integers wider than 16 bits
+            become float64, and other real types float32.
+        weight: (K, C / groups, kh, kw), or (kh, kw) for an (H, W) input.
+        bias: (K,).
+        stride: A number, or (rows, columns).
+        padding: A number, (rows, columns), ((top, bottom), (left, right)), "valid", "same" or
+            "full".
+        dilation: A number, or (rows, columns).
+        groups: How many independent groups the channels form.
+        border: What fills the padding, as ``numpy.pad`` names it.
+        out: An array to fill and return. It may overlap the input, for the price of a copy.
+        algorithm: "auto" lets a cost model choose; see `explain`.
+        precision: "high" computes in float64 and rounds once.
+        threads: Overrides `set_threads` for this call.
+        max_workspace: Bytes of scratch memory, 1 GiB by default.
+
+    Returns:
+        The same kind of array as `input`, channels-last if that is.
+
+    Raises:
+        ValueError, TypeError, MemoryError: `out` is then untouched.
+    """
+    options = _make_options(
+        stride, padding, dilation, groups, border, algorithm, precision, threads, max_workspace
+    )
+    image, kernel, offsets = _operands(input, weight, bias)
+    shape, channels_last = _core.conv2d_output(image, kernel, options)
+    if out is None:
+        result = _allocate(shape, channels_last, image.dtype)
+        _core.conv2d(image, kernel, offsets, result, options)
+        return _arrays.like(input, result)
+    target = _arrays.as_output("conv2d: out", out, shape, image.dtype)
+    _arrays.fill(out, target, lambda array: _core.conv2d(image, kernel, offsets, array, options))
+    return out
+
+
+def explain(
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    *,
+    border: Border = "zeros",
+    out: Any = None,
+    algorithm: Algorithm = "auto",
+    precision: Precision = "auto",
+    threads: int | None = None,
+    max_workspace: int | None = None,
+) -> _core.Explanation:
+    """Say how `conv2d` would compute this call, without computing it.
+
+    The result has ``algorithm``, ``workspace_bytes``, ``threads``, ``tuned`` and ``candidates``,
+    and prints as a table of the candidates and their costs.
+    """
+    options = _make_options(
+        stride, padding, dilation, groups, border, algorithm, precision, threads, max_workspace
+    )
+    # Nothing is computed, so a layer's own parameters are welcome.
+    image, kernel, _ = _operands(*map(_arrays.detached, (input, weight, bias)))
+    if out is not None:
+        shape, _ = _core.conv2d_output(image, kernel, options)
+        out = _arrays.plain(_arrays.as_output("conv2d: out", out, shape, image.dtype), image.dtype)
+    return _core.explain(image, kernel, out, options)

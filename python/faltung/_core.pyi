@@ -1,0 +1,74 @@
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ._machine import Info
+
+__version__: str
+MAX_RANK: int
+MAX_THREADS: int
+
+class Candidate:
+    @property
+    def algorithm(self) -> str: ...
+    @property
+    def detail(self) -> str: ...
+    @property
+    def cycles(self) -> float: ...
+    @property
+    def flops(self) -> float: ...
+    @property
+    def workspace_bytes(self) -> int: ...
+
+class Explanation:
+    @property
+    def algorithm(self) -> str: ...
+    @property
+    def workspace_bytes(self) -> int: ...
+    @property
+    def threads(self) -> int: ...
+    @property
+    def tuned(self) -> bool: ...
+    @property
+    def candidates(self) -> list[Candidate]: ...
+
+class Conv2dOptions:
+    def __init__(
+        self,
+        stride: Sequence[int],
+        padding: Sequence[int] | str,
+        dilation: Sequence[int],
+        groups: int,
+        border: str,
+        algorithm: str,
+        precision: str,
+        threads: int,
+        max_workspace: int | None,
+    ) -> None: ...
+
+def conv2d_output(
+    input: NDArray[Any], weight: NDArray[Any], options: Conv2dOptions
+) -> tuple[list[int], bool]: ...
+def conv2d(
+    input: NDArray[Any],
+    weight: NDArray[Any],
+    bias: NDArray[Any] | None,
+    out: NDArray[Any],
+    options: Conv2dOptions,
+) -> None: ...
+def explain(
+    input: NDArray[Any], weight: NDArray[Any], out: NDArray[Any] | None, options: Conv2dOptions
+) -> Explanation: ...
+def gray_shape(image: NDArray[Any], channel_axis: int) -> list[int]: ...
+def rgb_to_gray(
+    image: NDArray[Any],
+    out: NDArray[Any],
+    weights: Sequence[float] | str,
+    order: str,
+    channel_axis: int,
+    threads: int,
+) -> None: ...
+def set_threads(count: int) -> None: ...
+def info() -> Info: ...
+def measure_limits(threads: int) -> tuple[float, float]: ...
