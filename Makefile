@@ -45,7 +45,7 @@ format: $(VENV)/lint.stamp ## Format all code
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
-bench: $(VENV)/bench.stamp package ## Time SUITE=kernelbot|large|image|small|gray|all beside the peers
+bench: package ## Time SUITE=kernelbot|large|image|small|gray|all beside the peers
 	$(BIN)/python bench/run.py $(SUITE) $(ARGS)
 
 sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan

@@ -32,11 +32,10 @@ def _result_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def _operands(input: Any, weight: Any, bias: Any) -> tuple[Array, Array, Array | None]:
     image = _real_array("conv2d: input", input)
     dtype = _result_type(image.dtype)
-    return (
-        _arrays.plain(image, dtype),
-        _arrays.plain(_real_array("conv2d: weight", weight), dtype),
-        None if bias is None else _arrays.plain(_real_array("conv2d: bias", bias), dtype),
-    )
+    kernel = _arrays.plain(_real_array("conv2d: weight", weight), dtype)
+    if bias is not None:
+        bias = np.atleast_1d(_arrays.plain(_real_array("conv2d: bias", bias), dtype))
+    return _arrays.plain(image, dtype), kernel, bias
 
 
 def _make_options(
@@ -93,7 +92,7 @@ def conv2d(
             array, with any strides. float32 and float64 are kept, integers wider than 16 bits
             become float64, and other real types float32.
         weight: (K, C / groups, kh, kw), or (kh, kw) for an (H, W) input.
-        bias: (K,).
+        bias: (K,), or a number if K is 1.
         stride: A number, or (rows, columns).
         padding: A number, (rows, columns), ((top, bottom), (left, right)), "valid", "same" or
             "full".

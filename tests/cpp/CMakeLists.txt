@@ -1,0 +1,36 @@
+add_executable(
+  faltung_tests
+  channel_fft_test.cpp
+  conv2d_errors_test.cpp
+  conv2d_property_test.cpp
+  conv2d_values_test.cpp
+  gray_test.cpp
+  host_test.cpp
+  lane_fft_test.cpp
+  main.cpp
+  plan_test.cpp
+  support/cases.cpp
+  threads_test.cpp)
+target_include_directories(faltung_tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(faltung_tests PRIVATE faltung::faltung GTest::gtest)
+target_compile_options(faltung_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+faltung_warnings(faltung_tests)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(instruction_sets scalar neon)
+else()
+  set(instruction_sets scalar sse4 avx2 avx512)
+endif()
+foreach(isa IN LISTS instruction_sets)
+  add_test(NAME library.${isa} COMMAND faltung_tests --gtest_brief=1)
+  set_tests_properties(library.${isa} PROPERTIES ENVIRONMENT FALTUNG_SIMD=${isa} SKIP_RETURN_CODE 77
+                                                 TIMEOUT 900)
+endforeach()
+
+# It replaces operator new, which sanitizers want for themselves.
+if(NOT FALTUNG_SANITIZE)
+  add_executable(faltung_allocation_test allocation_test.cpp)
+  target_link_libraries(faltung_allocation_test PRIVATE faltung::faltung GTest::gtest_main)
+  faltung_warnings(faltung_allocation_test)
+  add_test(NAME allocation COMMAND faltung_allocation_test)
+endif()

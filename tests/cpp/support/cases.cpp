@@ -1,0 +1,140 @@
+#include "support/cases.h"
+
+#include <cmath>
+#include <sstream>
+
+namespace faltung::test {
+namespace {
+
+// Where a position's value comes from, found one reflection at a time; -1 for a zero.
+Index source_of(Index at, Index length, Border border) {
+  while (at < 0 || at >= length) {
+    if (border == Border::zeros) return -1;
+    if (border == Border::edge || length == 1) return std::clamp<Index>(at, 0, length - 1);
+    if (border == Border::wrap) at += at < 0 ? length : -length;
+    if (border == Border::symmetric) at = at < 0 ? -1 - at : 2 * length - 1 - at;
+    if (border == Border::reflect) at = at < 0 ? -at : 2 * length - 2 - at;
+  }
+  return at;
+}
+
+// [output][tap]
+std::vector<Index> sources(const Case& shape, int axis, std::int64_t Pair::*along) {
+  const Conv2dOptions& options = shape.options;
+  std::vector<Index> all;
+  for (Index out = 0; out < shape.output()[axis]; ++out) {
+    for (Index tap = 0; tap < shape.weight[axis]; ++tap) {
+      const Index at = out * (options.stride.*along) + tap * (options.dilation.*along) -
+                       options.padding.before.*along;
+      all.push_back(source_of(at, shape.input[axis], options.border));
+    }
+  }
+  return all;
+}
+
+void draw_axis(Case& shape, int axis, std::int64_t Pair::*along, Random& random) {
+  Conv2dOptions& options = shape.options;
+  shape.input[axis] = random.between(1, random.one_in(4) ? 90 : 24);
+  shape.weight[axis] = random.between(1, random.one_in(4) ? 26 : 6);
+  options.stride.*along = random.one_in(3) ? random.between(2, 6) : 1;
+  options.dilation.*along = random.one_in(3) ? random.between(2, random.one_in(8) ? 150 : 6) : 1;
+  const Index window = (shape.weight[axis] - 1) * (options.dilation.*along) + 1;
+  const Index most_padding = random.one_in(3) ? 0 : std::min<Index>(window + 3, 20);
+  options.padding.before.*along = random.between(0, most_padding);
+  options.padding.after.*along = random.between(0, most_padding);
+  const Index padded =
+      shape.input[axis] + options.padding.before.*along + options.padding.after.*along;
+  if (padded < window) {
+    (random.one_in(2) ? shape.input[axis] : options.padding.before.*along) +=
+        window - padded + random.between(0, 9);
+  }
+}
+
+}  // namespace
+
+Dims Case::output() const {
+  const auto extent = [&](int axis, std::int64_t Pair::*along) {
+    const Index padded = input[axis] + options.padding.before.*along + options.padding.after.*along;
+    return (padded - (weight[axis] - 1) * (options.dilation.*along) - 1) / (options.stride.*along) +
+           1;
+  };
+  return {input[0], weight[0], extent(2, &Pair::height), extent(3, &Pair::width)};
+}
+
+std::string Case::describe() const {
+  const auto pair = [](const Pair& both) { return to_string(Dims{both.height, both.width}); };
+  std::ostringstream text;
+  text << "input " << to_string(input) << ", weight " << to_string(weight) << ", stride "
+       << pair(options.stride) << ", padding " << pair(options.padding.before)
+       << pair(options.padding.after) << ", dilation " << pair(options.dilation) << ", groups "
+       << options.groups << ", " << to_string(options.border);
+  return text.str();
+}
+
+Case random_case(Random& random) {
+  for (;;) {
+    const Index groups = random.one_in(3) ? random.between(2, 5) : 1;
+    const Index channels = random.between(1, random.one_in(3) ? 70 : 9);
+    const Index outputs = random.between(1, random.one_in(3) ? 70 : 9);
+    Case shape{{random.between(1, 3), groups * channels, 0, 0}, {groups * outputs, channels, 0, 0}};
+    shape.options.groups = groups;
+    shape.options.border = static_cast<Border>(random.one_in(3) ? 0 : random.between(0, 4));
+    shape.options.threads = static_cast<int>(random.between(1, 4));
+    draw_axis(shape, 2, &Pair::height, random);
+    draw_axis(shape, 3, &Pair::width, random);
+    const Index outputs_in_all = element_count(shape.output());
+    const Index terms = outputs_in_all * (element_count(shape.weight) / shape.weight[0]);
+    if (terms <= 3'000'000 && outputs_in_all + element_count(shape.input) <= 100'000) return shape;
+  }
+}
+
+Truth direct_sum(const Case& shape, const std::vector<double>& input,
+                 const std::vector<double>& weight, const std::vector<double>& bias) {
+  const std::vector<Index> rows = sources(shape, 2, &Pair::height);
+  const std::vector<Index> cols = sources(shape, 3, &Pair::width);
+  const Index channels = shape.weight[1];
+  const Index height = shape.weight[2];
+  const Index width = shape.weight[3];
+  Truth truth{{},
+              std::sqrt(static_cast<double>(channels * height * width + (bias.empty() ? 0 : 1)))};
+  for_each_index(shape.output(), [&](const Dims& at) {
+    const Index first_plane =
+        at[0] * shape.input[1] + at[1] / (shape.weight[0] / shape.options.groups) * channels;
+    double sum = bias.empty() ? 0 : bias[at[1]];
+    for (Index channel = 0; channel < channels; ++channel) {
+      for (Index i = 0; i < height; ++i) {
+        const Index row = rows[at[2] * height + i];
+        if (row < 0) continue;
+        const double* pixels =
+            &input[((first_plane + channel) * shape.input[2] + row) * shape.input[3]];
+        const double* taps = &weight[((at[1] * channels + channel) * height + i) * width];
+        const Index* places = &cols[at[3] * width];
+        double row_sum = 0;
+        for (Index j = 0; j < width; ++j)
+          row_sum += places[j] < 0 ? 0 : taps[j] * pixels[places[j]];
+        sum += row_sum;
+      }
+    }
+    truth.values.push_back(sum);
+  });
+  return truth;
+}
+
+testing::AssertionResult is_close(const std::vector<double>& got, const Truth& truth,
+                                  double tolerance) {
+  if (got.size() != truth.values.size()) return testing::AssertionFailure() << "the sizes differ";
+  double squares = 0;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    const double error = std::abs(got[i] - truth.values[i]) / truth.rms;
+    if (!(error <= 6 * tolerance)) {
+      return testing::AssertionFailure() << "element " << i << " is " << got[i] << ", not "
+                                         << truth.values[i] << ": off by " << error << " rms";
+    }
+    squares += error * error;
+  }
+  const double rms = std::sqrt(squares / static_cast<double>(got.size()));
+  if (rms > tolerance) return testing::AssertionFailure() << "the relative rms error is " << rms;
+  return testing::AssertionSuccess();
+}
+
+}  // namespace faltung::test

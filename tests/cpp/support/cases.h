@@ -1,0 +1,86 @@
+// Random convolutions, and their truth: a float64 direct sum that shares no code with the library.
+#pragma once
+
+#include <faltung/faltung.h>
+#include <gtest/gtest.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/array.h"
+
+namespace faltung::test {
+
+struct Case {
+  Dims input;                  // (N, C, H, W)
+  Dims weight;                 // (K, C / groups, kh, kw)
+  Conv2dOptions options = {};  // With the padding given as numbers.
+
+  Dims output() const;
+  std::string describe() const;
+};
+
+// Small enough for the plain sum, yet with several tiles, channel vectors and phases.
+Case random_case(Random& random);
+
+struct Truth {
+  std::vector<double> values;  // Row-major.
+  double rms;  // That a sum of this many standard-normal products is expected to have.
+};
+
+Truth direct_sum(const Case& shape, const std::vector<double>& input,
+                 const std::vector<double>& weight, const std::vector<double>& bias);
+
+// Holds standard-normal data to an rms error of `tolerance`, and each element to six times that.
+testing::AssertionResult is_close(const std::vector<double>& got, const Truth& truth,
+                                  double tolerance);
+
+template <class T>
+constexpr double kTolerance = sizeof(T) == 4 ? 1e-6 : 4e-15;
+
+// The arrays of a case, in random layouts.
+template <class T>
+struct Data {
+  Data(const Case& shape, Random& random)
+      : input(Array<T>::normal(shape.input, random_strides(shape.input, random), random)),
+        weight(Array<T>::normal(shape.weight, random_strides(shape.weight, random), random)),
+        output(shape.output(), random_strides(shape.output(), random)) {
+    const Dims channels{shape.weight[0]};
+    if (random.one_in(2))
+      bias = Array<T>::normal(channels, random_strides(channels, random), random);
+    truth = direct_sum(shape, input.template values<double>(), weight.template values<double>(),
+                       bias ? bias->template values<double>() : std::vector<double>());
+  }
+
+  std::optional<ConstView> bias_view() const {
+    return bias ? std::optional(bias->view()) : std::nullopt;
+  }
+
+  testing::AssertionResult is_right(double tolerance = kTolerance<T>) const {
+    if (!output.gaps_are_intact()) return testing::AssertionFailure() << "wrote outside the output";
+    return is_close(output.template values<double>(), truth, tolerance);
+  }
+
+  Array<T> input;
+  Array<T> weight;
+  std::optional<Array<T>> bias;
+  Array<T> output;
+  Truth truth;
+};
+
+template <class T>
+Array<T> convolved(const Array<T>& input, const Array<T>& weight, const Conv2dOptions& options) {
+  Array<T> output(conv2d_output(input.view(), weight.view(), options).shape);
+  conv2d(input.view(), weight.view(), output.view(), options);
+  return output;
+}
+
+inline const auto kEachAlgorithm =
+    testing::Values(Algorithm::automatic, Algorithm::direct, Algorithm::fft);
+
+inline std::string algorithm_name(const testing::TestParamInfo<Algorithm>& info) {
+  return std::string(to_string(info.param));
+}
+
+}  // namespace faltung::test

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def normal(rng):
+    return lambda *shape: rng.standard_normal(shape, dtype=np.float32)
+
+
+@pytest.fixture(params=["auto", "direct", "fft"])
+def algorithm(request):
+    return request.param

@@ -1,0 +1,38 @@
+"""The truth: a float64 direct sum in NumPy, which shares no code with the library."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+
+def direct_sum(
+    x,
+    w,
+    bias=None,
+    stride=(1, 1),
+    padding=((0, 0), (0, 0)),
+    dilation=(1, 1),
+    groups=1,
+    border="zeros",
+):
+    """One output row at a time, so that only that row's windows are ever unfolded."""
+    mode = "constant" if border == "zeros" else border
+    x = np.pad(np.asarray(x, np.float64), ((0, 0), (0, 0), *padding), mode)
+    w = np.asarray(w, np.float64)
+    span = [(size - 1) * step + 1 for size, step in zip(w.shape[2:], dilation, strict=True)]
+    windows = sliding_window_view(x, span, axis=(2, 3))
+    windows = windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+    batch, _, rows, columns = windows.shape[:4]
+    filters = w.reshape(groups, w.shape[0] // groups, -1)
+    result = np.empty((batch, w.shape[0], rows, columns))
+    for item, row in np.ndindex(batch, rows):
+        unfolded = windows[item, :, row].transpose(0, 2, 3, 1).reshape(groups, -1, columns)
+        result[item, :, row] = (filters @ unfolded).reshape(-1, columns)
+    return result if bias is None else result + np.asarray(bias, np.float64)[:, None, None]
+
+
+def assert_close(got, truth):
+    """For standard-normal data."""
+    got = np.asarray(got)
+    assert got.shape == truth.shape
+    tolerance = 5e-6 if got.dtype == np.float32 else 2e-14
+    np.testing.assert_allclose(got, truth, rtol=0, atol=tolerance * max(1, np.abs(truth).max()))
