@@ -79,7 +79,7 @@ class Model {
         .channels = problem_.in_channels * rows.tiling.tap_phases() * cols.tiling.tap_phases(),
         .out_vectors = ceil_div(problem_.out_channels, lanes_),
         .tiles = std::max<Index>(1, problem_.batch) * rows.tiling.tiles() * cols.tiling.tiles(),
-        .line_points = caches_.l1 / 2 / vector_bytes,
+        .line_points = caches_.l1 * 2 / 3 / vector_bytes,
         .block_channels = lanes_,
     };
   }
@@ -102,11 +102,11 @@ class Model {
     ChannelFftShape shape = smallest_shape(rows, cols);
     Priced best{shape, std::numeric_limits<double>::infinity(), workspace_bytes(shape, 1)};
     const Index tile_bytes = shape.us() * shape.vs() * shape.channel_vectors() * shape.vector_bytes;
-    // Longer sums in registers would lose accuracy, and their filters would not fit the cache.
-    shape.block_channels = round_up(std::min<Index>(shape.channels, 32), lanes_);
     for (const Index vectors : {1, 2}) {
       if (vectors > shape.out_vectors) break;
       shape.block_vectors = vectors;
+      shape.slab_tiles = 1;
+      set_block_channels(shape);
       const Index most = most_tiles(shape, std::max<Index>(1, kMaxSlabBytes / tile_bytes));
       const Index cached = caches_.l3 / 2 / tile_bytes;
       const Index sums_cached = caches_.l2 / 3 / (shape.vs() * vectors * shape.vector_bytes);
@@ -115,6 +115,7 @@ class Model {
            {most, std::max(cached, sums_cached), std::min(cached, sums_cached)}) {
         shape.slab_tiles = even_part(shape.tiles, std::clamp<Index>(tiles, 1, most));
         if (std::exchange(previous, shape.slab_tiles) == shape.slab_tiles) continue;
+        set_block_channels(shape);
         shape.uncached_inputs = shape.slab_tiles * tile_bytes > caches_.l3;
         const Priced priced{shape, cycles(shape), workspace_bytes(shape, 1)};
         if (better(priced, best)) best = priced;
@@ -126,57 +127,15 @@ class Model {
 
   double cycles(const ChannelFftShape& shape) const {
     const Counts n(shape);
+    const double spectra = real(shape.us()) * real(shape.input_pitch() + shape.filter_row_pitch() +
+                                                   shape.sum_pitch() * shape.output_pitch());
     const double bytes = real(shape.vector_bytes);
-    const double input_bytes =
-        n.frequencies * real(shape.channel_vectors() * shape.slab_tiles) * bytes;
-    const double filter_bytes = real(shape.us()) * real(shape.filter_row_pitch()) * bytes;
-    const double memory =
-        miss_rate(input_bytes + filter_bytes, caches_.l3) * kMemoryCyclesPerByte * bytes;
-    const double plane_misses = 4 * miss_rate(n.frequencies * bytes, caches_.l2);
-    const double row_fft = shape.row_fft.cycles;
-    const double column_fft = shape.column_fft.cycles;
-
-    const double load = 2 * copy_cycles(problem_.input_packing, Packing::channels_last,
-                                        shape.cols.inputs_of({}, 0).step, lanes_);
-    const double inputs =
-        n.input_points * (load + row_fft + column_fft + 12 + plane_misses + memory) +
-        n.input_points / n.frequencies * 12 * kCallCycles;
-
-    const double filter_rows =
-        n.filter_rows *
-            (real(shape.us()) * (shape.row_fft.short_cycles + 2 + memory) +
-             real(shape.cols.taps()) *
-                 (shape.cols.taps() < 4 || shape.cols.tap_phases() > 1 ? real(lanes_) : 4)) +
-        n.filters * (3 + real(shape.row_fft.bands)) * kCallCycles;
-
-    const double hot_bytes =
-        bytes * real(shape.vs() * shape.sum_pitch() + shape.band_length() * shape.filter_pitch() +
-                     shape.block_channels * shape.block_vectors * shape.rows.taps());
-    const double column_calls = n.filters * real(shape.us() * shape.column_fft.bands) /
-                                real(std::min(shape.channels, shape.block_channels));
-    const double filter_columns = n.filters * n.frequencies * shape.column_fft.short_cycles *
-                                      (1.15 + 0.3 * miss_rate(hot_bytes, caches_.l2)) +
-                                  column_calls * 2 * kCallCycles;
-
-    const double groups = real(ceil_div(shape.slab_tiles, product_tiles_));
-    const double group_tiles = real(shape.tiles) / n.slabs / groups;
-    const double steps = real(std::min(shape.channels, shape.block_channels));
-    const double product =
-        n.filters * n.frequencies * groups *
-            (std::max(4.2 * multiply_add_cycles() * group_tiles, 2.5 + 1.5 * group_tiles) +
-             (20 + 2 * group_tiles) / steps) +
-        n.input_points * real(shape.blocks()) * 0.15 * memory;
-
-    const double store = 2 * copy_cycles(problem_.output_packing, Packing::channels_last,
-                                         shape.cols.outputs_of(0).step, lanes_);
-    const double outputs =
-        n.output_columns * real(shape.vs()) * (column_fft + 1) +
-        n.output_columns * real(shape.rows.tile_outputs()) * (row_fft + store + 12 + plane_misses) +
-        n.output_columns / real(shape.us()) * 8 * kCallCycles;
-
+    const Waits waits{miss_rate(spectra * bytes, caches_.l3) * kMemoryCyclesPerByte * bytes,
+                      12 * miss_rate(n.frequencies * bytes, caches_.l2)};
     const double stages = n.slabs * real(1 + 3 * shape.blocks()) * kStageCycles;
     return real(problem_.groups) *
-           (inputs + filter_rows + filter_columns + product + outputs + stages);
+           (input_cycles(shape, n, waits) + filter_row_cycles(shape, n, waits) +
+            column_cycles(shape, n, waits) + output_cycles(shape, n, waits) + stages);
   }
 
   double flops(const ChannelFftShape& shape) const {
@@ -210,6 +169,75 @@ class Model {
     double filter_rows;
     double output_columns;
   };
+
+  // Cycles spent waiting for a complex vector of the shared spectra, and of a worker's plane.
+  struct Waits {
+    double spectra;
+    double plane;
+  };
+
+  // Waiting for a complex vector's worth of a user's array, read or written in short runs.
+  static constexpr double kArrayWait = 12;
+
+  double input_cycles(const ChannelFftShape& shape, const Counts& n, const Waits& waits) const {
+    const double load = 2 * copy_cycles(problem_.input_packing, Packing::channels_last,
+                                        shape.cols.inputs_of({}, 0).step, lanes_);
+    const double each_point = load + kArrayWait + shape.row_fft.cycles + shape.column_fft.cycles +
+                              waits.plane + waits.spectra;
+    return n.input_points * (each_point + 12 * kCallCycles / n.frequencies);
+  }
+
+  double filter_row_cycles(const ChannelFftShape& shape, const Counts& n,
+                           const Waits& waits) const {
+    const bool transposable = shape.cols.taps() >= 4 && shape.cols.tap_phases() == 1;
+    const double load = real(shape.cols.taps()) * (transposable ? 5 : 1.5 * real(lanes_));
+    const double transform = real(shape.us()) * (shape.row_fft.short_cycles + 3 + waits.spectra);
+    return n.filter_rows * (load + transform) +
+           n.filters * real(3 + shape.row_fft.bands) * kCallCycles;
+  }
+
+  // What a worker keeps coming back to in stage 3, and what passes through meanwhile.
+  static double column_working_set(const ChannelFftShape& shape) {
+    const Index inputs =
+        shape.band_length() * shape.block_channels / shape.lanes * shape.slab_tiles;
+    const Index filter_rows = 2 * shape.block_channels * shape.block_vectors * shape.rows.taps();
+    return real(shape.vector_bytes) *
+           real(shape.vs() * shape.sum_pitch() + shape.band_length() * shape.filter_pitch() +
+                inputs + filter_rows);
+  }
+
+  double column_cycles(const ChannelFftShape& shape, const Counts& n, const Waits& waits) const {
+    const double channels = real(std::min(shape.channels, shape.block_channels));
+    const double transform = 1.2 * shape.column_fft.short_cycles +
+                             2 * kCallCycles / (channels * real(shape.band_length()));
+    // A group of few tiles is bound by its loads, not by its multiply-adds.
+    const double groups = real(ceil_div(shape.slab_tiles, product_tiles_));
+    const double tiles = real(shape.tiles) / n.slabs / groups;
+    const double product =
+        groups *
+        (std::max(4.3 * multiply_add_cycles() * tiles, 2.5 + 1.5 * tiles) + (8 + tiles) / channels);
+    const double crowding = 1 + 0.3 * miss_rate(column_working_set(shape), caches_.l2);
+    constexpr double kUnhidden = 0.15;  // Prefetching hides the rest of the wait for the inputs.
+    return n.filters * n.frequencies * (transform + product) * crowding +
+           n.input_points * real(shape.blocks()) * kUnhidden * waits.spectra;
+  }
+
+  double output_cycles(const ChannelFftShape& shape, const Counts& n, const Waits& waits) const {
+    const double store = 2 * copy_cycles(problem_.output_packing, Packing::channels_last,
+                                         shape.cols.outputs_of(0).step, lanes_);
+    const double each_row = shape.row_fft.cycles + store + kArrayWait + waits.plane + waits.spectra;
+    return n.output_columns *
+           (real(shape.vs()) * (shape.column_fft.cycles + 1) +
+            real(shape.rows.tile_outputs()) * each_row + 8 * kCallCycles / real(shape.us()));
+  }
+
+  // Longer sums in registers would lose accuracy, and shorter ones spend more on their ends.
+  void set_block_channels(ChannelFftShape& shape) const {
+    shape.block_channels = round_up(std::min<Index>(shape.channels, 32), lanes_);
+    if (miss_rate(column_working_set(shape), caches_.l2) > 0) {
+      shape.block_channels = round_up(std::min<Index>(shape.channels, 16), lanes_);
+    }
+  }
 
   // The largest slab, up to `most`, that fits the workspace; 1 if none does.
   Index most_tiles(ChannelFftShape shape, Index most) const {

@@ -19,8 +19,8 @@ namespace faltung::cpu::HWY_NAMESPACE {
 // Bytes. Hardware prefetchers stop at page boundaries; this does not.
 constexpr Index kReadAhead = 2048;
 
-// Shorter rows would spend more on aligning and fencing than bypassing the cache saves.
-constexpr Index kLeastUncachedPixels = 2048;
+// Shorter rows would spend more on aligning their writes, and on fences, than they would save.
+constexpr Index kLeastAlignedPixels = 2048;
 
 // The weighted sum for a vector of pixels. float holds 8-bit sums exactly, even with the 16-bit
 // fixed-point weights of other libraries; 16-bit pixels need double to round right.
@@ -133,21 +133,24 @@ void mix_row(const GrayRow<T>& row) {
   constexpr Index kWidth = Mixer<T>::kWidth;
   // The last pixel's fourth channel may not exist: the image can be a slice of three.
   const Index safe = row.pixels - (Step == 4 ? 1 : 0);
-  if constexpr (std::is_floating_point_v<T>) {
-    if (row.uncached && safe >= kLeastUncachedPixels) {
-      constexpr Index kLine = kCacheLine / sizeof(T);
-      const auto first =
-          static_cast<Index>(-reinterpret_cast<std::uintptr_t>(row.gray) % kCacheLine / sizeof(T));
-      const Index end = first + (safe - first) / kLine * kLine;
-      mix_gathering(row, 0, first);
-      mix_vectors<T, Step, true>(row, first, end);
-      mix_gathering(row, end, row.pixels);
-      return hwy::FlushStream();
-    }
+  if (safe < kWidth) return mix_gathering(row, 0, row.pixels);
+
+  // Whole cache lines of the output come first, and vectors that overlap them cover the two ends.
+  constexpr Index kLine = kCacheLine / sizeof(T);
+  const auto misalignment =
+      static_cast<Index>(-reinterpret_cast<std::uintptr_t>(row.gray) % kCacheLine);
+  const Index first = safe < kLeastAlignedPixels ? 0 : misalignment / Index{sizeof(T)};
+  const Index end = first + (safe - first) / kLine * kLine;
+  if (std::is_floating_point_v<T> && row.uncached && safe >= kLeastAlignedPixels) {
+    mix_vectors<T, Step, std::is_floating_point_v<T>>(row, first, end);
+    hwy::FlushStream();
+  } else {
+    mix_vectors<T, Step, false>(row, first, end);
   }
-  const Index end = safe / kWidth * kWidth;
-  mix_vectors<T, Step, false>(row, 0, end);
-  if (end < row.pixels) mix_gathering(row, end, row.pixels);
+  mix_vectors<T, Step, false>(row, 0, first);
+  mix_vectors<T, Step, false>(row, end, safe - kWidth);
+  mix_vectors<T, Step, false>(row, safe - kWidth, safe);
+  if (safe < row.pixels) mix_gathering(row, safe, row.pixels);
 }
 
 template <class T>
