@@ -32,16 +32,16 @@ test-python: build package ## Run the tests of the Python package and of the com
 
 lint: $(VENV)/lint.stamp ## Check formatting, clang-tidy, ruff and mypy
 	@scripts/install-packages build test lint
-	clang-format --dry-run --Werror $(CPP_FILES)
+	@clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	cmake --preset lint -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
-	scripts/tidy build/lint $(filter %.cpp,$(CPP_FILES))
+	@scripts/tidy build/lint $(filter %.cpp,$(CPP_FILES))
 
 format: $(VENV)/lint.stamp ## Format all code
 	@scripts/install-packages lint
-	clang-format -i $(CPP_FILES)
+	@clang-format -i $(CPP_FILES)
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
@@ -70,6 +70,6 @@ $(BIN)/pip:
 
 .PRECIOUS: $(VENV)/%.stamp
 $(VENV)/%.stamp: pyproject.toml | $(BIN)/pip
-	@echo "Installing the '$*' group of pyproject.toml into $(VENV). PyTorch, where needed, takes a few GB."
+	@echo "Installing the '$*' group of pyproject.toml into $(VENV)$(if $(filter test,$*), (PyTorch takes a few GB))."
 	$(BIN)/pip install --quiet --no-compile --group $*
 	@touch $@

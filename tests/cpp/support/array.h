@@ -4,6 +4,7 @@
 #include <faltung/view.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <numeric>
@@ -115,7 +116,7 @@ class Array {
 
   bool is_untouched() const {
     return std::all_of(memory_.begin(), memory_.end(),
-                       [](T value) { return value != value || value == kMarker; });
+                       [](T value) { return std::isnan(value) || value == kMarker; });
   }
 
  private:
