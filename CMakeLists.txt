@@ -5,13 +5,16 @@ project(
   DESCRIPTION "Fast 2D convolution for large kernels, and RGB-to-gray conversion"
   LANGUAGES CXX)
 
+option(FALTUNG_CPU "Build the CPU back end, which needs Highway" ON)
 option(FALTUNG_CLI "Build the command" ${PROJECT_IS_TOP_LEVEL})
 option(FALTUNG_TESTS "Build the C++ tests" OFF)
+option(FALTUNG_CARD_TESTS "Build the tests for a real GPU, which need no GoogleTest" OFF)
 option(FALTUNG_PYTHON "Build the Python extension" OFF)
 set(FALTUNG_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Compiler)
+include(Cuda)
 include(Dependencies)
 
 add_subdirectory(src)
@@ -24,5 +27,11 @@ endif()
 if(FALTUNG_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  if(NOT FALTUNG_SANITIZE)
+    add_subdirectory(tests/cuda) # It brings its own sanitizers.
+  endif()
+endif()
+if(FALTUNG_CARD_TESTS AND FALTUNG_CUDA)
+  add_subdirectory(tests/cuda/card)
 endif()
 include(Install)

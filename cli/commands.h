@@ -15,6 +15,7 @@ struct ConvArguments {
   std::optional<std::string> bias;
   std::string output;
   DType shape_dtype = DType::float32;  // For `explain`, when the input is given as a shape.
+  bool on_cuda = false;                // For `explain`.
   Conv2dOptions options;
 };
 

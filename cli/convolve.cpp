@@ -23,7 +23,9 @@ Layout layout_of(const std::string& argument, std::optional<DType> dtype, DType 
 }
 
 Layout row_major_output(const Layout& input, const Layout& weight, const Conv2dOptions& options) {
-  return {input.dtype, conv2d_output(input, weight, options).shape};
+  Layout output = conv2d_output(input, weight, options);
+  output.strides = contiguous_strides(output.shape);
+  return output;
 }
 
 }  // namespace
@@ -47,8 +49,9 @@ void run_conv(const ConvArguments& arguments) {
 }
 
 void run_explain(const ConvArguments& arguments) {
-  const Layout input = layout_of(arguments.input, std::nullopt, arguments.shape_dtype);
-  const Layout weight = layout_of(arguments.weight, input.dtype, input.dtype);
+  Layout input = layout_of(arguments.input, std::nullopt, arguments.shape_dtype);
+  Layout weight = layout_of(arguments.weight, input.dtype, input.dtype);
+  if (arguments.on_cuda) input.device = weight.device = Device::cuda();
   const Plan plan(input, weight, row_major_output(input, weight, arguments.options),
                   arguments.options);
   std::cout << to_string(plan.explain()) << '\n';

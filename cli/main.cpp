@@ -72,6 +72,7 @@ void add_explain(CLI::App& app, ConvArguments& arguments) {
   command.add_option("WEIGHT", arguments.weight, "Likewise")->required();
   add_parsed(command, "--dtype", "NAME", arguments.shape_dtype, parse_real_dtype,
              "Of an input given as a shape: float32 (default) or float64");
+  command.add_flag("--cuda", arguments.on_cuda, "Plan for a GPU, which need not be here");
   add_conv_options(command, arguments);
   command.callback([&] { run_explain(arguments); });
 }
@@ -103,7 +104,8 @@ void add_info(CLI::App& app) {
   app.add_subcommand("info", "Show the version, instruction set and threads")->callback([] {
     const Info about = info();
     std::cout << "version: " << about.version << "\nsimd: " << about.simd
-              << "\nthreads: " << about.threads << "\ncuda: " << (about.cuda ? "yes" : "no")
+              << "\nthreads: " << about.threads << "\ncuda: "
+              << (about.cuda ? "yes" : (about.cuda_built ? "built, but no GPU found" : "not built"))
               << '\n';
   });
 }

@@ -10,7 +10,7 @@ function(faltung_fetch name repository tag)
 endfunction()
 
 find_package(hwy 1.0.3 CONFIG QUIET)
-if(NOT hwy_FOUND)
+if(FALTUNG_CPU AND NOT hwy_FOUND)
   foreach(part CONTRIB EXAMPLES INSTALL TESTS)
     set(HWY_ENABLE_${part} OFF CACHE BOOL "")
   endforeach()

@@ -8,7 +8,7 @@ include(GNUInstallDirs)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/faltung")
 set(libraries faltung)
-if(NOT hwy_FOUND)
+if(FALTUNG_CPU AND NOT hwy_FOUND)
   list(APPEND libraries hwy)
 endif()
 

@@ -1,48 +1,80 @@
-# Each folder includes only those below it in this list.
-add_library(
-  faltung STATIC
-  api/arrays.cpp
-  api/conv2d.cpp
-  api/describe.cpp
-  api/explanation.cpp
-  api/gray.cpp
-  api/machine.cpp
-  api/plan.cpp
-  planner/plan_cache.cpp
-  planner/ranking.cpp
-  cpu/algorithms/channel_fft.cpp
-  cpu/algorithms/channel_fft_cost.cpp
-  cpu/algorithms/direct.cpp
-  cpu/algorithms/fft_recipe.cpp
-  cpu/algorithms/gray.cpp
-  cpu/algorithms/lane_fft.cpp
-  cpu/algorithms/limits.cpp
-  cpu/kernels/copy.cpp
-  cpu/kernels/direct_sum.cpp
-  cpu/kernels/fft_pass.cpp
-  cpu/kernels/gray_row.cpp
-  cpu/kernels/probe.cpp
-  cpu/kernels/spectrum.cpp
-  cpu/simd/isa.cpp
-  core/names.cpp
-  core/problem.cpp
-  core/view.cpp
-  runtime/arena.cpp
-  runtime/host.cpp
-  runtime/per_process.cpp
-  runtime/pool.cpp
-  runtime/threads.cpp
-)
-add_library(faltung::faltung ALIAS faltung)
+set(common_sources
+    api/arrays.cpp
+    api/conv2d.cpp
+    api/describe.cpp
+    api/explanation.cpp
+    api/gray.cpp
+    api/machine.cpp
+    api/plan.cpp
+    api/site.cpp
+    planner/plan_cache.cpp
+    planner/ranking.cpp
+    core/names.cpp
+    core/problem.cpp
+    core/view.cpp
+    runtime/arena.cpp
+    runtime/host.cpp
+    runtime/per_process.cpp
+    runtime/pool.cpp
+    runtime/threads.cpp)
+set(cpu_sources
+    cpu/backend.cpp
+    cpu/algorithms/channel_fft.cpp
+    cpu/algorithms/channel_fft_cost.cpp
+    cpu/algorithms/direct.cpp
+    cpu/algorithms/fft_recipe.cpp
+    cpu/algorithms/gray.cpp
+    cpu/algorithms/lane_fft.cpp
+    cpu/algorithms/limits.cpp
+    cpu/kernels/copy.cpp
+    cpu/kernels/direct_sum.cpp
+    cpu/kernels/fft_pass.cpp
+    cpu/kernels/gray_row.cpp
+    cpu/kernels/probe.cpp
+    cpu/kernels/spectrum.cpp
+    cpu/simd/isa.cpp)
+set(cuda_sources
+    cuda/backend.cpp
+    cuda/algorithms/channel_fft.cu
+    cuda/algorithms/direct.cu
+    cuda/algorithms/elementwise.cu
+    cuda/algorithms/plane_fft.cu)
 
+add_library(faltung STATIC ${common_sources})
+add_library(faltung::faltung ALIAS faltung)
 target_include_directories(
   faltung
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE .)
 target_compile_features(faltung PUBLIC cxx_std_20)
-target_compile_definitions(faltung PRIVATE ${FALTUNG_HIGHWAY_DEFINITIONS}
-                                           FALTUNG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(faltung PRIVATE hwy::hwy Threads::Threads)
+target_compile_definitions(faltung PRIVATE FALTUNG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(faltung PRIVATE Threads::Threads)
 # The kernels unroll what they need unrolled. More only makes the build slower.
-target_compile_options(faltung PRIVATE $<$<CONFIG:Release>:-O2> -fno-semantic-interposition)
+target_compile_options(faltung PRIVATE $<$<COMPILE_LANGUAGE:CXX>:$<$<CONFIG:Release>:-O2>
+                                       -fno-semantic-interposition>)
 faltung_warnings(faltung)
+
+if(FALTUNG_CPU)
+  target_sources(faltung PRIVATE ${cpu_sources})
+  set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_DEFINITIONS
+                                                        "${FALTUNG_HIGHWAY_DEFINITIONS}")
+  target_link_libraries(faltung PRIVATE hwy::hwy)
+else()
+  target_sources(faltung PRIVATE cpu/no_cpu.cpp)
+endif()
+
+if(FALTUNG_CUDA)
+  target_sources(faltung PRIVATE ${cuda_sources})
+  # The static runtime looks for the driver only when it is first used.
+  target_link_libraries(faltung PRIVATE CUDA::cudart_static)
+  set_target_properties(faltung PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(faltung PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${FALTUNG_NVCC_FLAGS}>")
+else()
+  target_sources(faltung PRIVATE cuda/no_cuda.cpp)
+endif()
+
+# The emulator's tests build these again, with the host compiler.
+list(TRANSFORM common_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+list(TRANSFORM cuda_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+set(FALTUNG_EMULATED_SOURCES ${common_sources} ${cuda_sources}
+                             "${CMAKE_CURRENT_SOURCE_DIR}/cpu/no_cpu.cpp" PARENT_SCOPE)

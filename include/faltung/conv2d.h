@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "faltung/options.h"
+#include "faltung/resources.h"
 #include "faltung/view.h"
 
 namespace faltung {
@@ -14,12 +15,12 @@ namespace faltung {
 //   input (C, H, W)      weight (K, C / groups, kh, kw)   output (K, H', W')
 //   input (H, W)         weight (kh, kw)                  output (H', W')
 //
-// All arrays have one element type and any strides. The bias has shape (K). An output that
-// overlaps another argument is still right, for the price of a copy.
+// All arrays have one element type, one device, and any strides. The bias has shape (K). An output
+// that overlaps another argument is still right, for the price of a copy.
 void conv2d(const ConstView& input, const ConstView& weight, const View& output,
-            const Conv2dOptions& options = {});
+            const Conv2dOptions& options = {}, const Resources& resources = {});
 void conv2d(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
-            const View& output, const Conv2dOptions& options = {});
+            const View& output, const Conv2dOptions& options = {}, const Resources& resources = {});
 
 // The type and shape of the output, with dense strides: channels-last if the input is.
 Layout conv2d_output(const Layout& input, const Layout& weight, const Conv2dOptions& options = {});

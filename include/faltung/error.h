@@ -1,5 +1,5 @@
 // What the library throws. Each message names the operation, the rule and the values.
-// After any of these the output is untouched.
+// After any of the first three kinds the output is untouched.
 #pragma once
 
 #include <stdexcept>
@@ -25,6 +25,12 @@ class TypeError : public Error {
 
 // Scratch memory could not be had.
 class MemoryError : public Error {
+ public:
+  using Error::Error;
+};
+
+// The device is missing, or failed. If it failed midway, the output is unspecified.
+class DeviceError : public Error {
  public:
   using Error::Error;
 };

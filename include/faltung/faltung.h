@@ -7,5 +7,6 @@
 #include "faltung/machine.h"
 #include "faltung/options.h"
 #include "faltung/plan.h"
+#include "faltung/resources.h"
 #include "faltung/threads.h"
 #include "faltung/view.h"

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "faltung/resources.h"
 #include "faltung/view.h"
 
 namespace faltung {
@@ -32,7 +33,8 @@ struct GrayOptions {
 
 // `image` has 3 or 4 channels (the fourth is ignored) and any other axes. `gray` has those other
 // axes and the same type. Integers are rounded to nearest and saturate.
-void rgb_to_gray(const ConstView& image, const View& gray, const GrayOptions& options = {});
+void rgb_to_gray(const ConstView& image, const View& gray, const GrayOptions& options = {},
+                 const Resources& resources = {});
 
 // The type and shape of the result, with dense strides.
 Layout gray_output(const Layout& image, const GrayOptions& options = {});

@@ -9,7 +9,8 @@ struct Info {
   std::string version;
   std::string simd;  // "avx512", "avx2", "sse4", "neon" or "scalar"; FALTUNG_SIMD caps it.
   int threads = 1;
-  bool cuda = false;
+  bool cuda_built = false;
+  bool cuda = false;  // It is built, and there is a GPU.
 };
 
 std::string version();

@@ -4,29 +4,23 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
-#include <span>
+
 #include <string>
 #include <vector>
 
 #include "faltung/options.h"
-#include "faltung/threads.h"
+#include "faltung/resources.h"
 #include "faltung/view.h"
 
 namespace faltung {
-
-// What a run may borrow from its caller. With both, Plan::run allocates nothing.
-struct Resources {
-  std::span<std::byte> workspace = {};  // At least Plan::workspace_bytes(), at any alignment.
-  ThreadPool* pool = nullptr;
-};
 
 // Which way of computing a convolution was chosen, and what else was weighed.
 struct Explanation {
   struct Choice {
     Algorithm algorithm = Algorithm::automatic;
-    std::string detail;               // Such as the tile size.
-    double cycles = 0;                // The cost model's estimate, summed over all threads.
-    double flops = 0;                 // Floating-point operations that this way performs.
+    std::string detail;  // Such as the tile size.
+    double cycles = 0;   // The cost model's estimate: summed over a CPU's threads, or of an A100.
+    double flops = 0;    // Floating-point operations that this way performs.
     std::size_t workspace_bytes = 0;  // With one thread.
   };
   struct Refusal {
@@ -54,7 +48,8 @@ class Plan {
   // For an output laid out as conv2d_output() says.
   Plan(const Layout& input, const Layout& weight, const Conv2dOptions& options = {});
 
-  // The arrays must have the planned types and shapes. Other strides are fine, if perhaps slower.
+  // The arrays must have the planned types, shapes and device. Other strides are fine, if perhaps
+  // slower. Lent a workspace, and on the CPU a pool, a run allocates nothing.
   void run(const ConstView& input, const ConstView& weight, const View& output,
            const Resources& resources = {}) const;
   void run(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,

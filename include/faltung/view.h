@@ -39,8 +39,12 @@ struct Device {
   Kind kind = Kind::cpu;
   int index = 0;
 
+  static constexpr Device cuda(int number = 0) { return {Kind::cuda, number}; }
+
   bool operator==(const Device&) const = default;
 };
+
+std::string to_string(const Device& device);  // "cpu" or "cuda:0"
 
 // The extents or the strides of an array, outermost axis first.
 class Dims {

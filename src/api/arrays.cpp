@@ -63,10 +63,11 @@ void copy_from_axis(int axis, const ConstView& from, const std::byte* source, co
 
 }  // namespace
 
+void check_device(const Argument& argument, const Layout& layout, Device device) {
+  if (layout.device != device) argument.refuse("must be on ", device, ", not on ", layout.device);
+}
+
 void check_layout(const Argument& argument, const Layout& layout) {
-  if (layout.device.kind != Device::Kind::cpu) {
-    argument.refuse("is on a CUDA device, but this build of faltung has no CUDA support");
-  }
   if (layout.strides.size() != layout.shape.size()) {
     argument.refuse("has shape ", layout.shape, " but strides ", layout.strides);
   }

@@ -5,7 +5,7 @@
 
 #include "faltung/error.h"
 #include "faltung/view.h"
-#include "runtime/arena.h"
+
 #include "runtime/message.h"
 
 namespace faltung {
@@ -21,7 +21,9 @@ struct Argument {
   }
 };
 
-// A sane shape, a stride for each axis, and a device that this build can use.
+void check_device(const Argument& argument, const Layout& layout, Device device);
+
+// A sane shape, and a stride for each axis.
 void check_layout(const Argument& argument, const Layout& layout);
 
 // The same, with the expected type and shape.
@@ -36,17 +38,7 @@ void check_output(const Argument& argument, const View& view, DType dtype, const
 // Whether the stretches of memory that hold two arrays meet.
 bool may_overlap(const ConstView& a, const ConstView& b);
 
-// Of one type and shape.
+// Of one type and shape, on the CPU.
 void copy_elements(const ConstView& from, const View& to);
-
-// Calls fill(view) on `output`, or, if that overlaps an input, on a stand-in that is then copied.
-template <class Fill>
-void fill_output(const View& output, bool overlaps, const Fill& fill) {
-  if (!overlaps) return fill(output);
-  const Pages memory(static_cast<std::size_t>(element_count(output.shape)) * size_of(output.dtype));
-  const View stand_in(memory.data(), Layout(output.dtype, output.shape));
-  fill(stand_in);
-  copy_elements(stand_in, output);
-}
 
 }  // namespace faltung

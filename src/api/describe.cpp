@@ -45,6 +45,7 @@ void check_options(const Conv2dOptions& options) {
 void check_arrays(const Layout& input, const Layout& weight) {
   check_layout(kInput, input);
   check_layout(kWeight, weight);
+  check_device(kWeight, weight, input.device);
   if (input.dtype != DType::float32 && input.dtype != DType::float64) {
     kInput.refuse<TypeError>("must be float32 or float64, not ", input.dtype);
   }
@@ -125,6 +126,7 @@ Problem describe(const Layout& input, const Layout& weight, const Conv2dOptions&
       .algorithm = options.algorithm,
       .precision = options.precision,
       .max_workspace = options.max_workspace,
+      .device = input.device,
   };
   const Dims shape{problem.batch, extent(weight, 4), rows.output(), cols.output()};
   check_layout({"conv2d", "output"}, Layout(input.dtype, shape, {0, 0, 0, 0}));
@@ -135,8 +137,9 @@ Layout output_layout(const Problem& problem, int rank) {
   const Dims full{problem.batch, problem.groups * problem.out_channels, problem.rows.output(),
                   problem.cols.output()};
   const Dims shape(std::span(full.end() - rank, full.end()));
-  if (problem.output_packing != Packing::channels_last) return {problem.dtype, shape};
-  return {problem.dtype, shape, channels_last_strides(shape)};
+  const bool channels_last = problem.output_packing == Packing::channels_last;
+  return {problem.dtype, shape,
+          channels_last ? channels_last_strides(shape) : contiguous_strides(shape), problem.device};
 }
 
 Packing packing_of(const Layout& layout) {

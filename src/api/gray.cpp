@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "api/arrays.h"
-#include "cpu/algorithms/gray.h"
+#include "api/site.h"
+#include "cpu/backend.h"
 #include "runtime/team.h"
 
 namespace faltung {
@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kOperation = "rgb_to_gray";
 constexpr Argument kImage{kOperation, "image"};
+constexpr Argument kOutput{kOperation, "out"};
 
 int checked_channel_axis(const Layout& image, const GrayOptions& options) {
   check_layout(kImage, image);
@@ -90,17 +91,26 @@ GrayProblem describe(const ConstView& image, int channel_axis, const View& gray,
 }  // namespace
 
 Layout gray_output(const Layout& image, const GrayOptions& options) {
-  return {image.dtype, without(image.shape, checked_channel_axis(image, options))};
+  const Dims shape = without(image.shape, checked_channel_axis(image, options));
+  return {image.dtype, shape, contiguous_strides(shape), image.device};
 }
 
-void rgb_to_gray(const ConstView& image, const View& gray, const GrayOptions& options) {
+void rgb_to_gray(const ConstView& image, const View& gray, const GrayOptions& options,
+                 const Resources& resources) {
   const int axis = checked_channel_axis(image, options);
   check_view(kImage, image, image.dtype, image.shape);
-  check_output({kOperation, "out"}, gray, image.dtype, without(image.shape, axis));
+  check_output(kOutput, gray, image.dtype, without(image.shape, axis));
   const int threads = resolve_threads(kOperation, options.threads);
   if (element_count(gray.shape) == 0) return;
-  fill_output(gray, may_overlap(gray, image), [&](const View& target) {
-    cpu::convert_to_gray(describe(image, axis, target, options), threads);
+  on_behalf_of(kOperation, [&] {
+    const Site site(image.device, resources.stream);
+    site.check(kImage, image);
+    site.check(kOutput, gray);
+    site.fill_output(gray, may_overlap(gray, image), [&](const View& target) {
+      const GrayProblem problem = describe(image, axis, target, options);
+      if (site.is_cuda()) return cuda::convert_to_gray(problem, resources.stream);
+      cpu::convert_to_gray(problem, Team(threads, resources.pool));
+    });
   });
 }
 

@@ -1,7 +1,7 @@
 #include "faltung/machine.h"
 
-#include "cpu/algorithms/limits.h"
-#include "cpu/simd/isa.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
 #include "runtime/team.h"
 
 namespace faltung {
@@ -10,14 +10,14 @@ std::string version() { return FALTUNG_VERSION; }
 
 Info info() {
   return {.version = version(),
-          .simd = std::string(to_string(cpu::active_isa())),
+          .simd = std::string(cpu::instruction_set()),
           .threads = default_threads(),
-          .cuda = false};
+          .cuda_built = cuda::is_built(),
+          .cuda = cuda::device_count() > 0};
 }
 
 MachineLimits measure_limits(int threads) {
-  const Team team(resolve_threads("measure_limits", threads));
-  return {cpu::measure_flops(team), cpu::measure_bandwidth(team)};
+  return cpu::measure_limits(Team(resolve_threads("measure_limits", threads)));
 }
 
 }  // namespace faltung

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "api/arrays.h"
 #include "api/describe.h"
+#include "api/site.h"
 #include "planner/plan_cache.h"
 #include "planner/ranking.h"
 #include "runtime/host.h"
@@ -11,7 +11,12 @@
 namespace faltung {
 namespace {
 
-constexpr Argument kOutput{"conv2d", "out"};
+constexpr std::string_view kOperation = "conv2d";
+constexpr Argument kInput{kOperation, "input"};
+constexpr Argument kWeight{kOperation, "weight"};
+constexpr Argument kBias{kOperation, "bias"};
+constexpr Argument kOutput{kOperation, "out"};
+constexpr Argument kWorkspace{kOperation, "workspace"};
 
 }  // namespace
 
@@ -24,31 +29,29 @@ struct Plan::State {
         output_shape(output_layout(problem, input.shape.size()).shape) {
     if (output != nullptr) {
       check_matches(kOutput, *output, problem.dtype, output_shape);
+      check_device(kOutput, *output, problem.device);
       problem.output_packing = packing_of(*output);
     }
-    const int threads = resolve_threads("conv2d", options.threads);
-    solution = solve(problem);
-    workers = useful_workers(solution->cycles, threads);
+    const int threads = resolve_threads(kOperation, options.threads);
+    solution = on_behalf_of(kOperation, [&] { return solve(problem); });
+    if (problem.device.kind == Device::Kind::cpu)
+      workers = useful_workers(solution->cycles, threads);
     while (workers > 1 && workspace_bytes() > problem.max_workspace) --workers;
   }
 
   std::size_t workspace_bytes() const {
-    return solution->executable->workspace_bytes(workers) + kAlignmentSlack;
+    return with_alignment(solution->executable->workspace_bytes(workers));
   }
 
-  void execute(const Operands& operands, const Resources& resources) const {
-    const int team_size =
-        resources.pool == nullptr ? workers : std::clamp(resources.pool->size(), 1, workers);
-    const Team team(team_size, resources.pool);
-    const std::size_t bytes = solution->executable->workspace_bytes(team_size);
-    if (resources.workspace.data() == nullptr) {
-      const ArenaLease lease(bytes);
-      return solution->executable->run(operands, lease.data(), team);
-    }
+  void execute(const Operands& operands, const Site& site, const Resources& resources) const {
+    const Team team(workers, resources.pool);
+    const std::size_t bytes = solution->executable->workspace_bytes(team.size());
+    std::optional<Site::Scratch> own;
     void* start = resources.workspace.data();
     std::size_t room = resources.workspace.size();
-    solution->executable->run(
-        operands, static_cast<std::byte*>(std::align(kCacheLine, bytes, start, room)), team);
+    start = start == nullptr ? own.emplace(site, bytes).data()
+                             : std::align(kCacheLine, bytes, start, room);
+    solution->executable->run(operands, {static_cast<std::byte*>(start), team, resources.stream});
   }
 
   Problem problem;
@@ -75,28 +78,31 @@ void Plan::run(const ConstView& input, const ConstView& weight,
                const std::optional<ConstView>& bias, const View& output,
                const Resources& resources) const {
   const Problem& problem = state_->problem;
-  check_view({"conv2d", "input"}, input, problem.dtype, state_->input_shape);
-  check_view({"conv2d", "weight"}, weight, problem.dtype, state_->weight_shape);
-  if (bias)
-    check_view({"conv2d", "bias"}, *bias, problem.dtype, {problem.groups * problem.out_channels});
+  check_view(kInput, input, problem.dtype, state_->input_shape);
+  check_view(kWeight, weight, problem.dtype, state_->weight_shape);
+  if (bias) check_view(kBias, *bias, problem.dtype, {problem.groups * problem.out_channels});
   check_output(kOutput, output, problem.dtype, state_->output_shape);
   if (resources.workspace.data() != nullptr && resources.workspace.size() < workspace_bytes()) {
-    Argument{"conv2d", "workspace"}.refuse("has ", resources.workspace.size(),
-                                           " bytes but the plan needs ", workspace_bytes());
+    kWorkspace.refuse("has ", resources.workspace.size(), " bytes but the plan needs ",
+                      workspace_bytes());
   }
   if (problem.batch == 0) return;
 
   const bool overlaps = may_overlap(output, input) || may_overlap(output, weight) ||
                         (bias && may_overlap(output, *bias));
-  try {
-    fill_output(output, overlaps, [&](const View& target) {
+  on_behalf_of(kOperation, [&] {
+    const Site site(problem.device, resources.stream);
+    site.check(kInput, input);
+    site.check(kWeight, weight);
+    if (bias) site.check(kBias, *bias);
+    site.check(kOutput, output);
+    if (!resources.workspace.empty()) site.check(kWorkspace, resources.workspace.data());
+    site.fill_output(output, overlaps, [&](const View& target) {
       state_->execute({as_tensor(input), as_tensor(weight), bias ? bias->data : nullptr,
                        bias ? bias->strides[0] : 0, as_tensor(target)},
-                      resources);
+                      site, resources);
     });
-  } catch (const MemoryError& error) {
-    throw MemoryError(message("conv2d: ", error.what()));
-  }
+  });
 }
 
 Algorithm Plan::algorithm() const { return state_->solution->algorithm; }

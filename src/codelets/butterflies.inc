@@ -50,6 +50,24 @@ FALTUNG_CODELET Complex<V> rotated(Complex<V> x, int k) {
   return times(x, Complex<V>{constant<V>(kRoots.at[k].re), constant<V>(kRoots.at[k].im)});
 }
 
+// (a, b) becomes (a + w b, a - w b), in six multiply-adds where a product and two sums take eight.
+template <class V>
+FALTUNG_CODELET void split(Complex<V>& a, Complex<V>& b, Complex<V> w) {
+  const Complex<V> sum = {neg_mul_add(w.im, b.im, mul_add(w.re, b.re, a.re)),
+                          mul_add(w.im, b.re, mul_add(w.re, b.im, a.im))};
+  const V two = constant<V>(2);
+  b = {mul_add(two, a.re, -sum.re), mul_add(two, a.im, -sum.im)};
+  a = sum;
+}
+
+// Undoes split(), but for a factor of 2.
+template <class V>
+FALTUNG_CODELET void join(Complex<V>& a, Complex<V>& b, Complex<V> w) {
+  const Complex<V> difference = minus(a, b);
+  a = plus(a, b);
+  b = swapped(times(swapped(difference), w));
+}
+
 // Loads from and stores to values[index * step].
 template <class V>
 struct InArray {

@@ -13,6 +13,13 @@
 
 namespace faltung {
 
+// What a run is given to work with.
+struct Context {
+  std::byte* workspace;  // workspace_bytes(team.size()) bytes, starting on a cache line.
+  Team team;
+  void* stream = nullptr;  // On CUDA.
+};
+
 // One way of computing one problem, ready to run. Immutable, so threads can share it.
 class Executable {
  public:
@@ -21,9 +28,9 @@ class Executable {
   // Never shrinks as workers are added.
   virtual std::size_t workspace_bytes(int workers) const = 0;
 
-  // `workspace` holds workspace_bytes(team.size()) bytes and starts on a cache line. The output
-  // overlaps nothing. Allocates nothing, never throws, and gives the same bits for every team.
-  virtual void run(const Operands& operands, std::byte* workspace, const Team& team) const = 0;
+  // The output overlaps nothing. Allocates nothing, gives the same bits for every team, and throws
+  // only if a device fails.
+  virtual void run(const Operands& operands, const Context& context) const = 0;
 };
 
 // A plan that is priced but not yet built.

@@ -12,7 +12,9 @@ struct Samples {
   Index step = 1;
   Index count = 0;
 
-  Samples slice(Range range) const { return {first + range.first * step, step, range.count}; }
+  constexpr Samples slice(Range range) const {
+    return {first + range.first * step, step, range.count};
+  }
 };
 
 // Samples that come from evenly spaced elements of the axis, or that are all zero.
@@ -43,6 +45,12 @@ constexpr Run leading_run(const Samples& samples, Index length, Border border) {
   if (phase < length) return {within(length - phase), false, phase, samples.step};
   const Index mirrored = period - phase - (border == Border::symmetric ? 1 : 0);
   return {within(period - phase), false, mirrored, -samples.step};
+}
+
+// The element that one position reads, or -1 for a zero.
+constexpr Index source_index(Index position, Index length, Border border) {
+  const Run run = leading_run({position, 1, 1}, length, border);
+  return run.zeros ? -1 : run.source;
 }
 
 // Calls visit(offset, run) for the runs that make up `samples`, in order.

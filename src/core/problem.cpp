@@ -13,7 +13,7 @@ std::size_t ProblemHash::operator()(const Problem& problem) const {
   };
   mix(problem.dtype, problem.batch, problem.groups, problem.in_channels, problem.out_channels,
       problem.border, problem.input_packing, problem.output_packing, problem.algorithm,
-      problem.precision, problem.max_workspace);
+      problem.precision, problem.max_workspace, problem.device.kind, problem.device.index);
   for (const Axis& axis : {problem.rows, problem.cols}) {
     mix(axis.input, axis.kernel, axis.stride, axis.dilation, axis.pad_before, axis.pad_after);
   }
@@ -39,6 +39,7 @@ std::string to_string(const Problem& problem) {
   }
   if (problem.groups > 1) text += message(", ", problem.groups, " groups");
   if (problem.precision != Precision::automatic) text += message(", precision ", problem.precision);
+  if (problem.device != Device()) text += message(", on ", problem.device);
   return text;
 }
 

@@ -19,10 +19,12 @@ struct Axis {
   Index pad_before = 0;
   Index pad_after = 0;
 
-  Index padded() const { return pad_before + input + pad_after; }
-  Index window() const { return (kernel - 1) * dilation + 1; }
-  Index output() const { return (padded() - window()) / stride + 1; }
-  Index position(Index out, Index tap) const { return out * stride + tap * dilation - pad_before; }
+  constexpr Index padded() const { return pad_before + input + pad_after; }
+  constexpr Index window() const { return (kernel - 1) * dilation + 1; }
+  constexpr Index output() const { return (padded() - window()) / stride + 1; }
+  constexpr Index position(Index out, Index tap) const {
+    return out * stride + tap * dilation - pad_before;
+  }
 
   bool operator==(const Axis&) const = default;
 };
@@ -44,6 +46,7 @@ struct Problem {
   Algorithm algorithm = Algorithm::automatic;
   Precision precision = Precision::automatic;
   std::size_t max_workspace = 0;
+  Device device = {};
 
   // The type that sums are formed in.
   DType compute_type() const { return precision == Precision::high ? DType::float64 : dtype; }

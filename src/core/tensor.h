@@ -23,14 +23,14 @@ struct Planes {
   T* data = nullptr;
   Strides stride;
 
-  Planes at(Index channel, Index row = 0, Index col = 0) const {
+  constexpr Planes at(Index channel, Index row = 0, Index col = 0) const {
     return {data + (channel * stride.channel + row * stride.row + col * stride.col), stride};
   }
   // Every `rows`-th row and `cols`-th column.
-  Planes every(Index rows, Index cols) const {
+  constexpr Planes every(Index rows, Index cols) const {
     return {data, {stride.channel, stride.row * rows, stride.col * cols}};
   }
-  Planes<const T> read_only() const { return {data, stride}; }
+  constexpr Planes<const T> read_only() const { return {data, stride}; }
 };
 
 // [item][channel][row][col]. An item is an image of the batch, or the filter of an output channel.
@@ -40,13 +40,13 @@ struct Tensor {
   Index item_stride = 0;
   Strides stride;
 
-  Planes<T> item(Index index) const { return {data + index * item_stride, stride}; }
+  constexpr Planes<T> item(Index index) const { return {data + index * item_stride, stride}; }
   // One channel of every item, with the items in the place of channels.
-  Planes<T> across_items(Index channel) const {
+  constexpr Planes<T> across_items(Index channel) const {
     return {data + channel * stride.channel, {item_stride, stride.row, stride.col}};
   }
   template <class U>
-  Tensor<U> as() const {
+  constexpr Tensor<U> as() const {
     return {static_cast<U*>(data), item_stride, stride};
   }
 };

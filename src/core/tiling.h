@@ -3,10 +3,12 @@
 // A stride or a dilation is first split into phases. With g = gcd(stride, dilation), taps that are
 // stride / g apart and outputs that are dilation / g apart meet only inputs on one evenly spaced
 // lattice, where they form a plain correlation. The tap phases are then summed like further input
-// channels, and the output phases are further tiles.
+// channels, and the output phases are further tiles. A kernel that is too long for a tile is cut
+// into pieces, which count as further tap phases.
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "core/border.h"
@@ -16,27 +18,33 @@ namespace faltung {
 
 class Phases {
  public:
-  explicit Phases(const Axis& axis)
+  explicit Phases(const Axis& axis, Index most_taps = std::numeric_limits<int>::max())
       : axis_(axis),
         tap_step_(axis.stride / std::gcd(axis.stride, axis.dilation)),
         // A single tap has no dilation to speak of.
-        output_step_(axis.kernel == 1 ? 1 : axis.dilation / std::gcd(axis.stride, axis.dilation)) {}
+        output_step_(axis.kernel == 1 ? 1 : axis.dilation / std::gcd(axis.stride, axis.dilation)),
+        pieces_(ceil_div(ceil_div(axis.kernel, tap_step_), most_taps)),
+        taps_(ceil_div(ceil_div(axis.kernel, tap_step_), pieces_)),
+        outputs_(axis.output()) {}
 
-  Index tap_phases() const { return std::min(tap_step_, axis_.kernel); }
-  Index output_phases() const { return std::min(output_step_, axis_.output()); }
+  constexpr Index tap_phases() const { return std::min(tap_step_, axis_.kernel) * pieces_; }
+  constexpr Index output_phases() const { return std::min(output_step_, outputs_); }
   // In the longest phase.
-  Index taps() const { return ceil_div(axis_.kernel, tap_step_); }
-  Index outputs() const { return ceil_div(axis_.output(), output_step_); }
+  constexpr Index taps() const { return taps_; }
+  constexpr Index outputs() const { return ceil_div(outputs_, output_step_); }
 
-  // A phase's place in the kernel. Its last tap may lie outside, and then counts as zero.
-  Samples taps_of(Index tap_phase) const { return {tap_phase, tap_step_, taps()}; }
-  Samples outputs_of(Index output_phase) const {
-    return {output_phase, output_step_, ceil_div(axis_.output() - output_phase, output_step_)};
+  // A phase's place in the kernel. Its last taps may lie outside, and then count as zero.
+  constexpr Samples taps_of(Index tap_phase) const {
+    return {tap_phase / pieces_ + tap_phase % pieces_ * taps_ * tap_step_, tap_step_, taps_};
+  }
+  constexpr Samples outputs_of(Index output_phase) const {
+    return {output_phase, output_step_, ceil_div(outputs_ - output_phase, output_step_)};
   }
   // The inputs that some outputs of one phase meet through the taps of one phase.
-  Samples inputs_of(const Samples& outputs, Index tap_phase) const {
-    const Index own_taps = ceil_div(axis_.kernel - tap_phase, tap_step_);
-    return {axis_.position(outputs.first, tap_phase), axis_.stride * output_step_,
+  constexpr Samples inputs_of(const Samples& outputs, Index tap_phase) const {
+    const Index first_tap = taps_of(tap_phase).first;
+    const Index own_taps = std::min(taps_, ceil_div(axis_.kernel - first_tap, tap_step_));
+    return {axis_.position(outputs.first, first_tap), axis_.stride * output_step_,
             outputs.count + own_taps - 1};
   }
 
@@ -44,6 +52,9 @@ class Phases {
   Axis axis_;
   Index tap_step_;
   Index output_step_;
+  Index pieces_;
+  Index taps_;
+  Index outputs_;
 };
 
 class AxisTiling : public Phases {
@@ -55,12 +66,12 @@ class AxisTiling : public Phases {
         tiles_per_phase_(ceil_div(outputs(), length - taps() + 1)),
         tile_outputs_(ceil_div(outputs(), tiles_per_phase_)) {}
 
-  Index length() const { return length_; }
-  Index tiles() const { return tiles_per_phase_ * output_phases(); }
-  Index tile_outputs() const { return tile_outputs_; }
+  constexpr Index length() const { return length_; }
+  constexpr Index tiles() const { return tiles_per_phase_ * output_phases(); }
+  constexpr Index tile_outputs() const { return tile_outputs_; }
 
   // The outputs that a tile gives. The last tile of a short phase may give none.
-  Samples outputs_of_tile(Index tile) const {
+  constexpr Samples outputs_of_tile(Index tile) const {
     const Samples phase = outputs_of(tile / tiles_per_phase_);
     return phase.slice(part_of(phase.count, tile_outputs_, tile % tiles_per_phase_));
   }

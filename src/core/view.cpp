@@ -15,6 +15,10 @@ std::string_view to_string(DType dtype) {
   return kNames.at(static_cast<std::size_t>(dtype));
 }
 
+std::string to_string(const Device& device) {
+  return device.kind == Device::Kind::cpu ? "cpu" : message("cuda:", device.index);
+}
+
 Dims::Dims(std::span<const std::int64_t> values) {
   for (const std::int64_t value : values) push_back(value);
 }

@@ -4,7 +4,8 @@
 #include <limits>
 #include <utility>
 
-#include "cpu/algorithms/algorithms.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
 #include "faltung/error.h"
 #include "runtime/message.h"
 
@@ -18,7 +19,7 @@ void collect(const Method& method, const Problem& problem, Ranking& ranking) {
 
   std::size_t least = std::numeric_limits<std::size_t>::max();
   for (Candidate& candidate : offer.candidates) {
-    candidate.workspace_bytes += kAlignmentSlack;
+    candidate.workspace_bytes = with_alignment(candidate.workspace_bytes);
     least = std::min(least, candidate.workspace_bytes);
     if (candidate.workspace_bytes <= problem.max_workspace) {
       ranking.entries.push_back({method.algorithm, std::move(candidate)});
@@ -37,7 +38,8 @@ void collect(const Method& method, const Problem& problem, Ranking& ranking) {
 
 Ranking rank(const Problem& problem) {
   Ranking ranking;
-  for (const Method& method : cpu::kMethods) {
+  const bool on_cpu = problem.device.kind == Device::Kind::cpu;
+  for (const Method& method : on_cpu ? cpu::methods() : cuda::methods()) {
     if (problem.algorithm == Algorithm::automatic || problem.algorithm == method.algorithm) {
       collect(method, problem, ranking);
     }

@@ -24,4 +24,8 @@ Ranking rank(const Problem& problem);
 // Bytes that a workspace needs beyond an executable's own, to start it on a cache line.
 inline constexpr std::size_t kAlignmentSlack = 63;
 
+constexpr std::size_t with_alignment(std::size_t bytes) {
+  return bytes == 0 ? 0 : bytes + kAlignmentSlack;
+}
+
 }  // namespace faltung

@@ -23,9 +23,11 @@ inline int useful_workers(double cycles, int threads) {
 class Team {
  public:
   explicit Team(int workers, ThreadPool* borrowed = nullptr)
-      : workers_(workers), borrowed_(borrowed) {}
+      : workers_(borrowed == nullptr ? workers : std::clamp(borrowed->size(), 1, workers)),
+        borrowed_(borrowed) {}
 
   int size() const { return workers_; }
+  Team at_most(int workers) const { return Team(std::min(workers, workers_), borrowed_); }
 
   // Calls body(task, worker) for each task in [0, tasks), and returns when all are done. No two
   // calls with the same worker, which is below size(), run at once. `body` must not throw.

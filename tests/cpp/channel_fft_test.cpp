@@ -1,6 +1,8 @@
 // The fused FFT with tiles, slabs and blocks that the cost model may never choose on this machine.
 #include "cpu/algorithms/channel_fft.h"
 
+#include <gtest/gtest.h>
+
 #include "api/describe.h"
 #include "runtime/arena.h"
 #include "support/cases.h"
@@ -37,8 +39,8 @@ void check_random_blockings(unsigned first_seed) {
     plan->run(
         {as_tensor<const void>(data.input.view()), as_tensor<const void>(data.weight.view()),
          bias ? bias->data : nullptr, bias ? bias->strides[0] : 0, as_tensor(data.output.view())},
-        workspace.data(), team);
-    ASSERT_TRUE(data.is_right()) << "seed " << seed << ": " << test.describe();
+        {workspace.data(), team});
+    ASSERT_EQ(data.fault(), "") << "seed " << seed << ": " << test.describe();
   }
 }
 

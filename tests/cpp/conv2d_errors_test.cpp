@@ -1,4 +1,6 @@
 // Bad arguments get a message that names the cause, and leave the output alone.
+#include <gtest/gtest.h>
+
 #include "support/cases.h"
 #include "support/errors.h"
 

@@ -1,6 +1,7 @@
 // Seeded random problems, through the public interface, against the float64 sum.
 #include <cmath>
 
+#include "support/algorithms.h"
 #include "support/cases.h"
 
 namespace faltung::test {
@@ -29,14 +30,14 @@ class Property : public testing::TestWithParam<Algorithm> {
 TEST_P(Property, Float32MatchesTheSum) {
   for_each_case<float>(0, 300, [](const Conv2dOptions& options, Data<float>& data) {
     run(options, data);
-    EXPECT_TRUE(data.is_right());
+    EXPECT_EQ(data.fault(), "");
   });
 }
 
 TEST_P(Property, Float64MatchesTheSum) {
   for_each_case<double>(1000, 150, [](const Conv2dOptions& options, Data<double>& data) {
     run(options, data);
-    EXPECT_TRUE(data.is_right());
+    EXPECT_EQ(data.fault(), "");
   });
 }
 
@@ -76,7 +77,7 @@ TEST_P(Property, TightWorkspaceIsKeptOrRefused) {
       EXPECT_LE(workspace.size(), options.max_workspace);
       plan().run(data.input.view(), data.weight.view(), data.bias_view(), data.output.view(),
                  {.workspace = workspace});
-      EXPECT_TRUE(data.is_right());
+      EXPECT_EQ(data.fault(), "");
       ++kept;
     } catch (const ValueError& error) {
       EXPECT_EQ(GetParam(), Algorithm::fft) << error.what();
@@ -93,7 +94,7 @@ TEST_P(Property, KernelBotTestShapes) {
                      {.algorithm = GetParam()}};
     Data<float> data(shape, random);
     run(shape.options, data);
-    EXPECT_TRUE(data.is_right()) << shape.describe();
+    EXPECT_EQ(data.fault(), "") << shape.describe();
   }
 }
 
@@ -105,7 +106,7 @@ TEST_P(Property, LongRowsAndLongKernels) {
     shape.options.algorithm = GetParam();
     Data<float> data(shape, random);
     run(shape.options, data);
-    EXPECT_TRUE(data.is_right()) << shape.describe();
+    EXPECT_EQ(data.fault(), "") << shape.describe();
   }
 }
 

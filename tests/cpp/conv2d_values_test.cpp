@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "support/algorithms.h"
 #include "support/cases.h"
 
 namespace faltung::test {

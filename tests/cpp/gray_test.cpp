@@ -4,53 +4,16 @@
 
 #include <cmath>
 
-#include "support/array.h"
 #include "support/errors.h"
+#include "support/gray_case.h"
 
 namespace faltung::test {
 namespace {
 
 template <class T>
-T random_pixel(Random& random) {
-  if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(random.between(0, std::numeric_limits<T>::max()));
-  } else {
-    return static_cast<T>(random.normal());
-  }
-}
-
-Dims with_axis(const Dims& dims, int position, Index value) {
-  Dims result;
-  for (int axis = 0; axis <= dims.size(); ++axis) {
-    if (axis == position) result.push_back(value);
-    if (axis < dims.size()) result.push_back(dims[axis]);
-  }
-  return result;
-}
-
-template <class T>
-testing::AssertionResult converts(const Dims& pixels, Array<T> image, Array<T> gray,
-                                  const GrayOptions& options, Random& random) {
-  for_each_index(image.shape(), [&](const Dims& at) { image[at] = random_pixel<T>(random); });
-  rgb_to_gray(image.view(), gray.view(), options);
-  Index wrong = 0;
-  for_each_index(pixels, [&](const Dims& at) {
-    const auto channel = [&](Index index) -> double {
-      return image[with_axis(at, options.channel_axis,
-                             options.order == ChannelOrder::rgb ? index : 2 - index)];
-    };
-    const GrayWeights& weights = options.weights;
-    double truth =
-        weights.red * channel(0) + weights.green * channel(1) + weights.blue * channel(2);
-    double tolerance = 16 * std::numeric_limits<T>::epsilon();
-    if constexpr (std::is_integral_v<T>) {
-      truth = std::clamp<double>(truth, 0, std::numeric_limits<T>::max());
-      tolerance = 0.5 + (sizeof(T) == 1 ? 1e-4 : 1e-9);
-    }
-    wrong += std::abs(gray[at] - truth) <= tolerance ? 0 : 1;
-  });
-  if (wrong > 0) return testing::AssertionFailure() << wrong << " pixels are wrong";
-  return testing::AssertionResult(gray.gaps_are_intact());
+std::string fault_of(GrayCase<T> test) {
+  rgb_to_gray(test.image.view(), test.gray.view(), test.options);
+  return test.fault();
 }
 
 template <class T>
@@ -59,30 +22,22 @@ using Types = testing::Types<float, double, std::uint8_t, std::uint16_t>;
 TYPED_TEST_SUITE(Gray, Types, );
 
 TYPED_TEST(Gray, RandomLayouts) {
-  constexpr GrayWeights kWeights[] = {kBt601, kBt709, kKernelBot, kOpenCv, {1.5, -0.75, 0.4}};
   for (unsigned seed = 0; seed < 300; ++seed) {
     Random random(seed);
-    Dims pixels;
-    const Index rank = random.between(0, 3);
-    for (Index axis = 0; axis < rank; ++axis)
-      pixels.push_back(random.between(1, axis + 1 == rank ? 150 : 5));
-    const GrayOptions options{
-        .weights = kWeights[random.between(0, 4)],
-        .order = random.one_in(2) ? ChannelOrder::rgb : ChannelOrder::bgr,
-        .channel_axis = static_cast<int>(random.one_in(2) ? rank : random.between(0, rank))};
-    const Dims shape = with_axis(pixels, options.channel_axis, random.between(3, 4));
-    ASSERT_TRUE(converts<TypeParam>(pixels, {shape, random_strides(shape, random)},
-                                    {pixels, random_strides(pixels, random)}, options, random))
-        << "seed " << seed << ", shape " << to_string(shape);
+    ASSERT_EQ(fault_of(GrayCase<TypeParam>::any(random)), "") << "seed " << seed;
   }
 }
 
 TYPED_TEST(Gray, ThreeChannelsOfFourEndWithTheirLastPixel) {
   Random random(1);
-  EXPECT_TRUE(converts<TypeParam>({64}, {{64, 3}, {4, 1}}, Array<TypeParam>({64}),
-                                  {.channel_axis = 1}, random));
-  EXPECT_TRUE(converts<TypeParam>({64}, {{64, 3}, {4, -1}}, Array<TypeParam>({64}),
-                                  {.channel_axis = 1}, random));
+  for (const Index pixels : {64, 2113}) {
+    for (const Index step : {1, -1}) {
+      const Array<TypeParam> image({pixels, 3}, {4, step});
+      EXPECT_EQ(
+          fault_of<TypeParam>({image, Array<TypeParam>({pixels}), {.channel_axis = 1}, random}),
+          "");
+    }
+  }
 }
 
 TEST(GrayValues, AnImagePastTheCacheMatchesItsParts) {

@@ -1,4 +1,6 @@
 // Plans, and what the planner chooses.
+#include <gtest/gtest.h>
+
 #include <thread>
 
 #include "support/cases.h"
@@ -35,7 +37,7 @@ TEST(Plan, RunsOnBorrowedThreadsAndUnalignedWorkspace) {
     CountingPool pool;
     plan.run(data.input.view(), data.weight.view(), data.bias_view(), data.output.view(),
              {std::span(memory).subspan(1), &pool});
-    EXPECT_TRUE(data.is_right());
+    EXPECT_EQ(data.fault(), "");
     EXPECT_EQ(pool.most_workers, 3);
   }
 }
@@ -47,7 +49,7 @@ TEST(Plan, TakesNewValuesAndOtherStrides) {
   for (int repeat = 0; repeat < 10; ++repeat) {
     Data<float> data(shape, random);
     plan.run(data.input.view(), data.weight.view(), data.bias_view(), data.output.view());
-    EXPECT_TRUE(data.is_right());
+    EXPECT_EQ(data.fault(), "");
   }
 }
 
@@ -109,7 +111,7 @@ TEST(Planner, APlanOutlivesItsEvictionFromTheCache) {
   const Plan plan = plan_for(shape.input, shape.weight);
   for (Index side = 3; side < 600; ++side) plan_for({side, 5}, {3, 3});
   plan.run(data.input.view(), data.weight.view(), data.bias_view(), data.output.view());
-  EXPECT_TRUE(data.is_right());
+  EXPECT_EQ(data.fault(), "");
 }
 
 TEST(Planner, HugeProblemsArePricedWithoutOverflow) {

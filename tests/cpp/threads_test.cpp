@@ -1,4 +1,6 @@
 // The pool: many callers, forks, and the default count.
+#include <gtest/gtest.h>
+
 #include <sys/wait.h>
 #include <unistd.h>
 

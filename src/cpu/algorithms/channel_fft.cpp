@@ -35,8 +35,9 @@ class ChannelFft final : public Executable {
     return cpu::workspace_bytes(shape_, workers);
   }
 
-  void run(const Operands& operands, std::byte* workspace, const Team& team) const override {
-    const Buffers buffers(shape_, team.size(), workspace);
+  void run(const Operands& operands, const Context& context) const override {
+    const Team& team = context.team;
+    const Buffers buffers(shape_, team.size(), context.workspace);
     const Index round_vectors = shape_.blocks_at_once(team.size()) * shape_.block_vectors;
     for (Index group = 0; group < problem_.groups; ++group) {
       for (Index slab = 0; slab * shape_.slab_tiles < shape_.tiles; ++slab) {

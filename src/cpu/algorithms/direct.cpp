@@ -120,9 +120,9 @@ class Direct final : public Executable {
     return static_cast<std::size_t>(workers) * worker_bytes_;
   }
 
-  void run(const Operands& operands, std::byte* workspace, const Team& team) const override {
-    team.for_each(shape_.tasks(problem_), [&](Index task, int worker) {
-      Carver carver(workspace + workspace_bytes(worker));
+  void run(const Operands& operands, const Context& context) const override {
+    context.team.for_each(shape_.tasks(problem_), [&](Index task, int worker) {
+      Carver carver(context.workspace + workspace_bytes(worker));
       compute_block(operands, block_of(task), Scratch<T>(shape_, carver));
     });
   }

@@ -1,8 +1,10 @@
-#include "cpu/algorithms/gray.h"
+// Gray conversion: one pass, shared among threads.
 
 #include <algorithm>
 #include <cstdint>
 
+#include "core/dispatch.h"
+#include "cpu/backend.h"
 #include "cpu/kernels/gray_row.h"
 #include "runtime/host.h"
 #include "runtime/team.h"
@@ -16,12 +18,13 @@ constexpr Index kTasksPerWorker = 16;
 constexpr double kCyclesPerPixel = 1;
 
 template <class T>
-void convert(const GrayProblem& problem, int threads) {
+void convert(const GrayProblem& problem, const Team& everyone) {
   const GrayKernel<T> kernel = gray_kernel<T>();
   const Index pixels = element_count(problem.shape);
   const int inner = problem.shape.size() - 1;
   const bool uncached = pixels > caches().l3 / static_cast<Index>(4 * sizeof(T));
-  const Team team(useful_workers(kCyclesPerPixel * static_cast<double>(pixels), threads));
+  const Team team = everyone.at_most(
+      useful_workers(kCyclesPerPixel * static_cast<double>(pixels), everyone.size()));
   const Index task_pixels =
       round_up(ceil_div(pixels, kTasksPerWorker * team.size()), kLeastTaskPixels);
 
@@ -50,17 +53,8 @@ void convert(const GrayProblem& problem, int threads) {
 
 }  // namespace
 
-void convert_to_gray(const GrayProblem& problem, int threads) {
-  switch (problem.dtype) {
-    case DType::float32:
-      return convert<float>(problem, threads);
-    case DType::float64:
-      return convert<double>(problem, threads);
-    case DType::uint8:
-      return convert<std::uint8_t>(problem, threads);
-    case DType::uint16:
-      return convert<std::uint16_t>(problem, threads);
-  }
+void convert_to_gray(const GrayProblem& problem, const Team& team) {
+  with_type(problem.dtype, [&](auto zero) { convert<decltype(zero)>(problem, team); });
 }
 
 }  // namespace faltung::cpu

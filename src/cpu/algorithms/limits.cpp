@@ -1,9 +1,10 @@
-#include "cpu/algorithms/limits.h"
+// Measures the ceilings of this machine.
 
 #include <algorithm>
 #include <chrono>
 #include <limits>
 
+#include "cpu/backend.h"
 #include "cpu/kernels/probe.h"
 #include "runtime/arena.h"
 
@@ -24,8 +25,6 @@ double best_seconds(const Team& team, const Task& task) {
   }
   return best;
 }
-
-}  // namespace
 
 double measure_flops(const Team& team) {
   constexpr Index kRounds = 500'000;
@@ -54,6 +53,12 @@ double measure_bandwidth(const Team& team) {
   };
   return static_cast<double>(4 * sizeof(float) * count * tasks) /
          std::min(seconds(false), seconds(true));
+}
+
+}  // namespace
+
+MachineLimits measure_limits(const Team& team) {
+  return {measure_flops(team), measure_bandwidth(team)};
 }
 
 }  // namespace faltung::cpu

@@ -94,6 +94,8 @@ class Array {
     return normal(shape, contiguous_strides(shape), random);
   }
 
+  // All of it, gaps included.
+  std::span<T> memory() { return memory_; }
   const Dims& shape() const { return layout_.shape; }
   View view() { return {memory_.data() + origin_, layout_}; }
   ConstView view() const { return {memory_.data() + origin_, layout_}; }

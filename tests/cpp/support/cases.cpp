@@ -120,21 +120,22 @@ Truth direct_sum(const Case& shape, const std::vector<double>& input,
   return truth;
 }
 
-testing::AssertionResult is_close(const std::vector<double>& got, const Truth& truth,
-                                  double tolerance) {
-  if (got.size() != truth.values.size()) return testing::AssertionFailure() << "the sizes differ";
+std::string fault_in(const std::vector<double>& got, const Truth& truth, double tolerance) {
+  if (got.size() != truth.values.size()) return "the sizes differ";
+  std::ostringstream fault;
   double squares = 0;
   for (std::size_t i = 0; i < got.size(); ++i) {
     const double error = std::abs(got[i] - truth.values[i]) / truth.rms;
     if (!(error <= 6 * tolerance)) {
-      return testing::AssertionFailure() << "element " << i << " is " << got[i] << ", not "
-                                         << truth.values[i] << ": off by " << error << " rms";
+      fault << "element " << i << " is " << got[i] << ", not " << truth.values[i] << ": off by "
+            << error << " rms";
+      return fault.str();
     }
     squares += error * error;
   }
   const double rms = std::sqrt(squares / static_cast<double>(got.size()));
-  if (rms > tolerance) return testing::AssertionFailure() << "the relative rms error is " << rms;
-  return testing::AssertionSuccess();
+  if (rms > tolerance) fault << "the relative rms error is " << rms;
+  return fault.str();
 }
 
 }  // namespace faltung::test

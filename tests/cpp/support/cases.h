@@ -2,7 +2,6 @@
 #pragma once
 
 #include <faltung/faltung.h>
-#include <gtest/gtest.h>
 
 #include <optional>
 #include <string>
@@ -33,8 +32,8 @@ Truth direct_sum(const Case& shape, const std::vector<double>& input,
                  const std::vector<double>& weight, const std::vector<double>& bias);
 
 // Holds standard-normal data to an rms error of `tolerance`, and each element to six times that.
-testing::AssertionResult is_close(const std::vector<double>& got, const Truth& truth,
-                                  double tolerance);
+// Says what is wrong, or nothing.
+std::string fault_in(const std::vector<double>& got, const Truth& truth, double tolerance);
 
 template <class T>
 constexpr double kTolerance = sizeof(T) == 4 ? 1e-6 : 4e-15;
@@ -57,9 +56,9 @@ struct Data {
     return bias ? std::optional(bias->view()) : std::nullopt;
   }
 
-  testing::AssertionResult is_right(double tolerance = kTolerance<T>) const {
-    if (!output.gaps_are_intact()) return testing::AssertionFailure() << "wrote outside the output";
-    return is_close(output.template values<double>(), truth, tolerance);
+  std::string fault() const {
+    if (!output.gaps_are_intact()) return "wrote outside the output";
+    return fault_in(output.template values<double>(), truth, kTolerance<T>);
   }
 
   Array<T> input;
@@ -74,13 +73,6 @@ Array<T> convolved(const Array<T>& input, const Array<T>& weight, const Conv2dOp
   Array<T> output(conv2d_output(input.view(), weight.view(), options).shape);
   conv2d(input.view(), weight.view(), output.view(), options);
   return output;
-}
-
-inline const auto kEachAlgorithm =
-    testing::Values(Algorithm::automatic, Algorithm::direct, Algorithm::fft);
-
-inline std::string algorithm_name(const testing::TestParamInfo<Algorithm>& info) {
-  return std::string(to_string(info.param));
 }
 
 }  // namespace faltung::test

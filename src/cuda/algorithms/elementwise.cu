@@ -1,0 +1,46 @@
+#include "core/dispatch.h"
+#include "cuda/algorithms/launch.h"
+#include "cuda/backend.h"
+#include "cuda/schedules/gray.h"
+
+namespace faltung::cuda {
+namespace {
+
+Walk make_walk(const Dims& shape, const Dims& from_strides, const Dims& to_strides) {
+  static_assert(Walk::kMaxAxes >= Dims::kMaxRank);
+  Walk walk;
+  for (int axis = shape.size() - 1; axis >= 0; --axis)
+    walk.add_outer_axis(shape[axis], from_strides[axis], to_strides[axis]);
+  return walk;
+}
+
+}  // namespace
+
+void convert_to_gray(const GrayProblem& problem, void* stream) {
+  with_type(problem.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    using Real = typename GrayArgs<T>::Real;
+    const GrayWeights& weights = problem.weights;
+    const Launcher launch{stream};
+    enqueue_gray(GrayArgs<T>{static_cast<const T*>(problem.red),
+                             problem.channel_stride,
+                             static_cast<T*>(problem.gray),
+                             {static_cast<Real>(weights.red), static_cast<Real>(weights.green),
+                              static_cast<Real>(weights.blue)},
+                             make_walk(problem.shape, problem.image_strides, problem.gray_strides)},
+                 launch);
+  });
+}
+
+void copy_elements(const ConstView& from, const View& to, void* stream) {
+  with_type(to.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const CopyArgs<T> args{static_cast<const T*>(from.data), static_cast<T*>(to.data),
+                           make_walk(to.shape, from.strides, to.strides)};
+    Launcher{stream}(copy_strided<T>,
+                     Grid{ceil_div(args.elements.count, kElementThreads), kElementThreads}, args,
+                     Work{"copy", 2 * sizeof(T) * real(args.elements.count), 0});
+  });
+}
+
+}  // namespace faltung::cuda

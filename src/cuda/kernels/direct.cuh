@@ -1,0 +1,188 @@
+// The direct sum, for every problem and type. A thread sums a few pixels of a few output channels
+// in registers; weights and tap positions are shared by the block, and inputs come through the
+// cache.
+#pragma once
+
+#include "core/border.h"
+#include "core/problem.h"
+#include "core/tensor.h"
+#include "cuda/kernels/device.cuh"
+
+namespace faltung::cuda {
+
+inline constexpr int kDirectThreads = 128;
+inline constexpr int kThreadPixels = 4;
+inline constexpr int kBlockPixels = kDirectThreads * kThreadPixels;
+
+// Taps are staged and summed a pass at a time, which also keeps any one running sum short.
+inline constexpr int kPassTaps = 256;
+
+template <class Stored>
+struct DirectArgs {
+  Problem problem;
+  Tensor<const Stored> input;
+  Tensor<const Stored> weight;
+  Tensor<Stored> output;
+  const Stored* bias;
+  Index bias_stride;
+  Index out_height;
+  Index out_width;
+  unsigned channel_blocks;  // In a group.
+  unsigned pixel_blocks;    // In the whole batch.
+};
+
+template <class T, int Channels>
+struct alignas(Channels > 1 ? 16 : sizeof(T)) TapWeights {
+  T of[Channels];
+};
+
+template <class T, int Channels>
+struct DirectMemory {
+  TapWeights<T, Channels> weights[kPassTaps];
+  Index offsets[kPassTaps];  // In the input, from a window's corner.
+  Index planes[kPassTaps];   // The same for the channel alone,
+  Index rows[kPassTaps];     // and the distances in pixels.
+  Index cols[kPassTaps];
+};
+
+// The window of one output pixel.
+struct Corner {
+  Index planes;  // The offset in the input of the group's first plane.
+  Index row;
+  Index col;
+};
+
+template <class Stored, class T, int Channels>
+__device__ __forceinline__ void stage_taps(const DirectArgs<Stored>& args, Range channels,
+                                           Range taps, DirectMemory<T, Channels>& memory) {
+  const Problem& problem = args.problem;
+  const Strides& stride = args.input.stride;
+  for (int i = thread_index(); i < taps.count; i += kDirectThreads) {
+    const Index line = (taps.first + i) / problem.cols.kernel;
+    const Index col = taps.first + i - line * problem.cols.kernel;
+    const Index plane = line / problem.rows.kernel;
+    const Index row = line - plane * problem.rows.kernel;
+    memory.planes[i] = plane * stride.channel;
+    memory.rows[i] = row * problem.rows.dilation;
+    memory.cols[i] = col * problem.cols.dilation;
+    // Only windows that lie inside the image use it, so it may wrap for the others.
+    memory.offsets[i] = static_cast<Index>(static_cast<std::uint64_t>(memory.planes[i]) +
+                                           static_cast<std::uint64_t>(memory.rows[i]) * stride.row +
+                                           static_cast<std::uint64_t>(memory.cols[i]) * stride.col);
+    FALTUNG_UNROLL
+    for (int channel = 0; channel < Channels; ++channel) {
+      memory.weights[i].of[channel] =
+          channel < channels.count
+              ? *args.weight.item(channels.first + channel).at(plane, row, col).data
+              : 0;
+    }
+  }
+}
+
+// sums += the pass's sum, where value(tap, pixel) reads the input.
+template <class T, int Channels, class Value>
+__device__ __forceinline__ void sum_pass(const DirectMemory<T, Channels>& memory, int taps,
+                                         T (&sums)[Channels][kThreadPixels], const Value& value) {
+  T partial[Channels][kThreadPixels] = {};
+  for (int tap = 0; tap < taps; ++tap) {
+    const TapWeights<T, Channels> weights = memory.weights[tap];
+    FALTUNG_UNROLL
+    for (int pixel = 0; pixel < kThreadPixels; ++pixel) {
+      const T input = value(tap, pixel);
+      FALTUNG_UNROLL
+      for (int channel = 0; channel < Channels; ++channel) {
+        partial[channel][pixel] = mul_add(weights.of[channel], input, partial[channel][pixel]);
+      }
+    }
+  }
+  FALTUNG_UNROLL
+  for (int channel = 0; channel < Channels; ++channel) {
+    FALTUNG_UNROLL
+    for (int pixel = 0; pixel < kThreadPixels; ++pixel)
+      sums[channel][pixel] += partial[channel][pixel];
+  }
+}
+
+// The grid is [group][pixel block][channel block].
+template <class Stored, class T, int Channels>
+__global__ void __launch_bounds__(kDirectThreads, Channels == 1 ? 3 : 2)
+    sum_directly(const DirectArgs<Stored> args) {
+  auto& memory = *shared_memory<DirectMemory<T, Channels>>();
+  const Problem& problem = args.problem;
+  const Strides& stride = args.input.stride;
+  const Index group = blockIdx.x / args.channel_blocks / args.pixel_blocks;
+  Range channels = part_of(problem.out_channels, Channels, blockIdx.x % args.channel_blocks);
+  channels.first += group * problem.out_channels;
+  const Index first_pixel =
+      Index{blockIdx.x / args.channel_blocks % args.pixel_blocks} * kBlockPixels + thread_index();
+  const Index pixels = problem.batch * args.out_height * args.out_width;
+
+  Corner corners[kThreadPixels];
+  Index targets[kThreadPixels];
+  bool inside = true;
+  FALTUNG_UNROLL
+  for (int pixel = 0; pixel < kThreadPixels; ++pixel) {
+    // Threads past the end repeat the last pixel, and store nothing.
+    const Index index = first_pixel + pixel * kDirectThreads < pixels
+                            ? first_pixel + pixel * kDirectThreads
+                            : pixels - 1;
+    const Index line = index / args.out_width;
+    const Index image = line / args.out_height;
+    const Index row = line - image * args.out_height;
+    const Index col = index - line * args.out_width;
+    targets[pixel] = args.output.item(image).at(channels.first, row, col).data - args.output.data;
+    const Corner corner{
+        image * args.input.item_stride + group * problem.in_channels * stride.channel,
+        problem.rows.position(row, 0), problem.cols.position(col, 0)};
+    inside = inside && corner.row >= 0 &&
+             corner.row + problem.rows.window() <= problem.rows.input && corner.col >= 0 &&
+             corner.col + problem.cols.window() <= problem.cols.input;
+    corners[pixel] = corner;
+  }
+
+  const auto within = [&](int tap, int pixel) -> T {
+    const Corner& corner = corners[pixel];
+    return __ldg(args.input.data +
+                 (corner.planes + corner.row * stride.row + corner.col * stride.col) +
+                 memory.offsets[tap]);
+  };
+  const auto across_borders = [&](int tap, int pixel) -> T {
+    const Corner& corner = corners[pixel];
+    const Index row =
+        source_index(corner.row + memory.rows[tap], problem.rows.input, problem.border);
+    const Index col =
+        source_index(corner.col + memory.cols[tap], problem.cols.input, problem.border);
+    if (row < 0 || col < 0) return 0;
+    return __ldg(args.input.data +
+                 (corner.planes + memory.planes[tap] + row * stride.row + col * stride.col));
+  };
+
+  T sums[Channels][kThreadPixels] = {};
+  const Index taps = problem.in_channels * problem.rows.kernel * problem.cols.kernel;
+  for (Index pass = 0; pass * kPassTaps < taps; ++pass) {
+    const Range part = part_of(taps, kPassTaps, pass);
+    __syncthreads();
+    stage_taps(args, channels, part, memory);
+    __syncthreads();
+    if (inside) {
+      sum_pass(memory, static_cast<int>(part.count), sums, within);
+    } else {
+      sum_pass(memory, static_cast<int>(part.count), sums, across_borders);
+    }
+  }
+
+  FALTUNG_UNROLL
+  for (int channel = 0; channel < Channels; ++channel) {
+    if (channel >= channels.count) break;
+    const T bias =
+        args.bias == nullptr ? 0 : args.bias[(channels.first + channel) * args.bias_stride];
+    FALTUNG_UNROLL
+    for (int pixel = 0; pixel < kThreadPixels; ++pixel) {
+      if (first_pixel + pixel * kDirectThreads >= pixels) break;
+      args.output.data[targets[pixel] + channel * args.output.stride.channel] =
+          static_cast<Stored>(sums[channel][pixel] + bias);
+    }
+  }
+}
+
+}  // namespace faltung::cuda

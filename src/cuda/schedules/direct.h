@@ -1,0 +1,84 @@
+// The direct sum: one launch, and no workspace.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "cuda/kernels/direct.cuh"
+#include "cuda/schedules/model.h"
+
+namespace faltung::cuda {
+
+class Direct {
+ public:
+  // A `wide` thread sums several output channels from each input that it loads.
+  Direct(const Problem& problem, bool wide) : problem_(problem), wide_(wide) {}
+
+  static std::vector<Direct> choices(const Problem& problem) {
+    return {{problem, false}, {problem, true}};
+  }
+
+  std::string detail() const {
+    return wide_ ? "several output channels a thread" : "one output channel a thread";
+  }
+  static std::size_t workspace_bytes() { return 0; }
+
+  template <class Launch>
+  void enqueue(const Operands& operands, std::byte* /*workspace*/, Launch& launch) const {
+    if (problem_.dtype == DType::float64) return enqueue_typed<double, double>(operands, launch);
+    if (problem_.compute_type() == DType::float64)
+      return enqueue_typed<float, double>(operands, launch);
+    enqueue_typed<float, float>(operands, launch);
+  }
+
+ private:
+  template <class Stored, class T, class Launch>
+  void enqueue_typed(const Operands& operands, Launch& launch) const {
+    if (wide_) return enqueue_channels<Stored, T, 32 / sizeof(T)>(operands, launch);
+    enqueue_channels<Stored, T, 1>(operands, launch);
+  }
+
+  template <class Stored, class T, int Channels, class Launch>
+  void enqueue_channels(const Operands& operands, Launch& launch) const {
+    const Axis& rows = problem_.rows;
+    const Axis& cols = problem_.cols;
+    const Index pixels = problem_.batch * rows.output() * cols.output();
+    const Index channel_blocks = ceil_div(problem_.out_channels, Channels);
+    const Index pixel_blocks = ceil_div(pixels, kBlockPixels);
+    const DirectArgs<Stored> args{problem_,
+                                  operands.input.as<const Stored>(),
+                                  operands.weight.as<const Stored>(),
+                                  operands.output.as<Stored>(),
+                                  static_cast<const Stored*>(operands.bias),
+                                  operands.bias_stride,
+                                  rows.output(),
+                                  cols.output(),
+                                  static_cast<unsigned>(channel_blocks),
+                                  static_cast<unsigned>(pixel_blocks)};
+
+    const Index blocks = problem_.groups * pixel_blocks * channel_blocks;
+    const double taps = real(problem_.in_channels) * real(rows.kernel * cols.kernel);
+    const double loads = real(blocks) * kBlockPixels * taps;
+    const double elements =
+        real(problem_.groups) *
+        (real(problem_.batch * problem_.in_channels) * real(rows.input * cols.input) +
+         real(problem_.out_channels) * (taps + real(pixels)));
+    // Address arithmetic competes for the same slots, above all where windows cross a border.
+    const double crossing =
+        std::min(1.0, real(rows.padded() - rows.input) / real(rows.output()) +
+                          (cols.padded() > cols.input
+                               ? real(cols.padded() - cols.input + kWarp) / real(cols.output())
+                               : 0));
+    launch(sum_directly<Stored, T, Channels>,
+           Grid{blocks, kDirectThreads, sizeof(DirectMemory<T, Channels>)}, args,
+           Work{"direct sum", elements * sizeof(Stored),
+                loads * (Channels * (sizeof(T) / 4.0) + 2 + 14 * crossing),
+                loads * 3 * sizeof(Stored)});
+  }
+
+  Problem problem_;
+  bool wide_;
+};
+
+}  // namespace faltung::cuda

@@ -1,0 +1,35 @@
+# The CUDA back end in the emulator: the real kernels and plans, built by the host compiler.
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+
+add_library(cuda_emulator STATIC emulator/block.cpp emulator/fiber.cpp emulator/launch.cpp
+                                 emulator/memory.cpp emulator/streams.cpp)
+target_include_directories(cuda_emulator PUBLIC emulator)
+# Kernels read shared memory through several types, as CUDA allows. Fortified builds refuse to
+# switch stacks.
+target_compile_options(cuda_emulator PUBLIC ${sanitizers} -O1 -g1 -fno-sanitize-address-use-after-scope -fno-strict-aliasing
+                                            -U_FORTIFY_SOURCE)
+target_link_options(cuda_emulator PUBLIC ${sanitizers})
+faltung_warnings(cuda_emulator)
+
+set(kernel_sources ${FALTUNG_EMULATED_SOURCES})
+list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
+set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
+add_library(faltung_emulated STATIC ${FALTUNG_EMULATED_SOURCES})
+target_include_directories(faltung_emulated PUBLIC "${PROJECT_SOURCE_DIR}/include"
+                                                   "${PROJECT_SOURCE_DIR}/src" ../cpp)
+target_compile_definitions(faltung_emulated PRIVATE FALTUNG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(faltung_emulated PUBLIC cuda_emulator Threads::Threads)
+faltung_warnings(faltung_emulated)
+
+add_executable(faltung_emulated_test device_test.cpp ../cpp/support/cases.cpp)
+target_link_libraries(faltung_emulated_test PRIVATE faltung_emulated)
+faltung_warnings(faltung_emulated_test)
+foreach(check kernelbot_tests random_problems every_tile_height tight_workspace types_and_precision
+              gray streams_and_graphs overlapping_output refusals)
+  add_test(NAME emulated.${check} COMMAND faltung_emulated_test ${check})
+endforeach()
+
+add_executable(faltung_emulator_test emulator_test.cpp model_test.cpp)
+target_link_libraries(faltung_emulator_test PRIVATE faltung_emulated GTest::gtest_main)
+faltung_warnings(faltung_emulator_test)
+add_test(NAME emulator_and_model COMMAND faltung_emulator_test)

@@ -1,0 +1,333 @@
+// The CUDA back end against float64, in the emulator or on a card. It needs no GoogleTest, which
+// machines with cards often lack. Arguments name the checks to run; the default is all but the slow
+// ones.
+#include <cmath>
+#include <iostream>
+#include <map>
+#include <set>
+
+#include "api/describe.h"
+#include "device_support.h"
+#include "planner/ranking.h"
+#include "support/errors.h"
+#include "support/gray_case.h"
+
+namespace faltung::test {
+namespace {
+
+// Keeps the emulator's time in bounds where a plan is far from suiting the problem.
+constexpr double kMostFlops = 2e7;
+
+template <class T>
+void convolve(const DeviceData<T>& data, const Conv2dOptions& options,
+              std::span<std::byte> workspace = {}) {
+  conv2d(data.input.view(), data.weight.view(), data.bias_view(), data.output.view(), options,
+         {.workspace = workspace, .stream = test_stream()});
+}
+
+// Runs the candidates that `wanted` picks, each on a workspace of just its size. Gives their
+// details.
+template <class T, class Wanted>
+std::vector<std::string> run_candidates(const Case& shape, Random& random, const Wanted& wanted) {
+  Data<T> host(shape, random);
+  DeviceData<T> data(host);
+  const auto bias = data.bias_view();
+  const Operands operands{as_tensor<const void>(data.input.view()),
+                          as_tensor<const void>(data.weight.view()), bias ? bias->data : nullptr,
+                          bias ? bias->strides[0] : 0, as_tensor(data.output.view())};
+  std::vector<std::string> details;
+  for (const auto& [algorithm, candidate] :
+       rank(describe(data.input.view(), data.weight.view(), shape.options)).entries) {
+    if (!wanted(candidate)) continue;
+    const auto plan = candidate.build();
+    const DeviceMemory workspace(plan->workspace_bytes(1));
+    plan->run(operands, {workspace.bytes().data(), Team(1), test_stream()});
+    data.require_right(shape.describe() + ", " + candidate.detail);
+    details.push_back(candidate.detail);
+  }
+  return details;
+}
+
+// "fused product", "each from load", "several output" or "one output".
+std::string kind_of(const std::string& detail) {
+  for (const char* kind : {"fused product", "each from load", "several output"}) {
+    if (detail.find(kind) != std::string::npos) return kind;
+  }
+  return "one output";
+}
+
+// Each is (size, kernel, channels, batch).
+void run_every_plan(std::initializer_list<Dims> tests) {
+  Random random(1);
+  for (const Dims& test : tests) {
+    std::set<std::string> kinds;
+    run_candidates<float>(
+        {{test[3], test[2], test[0], test[0]}, {test[2], test[2], test[1], test[1]}}, random,
+        [&](const Candidate& candidate) {
+          kinds.insert(kind_of(candidate.detail));
+          return true;
+        });
+    require(kinds.size() == 4, "a kind of plan was not offered");
+  }
+}
+
+void kernelbot_tests() { run_every_plan({{32, 4, 16, 1}, {32, 4, 16, 2}}); }
+void slow_kernelbot_tests() { run_every_plan({{64, 4, 32, 1}, {64, 8, 32, 2}, {128, 8, 64, 1}}); }
+
+void random_problems() {
+  std::map<std::string, int> runs;
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    Random random(seed);
+    const Case shape = random_case(random);
+    const auto sampled = [&](const Candidate& candidate) {
+      return candidate.flops <= kMostFlops && random.one_in(3);
+    };
+    for (const std::string& detail : run_candidates<float>(shape, random, sampled))
+      ++runs[kind_of(detail)];
+  }
+  for (const auto& [kind, count] : runs) std::cout << "  " << kind << ": " << count << " runs\n";
+  require(runs.size() == 4, "a kind of plan never ran");
+}
+
+void every_tile_height() {
+  Random random(2);
+  const auto all = [](const Candidate& /*candidate*/) { return true; };
+  const auto details = run_candidates<float>(
+      {{1, 3, 270, 20}, {2, 3, 29, 5}, {.algorithm = Algorithm::fft}}, random, all);
+  require(details.size() == 16, "not every height was offered for both FFTs");
+  // Kernels in pieces, and more terms than one sum in registers takes.
+  for (const Case& shape :
+       {Case{{1, 1, 215, 110}, {1, 1, 201, 91}}, Case{{1, 150, 9, 12}, {3, 150, 7, 7}}}) {
+    std::set<std::string> kinds;
+    run_candidates<float>(shape, random, [&](const Candidate& candidate) {
+      return kinds.insert(kind_of(candidate.detail)).second;
+    });
+    require(kinds.size() == 4, "a kind of plan was not offered");
+  }
+}
+
+// Forces several slabs of tiles and several rounds of output channels.
+void tight_workspace() {
+  Random random(3);
+  for (const std::size_t limit : {std::size_t{800} << 10, std::size_t{1500} << 10}) {
+    std::set<std::string> kinds;
+    run_candidates<float>(
+        {{3, 4, 40, 70}, {70, 4, 5, 5}, {.algorithm = Algorithm::fft, .max_workspace = limit}},
+        random, [&](const Candidate& candidate) {
+          require(candidate.workspace_bytes <= limit, "a plan is over the limit");
+          return kinds.insert(kind_of(candidate.detail)).second;
+        });
+    require(kinds.size() == 2, "a kind of plan was not offered");
+  }
+}
+
+void types_and_precision() {
+  for (unsigned seed = 1000; seed < 1040; ++seed) {
+    Random random(seed);
+    Case shape = random_case(random);
+    run_candidates<double>(
+        shape, random, [](const Candidate& candidate) { return candidate.flops <= kMostFlops; });
+
+    shape.options.precision = Precision::high;
+    Data<float> host(shape, random);
+    const DeviceData<float> data(host);
+    convolve(data, shape.options);
+    data.output.download();
+    const std::vector<double> got = host.output.values<double>();
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      const double truth = host.truth.values[i];
+      require(std::abs(got[i] - truth) <= 0x1p-24 * std::abs(truth) + 1e-13 * host.truth.rms,
+              shape.describe() + ": high precision rounded more than once");
+    }
+  }
+}
+
+template <class T>
+void gray_of_type() {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    Random random(seed);
+    auto test = GrayCase<T>::any(random);
+    const Mirror<T> image(test.image);
+    const Mirror<T> gray(test.gray);
+    rgb_to_gray(image.view(), gray.view(), test.options, {.stream = test_stream()});
+    gray.download();
+    require(test.fault().empty(), test.fault());
+  }
+  // Dense pixels, whose start may or may not allow 16-byte accesses, with every length of tail.
+  Random random(4);
+  for (Index pixels = 4090; pixels < 4110; ++pixels) {
+    const ChannelOrder order = pixels % 2 == 0 ? ChannelOrder::rgb : ChannelOrder::bgr;
+    GrayCase<T> test(Array<T>({pixels, 3}), Array<T>({pixels}), {.order = order, .channel_axis = 1},
+                     random);
+    const Mirror<T> image(test.image);
+    const Mirror<T> gray(test.gray);
+    const auto rows = [](View view, Index first, Index count) {
+      view.data = static_cast<T*>(view.data) + first * view.strides[0];
+      view.shape[0] = count;
+      return view;
+    };
+    const Index split = pixels % 3 * 7;
+    for (const Range part : {Range{0, split}, Range{split, pixels - split}}) {
+      rgb_to_gray(rows(image.view(), part.first, part.count),
+                  rows(gray.view(), part.first, part.count), test.options,
+                  {.stream = test_stream()});
+    }
+    gray.download();
+    require(test.fault().empty(), test.fault());
+  }
+}
+
+void gray() {
+  gray_of_type<float>();
+  gray_of_type<double>();
+  gray_of_type<std::uint8_t>();
+  gray_of_type<std::uint16_t>();
+}
+
+void streams_and_graphs() {
+  Random random(5);
+  const Case shape{{1, 5, 30, 30}, {6, 5, 9, 9}, {.algorithm = Algorithm::fft}};
+  Data<float> host(shape, random);
+  DeviceData<float> data(host);
+  convolve(data, shape.options);
+  data.require_right("on the library's own workspace");
+
+  // A capture fails if the call allocates or waits.
+  const DeviceMemory memory(
+      Plan(data.input.view(), data.weight.view(), shape.options).workspace_bytes() + 1);
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  require_success(cudaStreamBeginCapture(test_stream(), cudaStreamCaptureModeGlobal));
+  convolve(data, shape.options, memory.bytes().subspan(1));
+  require_success(cudaStreamEndCapture(test_stream(), &graph));
+  require_success(cudaGraphInstantiate(&executable, graph, 0));
+  data.output.download();
+  require(host.output.is_untouched(), "work ran outside the captured stream");
+  for (int replay = 0; replay < 2; ++replay) {
+    require_success(cudaGraphLaunch(executable, test_stream()));
+    data.require_right("replayed from a graph");
+  }
+  require_success(cudaGraphExecDestroy(executable));
+  require_success(cudaGraphDestroy(graph));
+}
+
+void overlapping_output() {
+  Random random(6);
+  const Case shape{{2, 3, 40, 40}, {3, 3, 5, 5}, {.padding = 2}};
+  Data<float> host(shape, random);
+  const DeviceData<float> data(host);
+  conv2d(data.input.view(), data.weight.view(), data.bias_view(), data.input.view(), shape.options,
+         {.stream = test_stream()});
+  data.input.download();
+  require(fault_in(host.input.values<double>(), host.truth, kTolerance<float>).empty(),
+          "in place, the result is wrong");
+}
+
+void refusals() {
+  Random random(7);
+  Data<float> host({{1, 2, 8, 8}, {2, 2, 3, 3}}, random);
+  const DeviceData<float> data(host);
+  const auto expect = [](const std::string& got, const std::string& part) {
+    require(got.find(part) != std::string::npos, "unexpected message: " + got);
+  };
+  View input = data.input.view();
+  View weight = data.weight.view();
+  View output = data.output.view();
+  expect(message_of<ValueError>([&] { conv2d(input, host.weight.view(), output); }),
+         "conv2d: weight must be on cuda:0, not on cpu");
+  expect(message_of<ValueError>([&] {
+           conv2d(input, weight, output,
+                  {.algorithm = Algorithm::fft, .precision = Precision::high});
+         }),
+         "computes in float32 only");
+  input.data = host.input.view().data;
+  expect(message_of<ValueError>([&] { conv2d(input, weight, output); }),
+         "conv2d: input does not point to memory on cuda:0");
+  input.device = weight.device = output.device = Device::cuda(99);
+  expect(message_of<DeviceError>([&] { conv2d(input, weight, output); }),
+         "conv2d: there is no CUDA device 99");
+
+  int devices = 0;
+  require_success(cudaGetDeviceCount(&devices));
+  if (devices < 2) return;
+  require_success(cudaSetDevice(1));
+  conv2d(data.input.view(), data.weight.view(), data.bias_view(), data.output.view(), {},
+         {.stream = test_stream()});
+  int current = 0;
+  require_success(cudaGetDevice(&current));
+  require(current == 1, "the caller's current device was changed");
+  require_success(cudaSetDevice(0));
+  data.output.download();
+  require(host.fault().empty(), "with another device current: " + host.fault());
+}
+
+// The default plan for KernelBot's last benchmark, in full.
+void slow_kernelbot_5() {
+  constexpr Index kSamples = 20'000;
+  Random random(8);
+  auto input = Array<float>::normal({1, 128, 256, 256}, random);
+  auto weight = Array<float>::normal({128, 128, 32, 32}, random);
+  Array<float> output({1, 128, 225, 225});
+  const Mirror<float> device_input(input);
+  const Mirror<float> device_weight(weight);
+  const Mirror<float> device_output(output);
+  const Plan plan(device_input.view(), device_weight.view(), device_output.view());
+  plan.run(device_input.view(), device_weight.view(), device_output.view(),
+           {.stream = test_stream()});
+  device_output.download();
+  for (const float value : output.memory())
+    require(std::isfinite(value), "an output was not written");
+
+  double squares = 0;
+  for (Index sample = 0; sample < kSamples; ++sample) {
+    const Dims at{0, random.between(0, 127), random.between(0, 224), random.between(0, 224)};
+    double truth = 0;
+    for (Index line = 0; line < Index{128} * 32; ++line) {
+      const float* pixels = &input.memory()[(line / 32 * 256 + at[2] + line % 32) * 256 + at[3]];
+      const float* taps = &weight.memory()[(at[1] * 128 * 32 + line) * 32];
+      for (int col = 0; col < 32; ++col) truth += static_cast<double>(pixels[col]) * taps[col];
+    }
+    const double error = output[at] - truth;
+    require(std::abs(error) <= 1e-3 + 1e-3 * std::abs(truth), "outside KernelBot's tolerance");
+    squares += error * error;
+  }
+  const double rms = std::sqrt(squares / kSamples);
+  std::cout << "  " << plan.explain().candidates.front().detail << ": rms error " << rms << '\n';
+  require(rms <= 1.4e-4, "the rms error is over 1.4e-4");
+}
+
+const std::pair<std::string_view, void (*)()> kChecks[] = {
+    {"kernelbot_tests", kernelbot_tests},
+    {"random_problems", random_problems},
+    {"every_tile_height", every_tile_height},
+    {"tight_workspace", tight_workspace},
+    {"types_and_precision", types_and_precision},
+    {"gray", gray},
+    {"streams_and_graphs", streams_and_graphs},
+    {"overlapping_output", overlapping_output},
+    {"refusals", refusals},
+    {"slow_kernelbot_tests", slow_kernelbot_tests},
+    {"slow_kernelbot_5", slow_kernelbot_5},
+};
+
+}  // namespace
+}  // namespace faltung::test
+
+int main(int argc, char** argv) {
+  const std::set<std::string_view> named(argv + 1, argv + argc);
+  std::size_t passed = 0;
+  std::size_t failed = 0;
+  for (const auto& [name, check] : faltung::test::kChecks) {
+    if (named.empty() ? name.starts_with("slow") : !named.contains(name)) continue;
+    try {
+      check();
+      std::cout << "passed " << name << std::endl;
+      ++passed;
+    } catch (const std::exception& error) {
+      std::cout << "FAILED " << name << ": " << error.what() << std::endl;
+      ++failed;
+    }
+  }
+  if (passed + failed < named.size()) std::cout << "FAILED: an argument names no check\n";
+  return failed == 0 && passed >= named.size() ? 0 : 1;
+}

@@ -1,0 +1,166 @@
+// Takes the place of CUDA's header, so that the host compiler builds the real kernels and the real
+// launch code, and they run on the CPU. It has only what the project uses. docs/gpu.md lists what
+// it catches.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstring>
+#include <functional>
+#include <numbers>
+#include <span>
+
+// NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
+
+#define __global__
+#define __device__
+#define __host__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+
+struct alignas(8) float2 {
+  float x, y;
+};
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
+inline float2 make_float2(float x, float y) { return {x, y}; }
+inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
+
+struct dim3 {
+  dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1)
+      : x(width), y(height), z(depth) {}
+  unsigned x, y, z;
+};
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInvalidConfiguration,
+  cudaErrorInvalidDevice,
+  cudaErrorIllegalAddress,
+  cudaErrorLaunchFailure,
+  cudaErrorStreamCaptureUnsupported,
+};
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice, cudaMemoryTypeManaged };
+enum cudaMemAllocationType { cudaMemAllocationTypePinned };
+enum cudaMemLocationType { cudaMemLocationTypeDevice };
+enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal };
+inline constexpr unsigned cudaStreamNonBlocking = 1;
+
+struct cudaPointerAttributes {
+  cudaMemoryType type;
+  int device;
+};
+struct cudaMemPoolProps {
+  cudaMemAllocationType allocType;
+  struct {
+    cudaMemLocationType type;
+    int id;
+  } location;
+};
+
+namespace emulator {
+
+struct Stream;
+struct Graph;
+struct Pool;
+
+// Those of the thread that is running. Kernels run on one host thread.
+inline dim3 thread_index;
+inline dim3 block_index;
+
+void* shared_memory();
+void synchronise_block();
+void synchronise_warp();
+
+// Copies to shared memory take effect only when they are waited for.
+void copy_later(void* to, const void* from, std::size_t bytes);
+void commit_copies();
+void await_copies(std::size_t groups_left);
+
+// Seeds the order in which threads and blocks run.
+void set_seed(unsigned seed);
+
+cudaError_t allow_shared_memory(const void* kernel, int bytes);
+cudaError_t launch(const void* kernel, dim3 grid, dim3 block, std::size_t shared_bytes,
+                   Stream* stream, std::span<const std::byte> arguments,
+                   std::function<void()> thread);
+
+}  // namespace emulator
+
+using cudaStream_t = emulator::Stream*;
+using cudaGraph_t = emulator::Graph*;
+using cudaGraphExec_t = emulator::Graph*;
+using cudaMemPool_t = emulator::Pool*;
+
+#define threadIdx emulator::thread_index
+#define blockIdx emulator::block_index
+
+inline void __syncthreads() { emulator::synchronise_block(); }
+inline void __syncwarp() { emulator::synchronise_warp(); }
+
+template <class T>
+T __ldg(const T* address) {
+  return *address;
+}
+
+inline void sincospi(double half_turns, double* sine, double* cosine) {
+  *sine = std::sin(std::numbers::pi * half_turns);
+  *cosine = std::cos(std::numbers::pi * half_turns);
+}
+
+// NOLINTEND(bugprone-reserved-identifier)
+
+template <class Args>
+cudaError_t cudaFuncSetAttribute(void (*kernel)(Args), cudaFuncAttribute /*attribute*/, int bytes) {
+  return emulator::allow_shared_memory(reinterpret_cast<const void*>(kernel), bytes);
+}
+
+template <class Args>
+cudaError_t cudaLaunchKernel(void (*kernel)(Args), dim3 grid, dim3 block, void** arguments,
+                             std::size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
+  Args args = *static_cast<const Args*>(arguments[0]);
+#if __has_builtin(__builtin_clear_padding)
+  __builtin_clear_padding(&args);
+  const auto searched = std::as_bytes(std::span(&args, 1));
+#else
+  const std::span<const std::byte> searched;  // Leftovers in the padding would look like pointers.
+#endif
+  static_assert(sizeof(Args) <= 4096, "a card takes no larger arguments");
+  return emulator::launch(reinterpret_cast<const void*>(kernel), grid, block, shared_bytes, stream,
+                          searched, [kernel, args] { kernel(args); });
+}
+
+const char* cudaGetErrorString(cudaError_t error);
+cudaError_t cudaGetLastError();
+
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaSetDevice(int device);
+
+cudaError_t cudaMalloc(void** memory, std::size_t bytes);
+cudaError_t cudaFree(void* memory);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties);
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value);
+cudaError_t cudaMallocFromPoolAsync(void** memory, std::size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream);
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream);
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned long long flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
