@@ -6,7 +6,7 @@ PYTHON ?= python3
 SUITE ?= kernelbot
 VENV := build/venv
 BIN := $(VENV)/bin
-CPP_FILES = $(shell find include src cli python tests -name '*.h' -o -name '*.cpp' -o -name '*.inc')
+CPP_FILES = $(shell find include src cli python tests -name '*.h' -o -name '*.cpp' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh')
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -56,9 +56,11 @@ sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan
 	  ctest --test-dir build/$$preset --output-on-failure -j 2; \
 	done
 
+# One card is enough here, and quicker to build: the others compile its PTX.
 package: $(VENV)/test.stamp ## Install the Python package into build/venv
 	@scripts/install-packages build python
-	$(BIN)/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=build/wheel .
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=build/wheel \
+	  -Ccmake.define.FALTUNG_CUDA_CARDS=sm_80 .
 
 clean: ## Remove everything that was built
 	rm -rf build

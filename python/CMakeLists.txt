@@ -11,4 +11,10 @@ faltung_warnings(_core)
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION faltung COMPONENT python)
+  # What `python -m faltung.kernelbot export` pastes together.
+  install(
+    DIRECTORY ../include/faltung ../src/codelets ../src/core ../src/cuda ../src/runtime
+    DESTINATION faltung/kernelbot/source
+    COMPONENT python
+    FILES_MATCHING REGEX "\\.(h|cuh|inc)$")
 endif()

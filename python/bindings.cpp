@@ -31,6 +31,17 @@ DType dtype_from(nb::dlpack::dtype dtype) {
   throw TypeError("an array must be float32, float64, uint8 or uint16");
 }
 
+DType dtype_named(std::string_view name) {
+  for (const DType dtype : {DType::float32, DType::float64, DType::uint8, DType::uint16}) {
+    if (to_string(dtype) == name) return dtype;
+  }
+  throw TypeError("an array must be float32, float64, uint8 or uint16");
+}
+
+void* pointer_to(std::uintptr_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 template <class Array>
 Layout layout_of(const Array& array) {
   return {dtype_from(array.dtype()), Dims(std::span(array.shape_ptr(), array.ndim())),
@@ -146,17 +157,78 @@ void bind_gray(nb::module_& module) {
       },
       "image"_a.noconvert(), "channel_axis"_a);
 
+  nb::class_<GrayOptions>(module, "GrayOptions")
+      .def(
+          "__init__",
+          [](GrayOptions* self, std::variant<Weights, std::string_view> weights,
+             std::string_view order, int threads, int channel_axis) {
+            new (self) GrayOptions{weights_from(weights), parse_channel_order(order), channel_axis,
+                                   threads};
+          },
+          "weights"_a, "order"_a, "threads"_a, "channel_axis"_a);
+
   module.def(
       "rgb_to_gray",
-      [](const Input& image, const Output& out, std::variant<Weights, std::string_view> weights,
-         std::string_view order, int channel_axis, int threads) {
-        const GrayOptions options{weights_from(weights), parse_channel_order(order), channel_axis,
-                                  threads};
+      [](const Input& image, const Output& out, const GrayOptions& options) {
         const nb::gil_scoped_release unlocked;
         rgb_to_gray(view_of(image), view_of(out), options);
       },
-      "image"_a.noconvert(), "out"_a.noconvert(), "weights"_a, "order"_a, "channel_axis"_a,
-      "threads"_a);
+      "image"_a.noconvert(), "out"_a.noconvert(), "options"_a);
+}
+
+// For device arrays, which Python describes itself: going through DLPack would involve streams.
+void bind_views(nb::module_& module) {
+  using Numbers = std::vector<std::int64_t>;
+  const auto shape_and_strides = [](const Layout& layout) {
+    return std::pair(list_of(layout.shape), list_of(layout.strides));
+  };
+
+  nb::class_<View>(module, "View")
+      .def(
+          "__init__",
+          [](View* self, std::uintptr_t address, std::string_view dtype, const Numbers& shape,
+             const Numbers& strides, std::optional<int> device) {
+            new (self) View(pointer_to(address), {dtype_named(dtype), Dims(shape), Dims(strides),
+                                                  device ? Device::cuda(*device) : Device()});
+          },
+          "address"_a, "dtype"_a, "shape"_a, "strides"_a, "cuda_device"_a.none());
+
+  nb::class_<Plan>(module, "Plan")
+      .def(
+          "__init__",
+          [](Plan* self, const View& input, const View& weight, const View* out,
+             const Conv2dOptions& options) {
+            new (self) Plan(out != nullptr ? Plan(input, weight, *out, options)
+                                           : Plan(input, weight, options));
+          },
+          "input"_a, "weight"_a, "out"_a.none(), "options"_a)
+      .def_prop_ro("workspace_bytes", &Plan::workspace_bytes)
+      .def("explain", &Plan::explain)
+      .def(
+          "run",
+          [](const Plan& self, const View& input, const View& weight, const View* bias,
+             const View& out, const View& workspace, std::uintptr_t stream) {
+            const std::span bytes(static_cast<std::byte*>(workspace.data),
+                                  static_cast<std::size_t>(element_count(workspace.shape)));
+            const nb::gil_scoped_release unlocked;
+            self.run(input, weight,
+                     bias != nullptr ? std::optional<ConstView>(*bias) : std::nullopt, out,
+                     {.workspace = bytes, .stream = pointer_to(stream)});
+          },
+          "input"_a, "weight"_a, "bias"_a.none(), "out"_a, "workspace"_a, "stream"_a);
+
+  module.def("view_output",
+             [=](const View& input, const View& weight, const Conv2dOptions& options) {
+               return shape_and_strides(conv2d_output(input, weight, options));
+             });
+  module.def("view_gray_output", [=](const View& image, const GrayOptions& options) {
+    return shape_and_strides(gray_output(image, options));
+  });
+  module.def("view_to_gray", [](const View& image, const View& out, const GrayOptions& options,
+                                std::uintptr_t stream) {
+    const nb::gil_scoped_release unlocked;
+    rgb_to_gray(image, out, options, {.stream = pointer_to(stream)});
+  });
 }
 
 void bind_machine(nb::module_& module) {
@@ -171,6 +243,7 @@ void bind_machine(nb::module_& module) {
     facts["simd"] = about.simd;
     facts["threads"] = about.threads;
     facts["cuda"] = about.cuda;
+    facts["cuda_built"] = about.cuda_built;
     return facts;
   });
   module.def(
@@ -193,5 +266,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   faltung::bind_explanation(module);
   faltung::bind_conv2d(module);
   faltung::bind_gray(module);
+  faltung::bind_views(module);
   faltung::bind_machine(module);
 }

@@ -14,16 +14,18 @@ from . import _core
 
 Array: TypeAlias = NDArray[Any]
 
+GRAY_TYPES = ("float32", "float64", "uint8", "uint16")
+
 _DLPACK_HOST_DEVICES = (1, 3)  # Ordinary and page-locked memory.
 
 
-def _is_tensor(value: Any) -> bool:
+def is_tensor(value: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
 
 
 def detached(value: Any) -> Any:
-    return value.detach() if _is_tensor(value) else value
+    return value.detach() if is_tensor(value) else value
 
 
 def _has_mask(value: Any) -> bool:
@@ -35,15 +37,33 @@ def _has_mask(value: Any) -> bool:
     return (mask is not None and not callable(mask)) or hasattr(value, "get_mask")
 
 
-def _from_tensor(label: str, tensor: Any, widen: bool) -> Array:
-    torch = sys.modules["torch"]
-    if tensor.requires_grad and torch.is_grad_enabled():
+def check_unmasked(label: str, value: Any) -> None:
+    if _has_mask(value):
+        raise TypeError(f"{label} is a masked array; fill it first, so that no mask is lost")
+
+
+def check_no_gradients(label: str, tensor: Any) -> None:
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
         raise ValueError(
             f"{label} requires gradients, which this function does not record; "
             "detach it, or call under torch.no_grad()"
         )
+
+
+def needs_float64(is_float: bool, item_size: int) -> bool:
+    """Whether such an input is convolved in float64 rather than float32."""
+    return item_size == 8 if is_float else item_size > 2
+
+
+def check_gray_type(name: str) -> None:
+    if name not in GRAY_TYPES:
+        raise TypeError(f"rgb_to_gray: image must be float32, float64, uint8 or uint16, not {name}")
+
+
+def _from_tensor(label: str, tensor: Any, widen: bool) -> Array:
+    check_no_gradients(label, tensor)
     if not tensor.is_cpu:
-        raise ValueError(f"{label} is on device {tensor.device}, but faltung runs on the CPU only")
+        raise ValueError(f"{label} must be on cpu, not on {tensor.device}")
     tensor = tensor.detach()
     if widen:
         tensor = tensor.resolve_conj().resolve_neg()
@@ -58,7 +78,7 @@ def _from_tensor(label: str, tensor: Any, widen: bool) -> Array:
 
 def _from_dlpack(label: str, value: Any) -> Array:
     if value.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES:
-        raise ValueError(f"{label} is not in host memory, but faltung runs on the CPU only")
+        raise ValueError(f"{label} must be on cpu, not on another device")
     try:
         return np.from_dlpack(value)
     except (BufferError, RuntimeError) as error:
@@ -71,9 +91,8 @@ def as_array(label: str, value: Any, *, widen: bool = False) -> Array:
     """View `value` without a copy where it is an array. `widen` lets small floats be copied."""
     if type(value) is np.ndarray:
         return value
-    if _has_mask(value):
-        raise TypeError(f"{label} is a masked array; fill it first, so that no mask is lost")
-    if _is_tensor(value):
+    check_unmasked(label, value)
+    if is_tensor(value):
         return _from_tensor(label, value, widen)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         return _from_dlpack(label, value)
@@ -83,9 +102,9 @@ def as_array(label: str, value: Any, *, widen: bool = False) -> Array:
         raise ValueError(f"{label} is not an array: {error}") from None
 
 
-def check_rank(label: str, array: Array) -> None:
+def check_rank(label: str, array: Any) -> None:
     if array.ndim > _core.MAX_RANK:
-        raise ValueError(f"{label} {array.shape} has too many axes")
+        raise ValueError(f"{label} {tuple(array.shape)} has too many axes")
 
 
 def _is_plain(array: Array) -> bool:
@@ -101,10 +120,13 @@ def like(original: Any, result: Array) -> Any:
     """Return `result` as the kind of array that `original` is."""
     if isinstance(original, np.ndarray):
         return result
-    if _is_tensor(original):
+    if is_tensor(original):
         return sys.modules["torch"].from_numpy(result)
-    if not hasattr(original, "__dlpack__"):
-        return result
+    return like_foreign(original, result) if hasattr(original, "__dlpack__") else result
+
+
+def like_foreign(original: Any, result: Any) -> Any:
+    """Hand `result` to the library of the DLPack array `original`, if that has a way to take it."""
     if hasattr(original, "__array_namespace__"):
         library = original.__array_namespace__()
     else:
@@ -143,6 +165,11 @@ def fill(out: Any, array: Array, compute: Callable[[Array], None]) -> None:
         stand_in = np.empty(array.shape, array.dtype.newbyteorder("="))
         compute(stand_in)
         array[...] = stand_in
-    if _is_tensor(out) and not out.is_inference():
-        # So that autograd notices if it had saved the old values.
-        sys.modules["torch"].autograd.graph.increment_version(out)
+    if is_tensor(out):
+        note_write(out)
+
+
+def note_write(tensor: Any) -> None:
+    """So that autograd notices if it had saved the old values."""
+    if not tensor.is_inference():
+        sys.modules["torch"].autograd.graph.increment_version(tensor)

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from . import _arrays, _core, _options
+from . import _arrays, _core, _cuda, _options
 from ._arrays import Array
 from ._options import Padding, Pair
 
@@ -24,14 +24,9 @@ def _real_array(label: str, value: Any) -> Array:
     return array
 
 
-def _result_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    wide = dtype.itemsize == 8 if dtype.kind == "f" else dtype.itemsize > 2
-    return _FLOAT64 if wide else _FLOAT32
-
-
 def _operands(input: Any, weight: Any, bias: Any) -> tuple[Array, Array, Array | None]:
     image = _real_array("conv2d: input", input)
-    dtype = _result_type(image.dtype)
+    dtype = _FLOAT64 if _arrays.needs_float64(image.dtype.kind == "f", image.itemsize) else _FLOAT32
     kernel = _arrays.plain(_real_array("conv2d: weight", weight), dtype)
     if bias is not None:
         bias = np.atleast_1d(_arrays.plain(_real_array("conv2d: bias", bias), dtype))
@@ -88,7 +83,7 @@ def conv2d(
     """Cross-correlate `input` with `weight`, as ``torch.nn.functional.conv2d`` does.
 
     Args:
-        input: (N, C, H, W), (C, H, W) or (H, W). A NumPy array, a CPU tensor or another DLPack
+        input: (N, C, H, W), (C, H, W) or (H, W). A NumPy array, a PyTorch tensor or another DLPack
             array, with any strides. float32 and float64 are kept, integers wider than 16 bits
             become float64, and other real types float32.
         weight: (K, C / groups, kh, kw), or (kh, kw) for an (H, W) input.
@@ -106,7 +101,7 @@ def conv2d(
         max_workspace: Bytes of scratch memory, 1 GiB by default.
 
     Returns:
-        The same kind of array as `input`, channels-last if that is.
+        The same kind of array as `input` on the same device, channels-last if that is.
 
     Raises:
         ValueError, TypeError, MemoryError: `out` is then untouched.
@@ -114,6 +109,8 @@ def conv2d(
     options = _make_options(
         stride, padding, dilation, groups, border, algorithm, precision, threads, max_workspace
     )
+    if _cuda.holds(input):
+        return _cuda.conv2d(input, weight, bias, out, options)
     image, kernel, offsets = _operands(input, weight, bias)
     shape, channels_last = _core.conv2d_output(image, kernel, options)
     if out is None:
@@ -150,7 +147,10 @@ def explain(
         stride, padding, dilation, groups, border, algorithm, precision, threads, max_workspace
     )
     # Nothing is computed, so a layer's own parameters are welcome.
-    image, kernel, _ = _operands(*map(_arrays.detached, (input, weight, bias)))
+    input, weight, bias = map(_arrays.detached, (input, weight, bias))
+    if _cuda.holds(input):
+        return _cuda.explain(input, weight, options)
+    image, kernel, _ = _operands(input, weight, bias)
     if out is not None:
         shape, _ = _core.conv2d_output(image, kernel, options)
         out = _arrays.plain(_arrays.as_output("conv2d: out", out, shape, image.dtype), image.dtype)

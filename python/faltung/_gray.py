@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _arrays, _core, _options
+from . import _arrays, _core, _cuda, _options
 from ._arrays import Array
 
-_TYPES = frozenset(map(np.dtype, ("float32", "float64", "uint8", "uint16")))
+_TYPES = frozenset(map(np.dtype, _arrays.GRAY_TYPES))
 
 
 def _weights(weights: Any) -> list[float] | str:
@@ -47,7 +47,7 @@ def rgb_to_gray(
 
     Args:
         image: float32, float64, uint8 or uint16, with 3 or 4 channels (alpha is ignored) and any
-            other axes. A NumPy array, a CPU tensor or another DLPack array.
+            other axes. A NumPy array, a PyTorch tensor or another DLPack array.
         weights: (red, green, blue), or "bt601", "bt709", "kernelbot", "opencv" or "pillow". The
             last two match those libraries bit for bit on 8-bit images.
         order: Of the channels in `image`. The weights stay in the order red, green, blue.
@@ -59,27 +59,30 @@ def rgb_to_gray(
         The same kind and type of array, without the channel axis. Integers are rounded to nearest
         and saturate.
     """
-    mix = _weights(weights)
-    channel_order = _options.name("rgb_to_gray: order", order)
     axis = _options.integer("rgb_to_gray: channel_axis", channel_axis, bits=32)
-    workers = _options.thread_count("rgb_to_gray", threads)
+    mixing = (
+        _weights(weights),
+        _options.name("rgb_to_gray: order", order),
+        _options.thread_count("rgb_to_gray", threads),
+    )
+    options = _core.GrayOptions(*mixing, axis)
+    if _cuda.holds(image):
+        return _cuda.rgb_to_gray(image, out, options)
     pixels = _arrays.as_array("rgb_to_gray: image", image)
     dtype = pixels.dtype if pixels.dtype.isnative else pixels.dtype.newbyteorder("=")
     if dtype not in _TYPES:
-        raise TypeError(
-            f"rgb_to_gray: image must be float32, float64, uint8 or uint16, not {dtype}"
-        )
+        _arrays.check_gray_type(str(dtype))
     pixels = _arrays.plain(pixels, dtype)
     shape = _shape(pixels, axis)
 
     def convert(gray: Array) -> None:
         if pixels.ndim <= _core.MAX_RANK:
-            _core.rgb_to_gray(pixels, gray, mix, channel_order, axis, workers)
+            _core.rgb_to_gray(pixels, gray, options)
             return
         # More axes than the library takes: go through a flat list of pixels.
         flat = np.empty(gray.size, dtype)
         colours = np.moveaxis(pixels, axis, -1).reshape(gray.size, pixels.shape[axis])
-        _core.rgb_to_gray(colours, flat, mix, channel_order, -1, workers)
+        _core.rgb_to_gray(colours, flat, _core.GrayOptions(*mixing, -1))
         gray[...] = flat.reshape(shape)
 
     if out is None:

@@ -11,6 +11,7 @@ class Info(TypedDict):
     simd: str
     threads: int
     cuda: bool
+    cuda_built: bool
 
 
 def set_threads(n: int | None) -> None:
@@ -23,5 +24,5 @@ def set_threads(n: int | None) -> None:
 
 
 def info() -> Info:
-    """Return the version, the instruction set in use, the default threads, and CUDA support."""
+    """Return the version, the instruction set, the default threads, and whether a GPU is usable."""
     return _core.info()

@@ -86,7 +86,7 @@ def test_autograd_notices_an_overwritten_out():
 
 def test_tensors_that_cannot_be_served():
     w = torch.ones(1, 1)
-    with pytest.raises(ValueError, match="input is on device meta"):
+    with pytest.raises(ValueError, match="input must be on cpu, not on meta"):
         faltung.conv2d(torch.ones(2, 2, device="meta"), w)
     with pytest.raises(TypeError, match="input is a tensor that is not supported"):
         faltung.conv2d(torch.ones(2, 2).to_sparse(), w)

@@ -22,7 +22,7 @@ def info_under(key, **variables):
 
 def test_info():
     info = faltung.info()
-    assert set(info) == {"version", "simd", "threads", "cuda"}
+    assert set(info) == {"version", "simd", "threads", "cuda", "cuda_built"}
     assert info["version"] == faltung.__version__ == importlib.metadata.version("faltung")
 
 

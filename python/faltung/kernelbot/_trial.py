@@ -1,0 +1,107 @@
+"""Runs a `custom_kernel` on one case, again and again at the same addresses, against float64."""
+
+import random
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+
+from ._harness import clear_l2_cache
+from ._problems import Case, Tensor
+
+Kernel = Callable[[tuple[Tensor, ...]], Any]
+
+# Enough that a cache which refreshes every few calls, or wakes only after a warm-up, is caught.
+_FRESH_CALLS = 9
+_SAMPLED_ROWS = 2
+
+
+class WrongAnswerError(Exception):
+    pass
+
+
+class Trial:
+    def __init__(self, kernel: Kernel, case: Case, device: str) -> None:
+        self.kernel, self.case, self.on_gpu = kernel, case, device != "cpu"
+        self.data = case.allocate(device)
+        # Writes through `.data` leave no trace in a tensor's version, as with new tensors that the
+        # allocator puts at the old addresses.
+        self.inputs = [tensor.data for tensor in self.data[:-1]]
+        self.rows = self.data[-1].shape[-2]
+        self.generator = torch.Generator(device)
+        self.generator.seed()
+        self.random = random.Random()
+        self.calls = 0
+
+    def redraw(self, inputs: Iterable[Tensor]) -> None:
+        for tensor in inputs:
+            self.case.draw(tensor, self.generator)
+
+    def call(self, rows: Iterable[int], change: str) -> tuple[float, float]:
+        """Return the seconds that a call took, and its rms error in `rows`."""
+        # Before the call, which may overwrite its inputs.
+        truths = {row: self.case.true_row(self.inputs, row) for row in rows}
+        self.data[-1].data.fill_(torch.nan)
+        self.calls += 1
+        output, seconds = self._timed()
+        where = (
+            f"call {self.calls}, with {change} at the same addresses"
+            if self.calls > 1
+            else "call 1"
+        )
+        like = self.data[-1]
+        if not isinstance(output, torch.Tensor):
+            raise WrongAnswerError(f"{where}: it returned {type(output).__name__}, not a tensor")
+        for aspect in ("shape", "dtype", "device"):
+            if getattr(output, aspect) != getattr(like, aspect):
+                raise WrongAnswerError(
+                    f"{where}: the {aspect} is {getattr(output, aspect)}, not {getattr(like, aspect)}"
+                )
+        truth = torch.stack(list(truths.values()))
+        error = (
+            torch.stack([self.case.row_of(output.detach(), row) for row in truths]) - truth
+        ).abs()
+        wrong = int((~(error <= self.case.tolerance * (1 + truth.abs()))).sum())
+        if wrong:
+            raise WrongAnswerError(
+                f"{where}: {wrong:,} of {error.numel():,} elements are wrong, by up to {error.max():.3g}"
+            )
+        return seconds, float(error.square().mean().sqrt())
+
+    def test(self) -> float:
+        """Check every element of many calls, and return the last rms error."""
+        everything = range(self.rows)
+        for _ in range(_FRESH_CALLS):
+            self.redraw(self.inputs)
+            self.call(everything, "new values")
+        # These catch a cache that looks at only one input, or at a few of its elements.
+        for tensor in self.inputs:
+            self.redraw([tensor])
+            self.call(everything, "one input new")
+            tensor.view(-1)[self.random.randrange(tensor.numel())] += 0.5
+            _, error = self.call(everything, "one element changed")
+        return error
+
+    def bench(self, repeats: int) -> tuple[list[float], float]:
+        """Return the seconds of calls after a warm-up, and an rms error. Each is checked in part."""
+        results = []
+        for _ in range(repeats + 1):
+            self.redraw(self.inputs)
+            results.append(
+                self.call(self.random.sample(range(self.rows), _SAMPLED_ROWS), "new values")
+            )
+        return [seconds for seconds, _ in results[1:]], results[-1][1]
+
+    def _timed(self) -> tuple[Any, float]:
+        if not self.on_gpu:
+            begun = time.perf_counter()
+            return self.kernel(self.data), time.perf_counter() - begun
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        clear_l2_cache()
+        torch.cuda.synchronize()
+        start.record()
+        output = self.kernel(self.data)
+        end.record()
+        torch.cuda.synchronize()
+        return output, start.elapsed_time(end) / 1e3
