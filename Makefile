@@ -1,5 +1,5 @@
 # The project's habits. `make help` lists them.
-.PHONY: help build run test test-cpp test-python lint format bench sanitize package clean
+.PHONY: help build build-tests run test test-cpp test-python lint format bench sanitize package clean
 .NOTPARALLEL:
 
 PYTHON ?= python3
@@ -21,13 +21,15 @@ run: build ## Build, then time and check KernelBot's two problems
 
 test: test-cpp test-python ## Run all tests
 
-test-cpp: ## Run the C++ tests, on each instruction set that this machine has
+build-tests:
 	@scripts/install-packages build test
 	cmake --preset test
 	cmake --build build
+
+test-cpp: build-tests ## Run the C++ tests: each instruction set that this machine has, and emulated CUDA
 	ctest --test-dir build --output-on-failure -j 2
 
-test-python: build package ## Run the tests of the Python package and of the command
+test-python: build-tests package ## Run the tests of the Python package and of the command
 	$(BIN)/python -m pytest
 
 lint: $(VENV)/lint.stamp ## Check formatting, clang-tidy, ruff and mypy
@@ -37,7 +39,7 @@ lint: $(VENV)/lint.stamp ## Check formatting, clang-tidy, ruff and mypy
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	cmake --preset lint -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
-	@scripts/tidy build/lint $(filter %.cpp,$(CPP_FILES))
+	@scripts/tidy build/lint $(filter %.cpp %.cu,$(CPP_FILES))
 
 format: $(VENV)/lint.stamp ## Format all code
 	@scripts/install-packages lint

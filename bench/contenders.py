@@ -1,5 +1,6 @@
 """faltung and its peers, each as a function that prepares one workload for timing."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -60,33 +61,36 @@ def torch_conv(work: Conv, threads: int, *, channels_last: bool) -> Entry:
     )
 
 
-def _fft_size(work: Conv) -> tuple[int, int]:
-    from scipy.fft import next_fast_len
+def _smooth(length: int) -> int:
+    """The next length whose only prime factors are 2, 3 and 5."""
+    return next(each for each in itertools.count(length) if 30**40 % each == 0)
 
+
+def _fft_size(work: Conv) -> tuple[int, int]:
     # What wraps around lands in the zeros of the other side, so one side's padding is enough.
     rows = max(work.height + work.pads[0], work.kernel_h)
     columns = max(work.width + work.pads[1], work.kernel_w)
-    return next_fast_len(rows, real=True), next_fast_len(columns, real=True)
+    return _smooth(rows), _smooth(columns)
+
+
+def fft_convolution(torch: Any, work: Conv, x: Any, w: Any) -> Any:
+    size = _fft_size(work)
+    _, _, rows, columns = work.output_shape
+    padded = torch.nn.functional.pad(x, (work.pads[1], 0, work.pads[0], 0))
+    image = torch.fft.rfft2(padded, s=size).unflatten(1, (work.groups, -1))
+    filters = torch.fft.rfft2(w, s=size).conj().unflatten(0, (work.groups, -1))
+    if w.shape[1] == 1:
+        product = image * filters[:, :, 0]
+    else:
+        product = torch.einsum("ngcyx,gkcyx->ngkyx", image, filters)
+    result = torch.fft.irfft2(product.flatten(1, 2), s=size)
+    return result[..., :: work.stride, :: work.stride][..., :rows, :columns]
 
 
 def torch_fft(work: Conv, threads: int) -> Entry:
     torch = _torch(threads)
     x, w = map(torch.from_numpy, _arrays(work))
-    size = _fft_size(work)
-    _, _, rows, columns = work.output_shape
-
-    def call() -> Any:
-        padded = torch.nn.functional.pad(x, (work.pads[1], 0, work.pads[0], 0))
-        image = torch.fft.rfft2(padded, s=size).unflatten(1, (work.groups, -1))
-        filters = torch.fft.rfft2(w, s=size).conj().unflatten(0, (work.groups, -1))
-        if w.shape[1] == 1:
-            product = image * filters[:, :, 0]
-        else:
-            product = torch.einsum("ngcyx,gkcyx->ngkyx", image, filters)
-        result = torch.fft.irfft2(product.flatten(1, 2), s=size)
-        return result[..., :: work.stride, :: work.stride][..., :rows, :columns]
-
-    return Entry([x.numpy(), w.numpy()], call)
+    return Entry([x.numpy(), w.numpy()], lambda: fft_convolution(torch, work, x, w))
 
 
 def opencv_filter(work: Conv, threads: int, *, separable: bool) -> Entry:

@@ -1,6 +1,7 @@
 // `faltung conv` and `faltung explain`.
 #include <faltung/faltung.h>
 
+#include <cstring>
 #include <filesystem>
 #include <iostream>
 
@@ -22,6 +23,20 @@ Layout layout_of(const std::string& argument, std::optional<DType> dtype, DType 
   return file.layout(dtype.value_or(file.real_dtype()));
 }
 
+// A lone number serves for one output channel.
+Array read_bias(const std::string& path, const Layout& weight) {
+  Array bias = NpyReader(path).read(weight.dtype);
+  const Dims expected{weight.shape.size() == 4 ? weight.shape[0] : 1};
+  if (bias.layout().shape == expected) return bias;
+  if (bias.layout().shape.size() > 0 || expected[0] != 1) {
+    throw ValueError("conv2d: bias must have shape " + to_string(expected) + ", not " +
+                     to_string(bias.layout().shape));
+  }
+  Array vector({weight.dtype, expected});
+  std::memcpy(vector.data<void>(), bias.data<void>(), bias.bytes());
+  return vector;
+}
+
 Layout row_major_output(const Layout& input, const Layout& weight, const Conv2dOptions& options) {
   Layout output = conv2d_output(input, weight, options);
   output.strides = contiguous_strides(output.shape);
@@ -41,7 +56,7 @@ void run_conv(const ConvArguments& arguments) {
   check_writable(arguments.output);
 
   std::optional<Array> bias;
-  if (arguments.bias) bias = NpyReader(*arguments.bias).read(dtype);
+  if (arguments.bias) bias = read_bias(*arguments.bias, weight.layout(dtype));
   const Array output(layout);
   plan.run(input.read(dtype).view(), weight.read(dtype).view(),
            bias ? std::optional<ConstView>(bias->view()) : std::nullopt, output.view());
@@ -54,6 +69,7 @@ void run_explain(const ConvArguments& arguments) {
   if (arguments.on_cuda) input.device = weight.device = Device::cuda();
   const Plan plan(input, weight, row_major_output(input, weight, arguments.options),
                   arguments.options);
+  if (arguments.bias) read_bias(*arguments.bias, weight);
   std::cout << to_string(plan.explain()) << '\n';
 }
 

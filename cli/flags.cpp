@@ -1,6 +1,7 @@
 #include "flags.h"
 
 #include <faltung/error.h>
+#include <faltung/threads.h>
 
 #include <algorithm>
 #include <cctype>
@@ -39,6 +40,18 @@ bool is_name(std::string_view text) {
 }
 
 }  // namespace
+
+int parse_count(std::string_view text) {
+  const auto counts = numbers_in<int>(text);
+  if (counts.size() != 1 || counts[0] < 1) refuse("a whole number of at least 1", text);
+  return counts[0];
+}
+
+int parse_threads(std::string_view text) {
+  const int count = parse_count(text);
+  if (count > kMaxThreads) refuse("at most " + std::to_string(kMaxThreads), text);
+  return count;
+}
 
 Pair parse_step(std::string_view text) {
   const auto steps = numbers_in<std::int64_t>(text);

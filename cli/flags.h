@@ -10,6 +10,9 @@
 
 namespace faltung::cli {
 
+int parse_count(std::string_view text);  // Decimal, and at least 1.
+int parse_threads(std::string_view text);
+
 // Lists may be written "3,5", "3x5" or "(3, 5)".
 Pair parse_step(std::string_view text);                  // A stride or a dilation.
 Padding parse_padding_flag(std::string_view text);       // One, two or four numbers, or a name.

@@ -3,7 +3,6 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <limits>
 
 #include "commands.h"
 #include "flags.h"
@@ -29,9 +28,8 @@ void add_parsed(CLI::App& command, const std::string& flag, const std::string& f
 }
 
 void add_threads(CLI::App& command, int& threads) {
-  command
-      .add_option("--threads", threads, "Default: FALTUNG_THREADS, OMP_NUM_THREADS, or all cores")
-      ->check(CLI::Range(1, kMaxThreads));
+  add_parsed(command, "--threads", "N", threads, parse_threads,
+             "Default: FALTUNG_THREADS, OMP_NUM_THREADS, or all cores");
 }
 
 void add_conv_options(CLI::App& command, ConvArguments& arguments) {
@@ -43,8 +41,7 @@ void add_conv_options(CLI::App& command, ConvArguments& arguments) {
   add_parsed(command, "--padding", "PADDING", options.padding, parse_padding_flag,
              "N, ROWS,COLUMNS, TOP,BOTTOM,LEFT,RIGHT, valid (default), same or full");
   add_parsed(command, "--dilation", "N[,N]", options.dilation, parse_step, "Default: 1");
-  command.add_option("--groups", options.groups, "Default: 1")
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+  add_parsed(command, "--groups", "N", options.groups, parse_count, "Default: 1");
   add_parsed(command, "--border", "NAME", options.border, parse_border,
              "zeros (default), edge, symmetric, reflect or wrap");
   add_parsed(command, "--algorithm", "NAME", options.algorithm, parse_algorithm,
@@ -95,7 +92,7 @@ void add_bench(CLI::App& app, BenchArguments& arguments) {
   command.add_option("--suite", arguments.suite, "Default: all")
       ->check(CLI::IsMember({"all", "conv", "gray"}));
   command.add_flag("--quick", arguments.quick, "Use the small test shapes");
-  command.add_option("--repeats", arguments.repeats, "Default: 5")->check(CLI::Range(1, 10000));
+  add_parsed(command, "--repeats", "N", arguments.repeats, parse_count, "Default: 5");
   add_threads(command, arguments.threads);
   command.callback([&] { run_bench(arguments); });
 }

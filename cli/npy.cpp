@@ -79,7 +79,7 @@ auto naming(const std::string& path, const Action& action) {
 }  // namespace
 
 NpyReader::NpyReader(std::string path)
-    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "rb")) {
+    : path_(std::move(path)), file_(std::fopen(path_ == "-" ? "/dev/stdin" : path_.c_str(), "rb")) {
   naming(path_, [&] {
     if (!file_) throw Error(std::string("cannot open: ") + std::strerror(errno));
     read_header();

@@ -31,7 +31,12 @@ fs::path destination(const std::string& path) {
   return target;
 }
 
+// An open descriptor counts even if a file is behind it: that file is not ours to replace.
 bool is_stream(const std::string& path) {
+  for (const char* prefix : {"/dev/std", "/dev/fd/", "/proc/self/fd/"}) {
+    if (path.starts_with(prefix)) return true;
+  }
+  if (path == "-") return true;
   std::error_code ignored;
   return fs::is_other(path, ignored);
 }
@@ -58,7 +63,8 @@ int write_all(int descriptor, std::initializer_list<std::string_view> parts) {
 }
 
 int write_in_place(const std::string& path, std::initializer_list<std::string_view> parts) {
-  const int descriptor = open(path.c_str(), O_WRONLY);
+  if (path == "-" || path == "/dev/stdout") return write_all(STDOUT_FILENO, parts);
+  const int descriptor = open(path.c_str(), O_WRONLY | O_APPEND);
   if (descriptor < 0) return errno;
   const int error = write_all(descriptor, parts);
   close(descriptor);

@@ -9,12 +9,11 @@ nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS bindings.cpp)
 target_link_libraries(_core PRIVATE faltung::faltung)
 faltung_warnings(_core)
 
-if(SKBUILD)
-  install(TARGETS _core LIBRARY DESTINATION faltung COMPONENT python)
-  # What `python -m faltung.kernelbot export` pastes together.
-  install(
-    DIRECTORY ../include/faltung ../src/codelets ../src/core ../src/cuda ../src/runtime
-    DESTINATION faltung/kernelbot/source
-    COMPONENT python
-    FILES_MATCHING REGEX "\\.(h|cuh|inc)$")
-endif()
+install(TARGETS _core LIBRARY DESTINATION faltung COMPONENT python EXCLUDE_FROM_ALL)
+# What `python -m faltung.kernelbot export` pastes together.
+install(
+  DIRECTORY ../include/faltung ../src/codelets ../src/core ../src/cuda ../src/runtime
+  DESTINATION faltung/kernelbot/source
+  COMPONENT python
+  EXCLUDE_FROM_ALL
+  FILES_MATCHING REGEX "\\.(h|cuh|inc)$")

@@ -150,7 +150,10 @@ def explain(
     input, weight, bias = map(_arrays.detached, (input, weight, bias))
     if _cuda.holds(input):
         return _cuda.explain(input, weight, options)
-    image, kernel, _ = _operands(input, weight, bias)
+    image, kernel, offsets = _operands(input, weight, bias)
+    expected = kernel.shape[:1] if kernel.ndim == 4 else (1,)
+    if offsets is not None and offsets.shape != expected:
+        raise ValueError(f"conv2d: bias must have shape {expected}, not {offsets.shape}")
     if out is not None:
         shape, _ = _core.conv2d_output(image, kernel, options)
         out = _arrays.plain(_arrays.as_output("conv2d: out", out, shape, image.dtype), image.dtype)

@@ -23,6 +23,11 @@ def _placement(tensor: Any) -> tuple[int | None, int]:
     return tensor.device.index, sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream
 
 
+def _current(device: int | None) -> Any:
+    """Unlike the CUDA runtime, PyTorch can switch back without creating a context."""
+    return sys.modules["torch"].cuda.device(-1 if device is None else device)
+
+
 def _tensor(label: str, value: Any) -> Any:
     _arrays.check_unmasked(label, value)
     if not _arrays.is_tensor(value):
@@ -118,7 +123,8 @@ def conv2d(input: Any, weight: Any, bias: Any, out: Any, options: _core.Conv2dOp
     # The allocator hands this memory out again only to later work on the same stream.
     scratch = _empty("conv2d", image, [plan.workspace_bytes], [1], sys.modules["torch"].uint8)
     offsets = None if bias is None else _view(bias, device)
-    plan.run(*views, offsets, result, _view(scratch, device), stream)
+    with _current(device):
+        plan.run(*views, offsets, result, _view(scratch, device), stream)
     return _result(input, out, target)
 
 
@@ -137,5 +143,6 @@ def rgb_to_gray(image: Any, out: Any, options: _core.GrayOptions) -> Any:
         target = _empty("rgb_to_gray", pixels, *_core.view_gray_output(view, options), pixels.dtype)
     else:
         target = _checked_out("rgb_to_gray: out", out, pixels)
-    _core.view_to_gray(view, _view(target, device), options, stream)
+    with _current(device):
+        _core.view_to_gray(view, _view(target, device), options, stream)
     return _result(image, out, target)

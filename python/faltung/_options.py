@@ -29,7 +29,7 @@ def name(label: str, value: Any) -> str:
     return value
 
 
-def _two(label: str, value: Any) -> tuple[Any, Any]:
+def _two(label: str, value: Any, forms: str = "a number or a pair") -> tuple[Any, Any]:
     """One value, bare or in a sequence, stands for both."""
     if (
         isinstance(value, (int, str))
@@ -38,7 +38,7 @@ def _two(label: str, value: Any) -> tuple[Any, Any]:
     ):
         return value, value
     if len(value) not in (1, 2):
-        raise ValueError(f"{label} must be a number or a pair, not {value!r}")
+        raise ValueError(f"{label} must be {forms}, not {value!r}")
     items = list(value)
     return items[0], items[-1]
 
@@ -52,7 +52,9 @@ def sides(label: str, padding: Any) -> tuple[int, ...] | str:
     """Return a name, or (top, bottom, left, right)."""
     if isinstance(padding, str):
         return padding
-    rows, columns = _two(label, padding)
+    rows, columns = _two(
+        label, padding, "a number, a pair, ((top, bottom), (left, right)) or a name"
+    )
     return pair(label, rows) + pair(label, columns)
 
 

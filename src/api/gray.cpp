@@ -29,10 +29,12 @@ int checked_channel_axis(const Layout& image, const GrayOptions& options) {
                   ", not ", image.shape[axis]);
   }
   const GrayWeights& weights = options.weights;
-  if (!std::isfinite(weights.red) || !std::isfinite(weights.green) ||
-      !std::isfinite(weights.blue)) {
-    Argument{kOperation, "weights"}.refuse("must be finite, not ", weights.red, ", ", weights.green,
-                                           ", ", weights.blue);
+  const auto sane = [](double weight) {
+    return std::abs(weight) <= 1e30;
+  };  // Sums may be in float.
+  if (!sane(weights.red) || !sane(weights.green) || !sane(weights.blue)) {
+    Argument{kOperation, "weights"}.refuse("must be finite and at most 1e30, not ", weights.red,
+                                           ", ", weights.green, ", ", weights.blue);
   }
   return axis;
 }

@@ -49,6 +49,10 @@ Ranking rank(const Problem& problem) {
       ranking.refusals.push_back({problem.algorithm, "this version does not have it"});
     }
     const Explanation::Refusal& first = ranking.refusals.front();
+    if (problem.algorithm == Algorithm::automatic) {
+      throw ValueError(message("conv2d: no algorithm can serve ", problem,
+                               ", not even the direct sum: ", first.reason));
+    }
     throw ValueError(message("conv2d: algorithm \"", first.algorithm, "\" cannot serve ", problem,
                              ": ", first.reason));
   }

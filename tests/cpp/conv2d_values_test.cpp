@@ -106,6 +106,16 @@ TEST_P(Values, RowsGigabytesApart) {
 
 INSTANTIATE_TEST_SUITE_P(Conv2d, Values, kEachAlgorithm, algorithm_name);
 
+TEST(DirectSum, MillionsOfEqualTermsDoNotDrift) {
+  const float tenth = 0.1F;
+  const float one = 1;
+  const float bias = 1000;
+  float sum = 0;
+  conv2d({&tenth, {1, 4'000'000}, {0, 0}}, {&one, {1, 4'000'000}, {0, 0}}, ConstView(&bias, {1}),
+         {&sum, {1, 1}}, {.algorithm = Algorithm::direct});
+  EXPECT_NEAR(sum, 401'000, 4);
+}
+
 TEST(Conv2dOutput, FollowsTheInputsLayout) {
   const Layout weight(DType::float32, {4, 3, 3, 3});
   const Dims shape{2, 3, 7, 8};

@@ -33,3 +33,7 @@ add_executable(faltung_emulator_test emulator_test.cpp model_test.cpp)
 target_link_libraries(faltung_emulator_test PRIVATE faltung_emulated GTest::gtest_main)
 faltung_warnings(faltung_emulator_test)
 add_test(NAME emulator_and_model COMMAND faltung_emulator_test)
+
+add_library(export_driver STATIC export_driver.cpp)
+target_link_libraries(export_driver PRIVATE cuda_emulator)
+faltung_warnings(export_driver)

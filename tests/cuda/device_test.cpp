@@ -192,7 +192,7 @@ void streams_and_graphs() {
   convolve(data, shape.options);
   data.require_right("on the library's own workspace");
 
-  // A capture fails if the call allocates or waits.
+  // A capture fails if the call waits, and in the emulator also if it allocates.
   const DeviceMemory memory(
       Plan(data.input.view(), data.weight.view(), shape.options).workspace_bytes() + 1);
   cudaGraph_t graph = nullptr;

@@ -7,6 +7,8 @@
 
 #include "api/describe.h"
 #include "cuda/schedules/channel_fft.h"
+#include "cuda/schedules/direct.h"
+#include "cuda/schedules/plane_fft.h"
 #include "cuda/schedules/ranked.h"
 #include "faltung/plan.h"
 
@@ -22,6 +24,18 @@ double report(const Grid& grid, const Work& work) {
 
 Layout on_gpu(const Dims& shape) {
   return {DType::float32, shape, contiguous_strides(shape), Device::cuda()};
+}
+
+template <class Schedule>
+double best_milliseconds(const Dims& input, const Dims& weight, const Conv2dOptions& options) {
+  double total = 0;
+  auto add = [&](auto /*kernel*/, const Grid& grid, const auto& /*args*/, const Work& work) {
+    total += report(grid, work);
+  };
+  ranked<Schedule>(describe(on_gpu(input), on_gpu(weight), options))
+      .front()
+      .schedule.enqueue({}, nullptr, add);
+  return total;
 }
 
 // The fastest KernelBot entry with readable source: 49 tiles of 64x64, 64-point FFTs as two radix-8
@@ -47,15 +61,16 @@ TEST(Model, GivesTheMeasuredTimesOfAnUnfusedDesign) {
 TEST(Model, PutsTheLastBenchmarkWellBelowThatDesign) {
   const Layout input = on_gpu({1, 128, 256, 256});
   const Layout weight = on_gpu({128, 128, 32, 32});
-  const ChannelFft best = ranked<ChannelFft>(describe(input, weight, {})).front().schedule;
-  EXPECT_EQ(Plan(input, weight).explain().candidates.front().detail, best.detail());
-  double total = 0;
-  auto add = [&](auto /*kernel*/, const Grid& grid, const auto& /*args*/, const Work& work) {
-    total += report(grid, work);
-  };
-  best.enqueue({}, nullptr, add);
-  std::printf("%s: %.3f ms\n", best.detail().c_str(), total);
+  EXPECT_EQ(Plan(input, weight).explain().candidates.front().detail,
+            ranked<ChannelFft>(describe(input, weight, {})).front().schedule.detail());
+  const double total = best_milliseconds<ChannelFft>(input.shape, weight.shape, {});
   EXPECT_LE(1.5 * total, 0.46 + 0.28 + 1.39 + 0.20);
+}
+
+TEST(Model, PrefersTheOneBlockFftForALargeDepthwiseKernel) {
+  const Conv2dOptions options{.padding = 15, .groups = 128};
+  const double fft = best_milliseconds<PlaneFft>({8, 128, 56, 56}, {128, 1, 31, 31}, options);
+  EXPECT_LT(fft, best_milliseconds<Direct>({8, 128, 56, 56}, {128, 1, 31, 31}, options));
 }
 
 TEST(Model, ChoosesByShape) {

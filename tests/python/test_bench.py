@@ -1,11 +1,14 @@
 """The benchmark's check tells right outputs from wrong ones."""
 
 import dataclasses
+import re
+import types
 
 import numpy as np
 import pytest
 
 import faltung
+import gpu
 import measure
 import workloads
 from contenders import OURS, contenders
@@ -38,3 +41,18 @@ def test_every_contender_passes_and_a_shifted_output_fails(rng, work):
         assert measure.relative_error(work, entry.inputs, output, rng) < 1e-5, name
         shifted = np.roll(output, 1, axis=-1)
         assert measure.relative_error(work, entry.inputs, shifted, rng) > measure.TOLERANCE, name
+
+
+def test_the_gpu_benchmark_checks_outputs(monkeypatch, capsys):
+    """Its timing needs a card. With that replaced, PyTorch must pass and a silent library fail."""
+
+    def untimed(call, refill):
+        refill()
+        return 1.0, call()
+
+    monkeypatch.setattr(gpu, "timed", untimed)
+    library = types.SimpleNamespace(faltung_conv2d=lambda *arguments: None)
+    assert not gpu.bench_conv(library, SHAPES[1], "cpu")
+    errors = dict(re.findall(r"(\S+) 1.000 ms, error (\S+?);?\s", capsys.readouterr().out))
+    assert float(errors["cuDNN"]) < 1e-5
+    assert float(errors["torch.fft"]) < 1e-5

@@ -169,6 +169,22 @@ def test_pipes():
     assert_close(got, direct_sum(np.load("x.npy"), np.load("w.npy")))
 
 
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_a_file_behind_standard_output_is_added_to(name):
+    Path("log").write_text("old")
+    with open("log", "ab") as log:
+        subprocess.run([COMMAND, "conv", "x.npy", "w.npy", "-o", name], stdout=log, check=True)
+    assert Path("log").read_bytes().startswith(b"old\x93NUMPY")
+
+
+def test_a_number_as_the_bias():
+    np.save("x.npy", [[3.0]])
+    np.save("b.npy", 1)
+    run("conv x.npy x.npy --bias b.npy -o y.npy")
+    assert np.load("y.npy").tolist() == [[10]]
+    assert "bias must have shape (6,), not ()" in run("explain 4,9,9 w.npy --bias b.npy", 1)
+
+
 def test_gray():
     np.save("rgb.npy", np.array([[[10, 20, 30], [65535, 65535, 65535]]], ">u2"))
     run("gray rgb.npy -o y.npy")

@@ -188,13 +188,14 @@ ONES = np.ones((1, 4, 8, 8), np.float32)
         ({"stride": 0}, ValueError, "stride must be from 1"),
         ({"stride": 1.5}, TypeError, "stride must be an integer, not 1.5"),
         ({"stride": (1, 1, 1)}, ValueError, "stride must be a number or a pair"),
+        ({"padding": (1, 1, 1, 1)}, ValueError, "padding must be a number, a pair, ((top, bottom)"),
         ({"padding": 10**30}, ValueError, "padding is out of range"),
         ({"padding": "mirror"}, ValueError, 'a named padding must be "valid", "same" or "full"'),
         ({"border": "nearest"}, ValueError, 'border must be "zeros", "edge"'),
         ({"border": None}, TypeError, "border must be a string"),
         ({"threads": 0}, ValueError, "threads must be from 1 to 1024, not 0"),
         ({"max_workspace": -1}, ValueError, "max_workspace must not be negative"),
-        ({"max_workspace": 10}, ValueError, 'algorithm "direct" cannot serve'),
+        ({"max_workspace": 10}, ValueError, "no algorithm can serve"),
         ({"out": np.zeros((1, 8, 6, 6))}, TypeError, "out must be float32, not float64"),
         (
             {"out": np.zeros((8, 6, 6), "f")},
@@ -227,3 +228,5 @@ def test_explain(normal):
     assert all(each.detail in str(plan) for each in plan.candidates)
     assert faltung.explain(x, w, algorithm="direct").algorithm == "direct"
     assert faltung.explain(x, w, max_workspace=1e6).workspace_bytes <= 1e6
+    with pytest.raises(ValueError, match="bias must have shape"):
+        faltung.explain(x, w, normal(7))

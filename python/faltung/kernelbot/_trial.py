@@ -16,6 +16,10 @@ Kernel = Callable[[tuple[Tensor, ...]], Any]
 _FRESH_CALLS = 9
 _SAMPLED_ROWS = 2
 
+# Of the output's rms, allowed on the benchmark shapes. There KernelBot's own reference, a long
+# float32 sum, is further from float64 than the tolerance.
+_BENCH_SLACK = 1e-4
+
 
 class WrongAnswerError(Exception):
     pass
@@ -38,7 +42,7 @@ class Trial:
         for tensor in inputs:
             self.case.draw(tensor, self.generator)
 
-    def call(self, rows: Iterable[int], change: str) -> tuple[float, float]:
+    def call(self, rows: Iterable[int], change: str, slack: float = 0) -> tuple[float, float]:
         """Return the seconds that a call took, and its rms error in `rows`."""
         # Before the call, which may overwrite its inputs.
         truths = {row: self.case.true_row(self.inputs, row) for row in rows}
@@ -62,7 +66,8 @@ class Trial:
         error = (
             torch.stack([self.case.row_of(output.detach(), row) for row in truths]) - truth
         ).abs()
-        wrong = int((~(error <= self.case.tolerance * (1 + truth.abs()))).sum())
+        allowed = self.case.tolerance * (1 + truth.abs()) + slack * truth.square().mean().sqrt()
+        wrong = int((~(error <= allowed)).sum())
         if wrong:
             raise WrongAnswerError(
                 f"{where}: {wrong:,} of {error.numel():,} elements are wrong, by up to {error.max():.3g}"
@@ -89,7 +94,9 @@ class Trial:
         for _ in range(repeats + 1):
             self.redraw(self.inputs)
             results.append(
-                self.call(self.random.sample(range(self.rows), _SAMPLED_ROWS), "new values")
+                self.call(
+                    self.random.sample(range(self.rows), _SAMPLED_ROWS), "new values", _BENCH_SLACK
+                )
             )
         return [seconds for seconds, _ in results[1:]], results[-1][1]
 

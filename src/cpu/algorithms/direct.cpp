@@ -24,6 +24,8 @@ constexpr Index kPassTaps = 512;      // With their offsets and weights, a third
 constexpr Index kPassChannels = 32;   // Each is a separate stream from the stage.
 constexpr Index kBlockChannels = 64;  // Output channels that share the cost of staging.
 constexpr Index kBlockCols = 512;
+constexpr Index kPassesPerSum =
+    64;                          // More are added up in float64, or the error would keep growing.
 constexpr Index kMaxHalo = 128;  // Taps that are spread wider go in separate passes.
 constexpr Index kEnoughTasks = 128;
 constexpr Index kLeastTaskVectors = 48;  // Fewer outputs would not repay gathering the weights.
@@ -59,9 +61,13 @@ struct DirectShape {
   AxisBlocks rows;
   Index pass_channels;
   Index block_channels;
+  Index in_channels;
 
   Index row_vectors() const { return ceil_div(cols.outputs, lanes); }
   Index spots() const { return rows.outputs * row_vectors(); }
+  Index passes() const {
+    return ceil_div(in_channels, pass_channels) * rows.passes() * cols.passes();
+  }
   Index pass_taps() const { return pass_channels * rows.taps * cols.taps; }
 
   // The stage is [row phase][col phase][channel][row][col].
@@ -87,6 +93,8 @@ struct Scratch {
   Scratch(const DirectShape& shape, Carver& carver)
       : stage(carver.take<T>(shape.stage_size())),
         sums(carver.take<T>(shape.block_channels * shape.sum_pitch())),
+        totals(carver.take<double>(
+            shape.passes() > kPassesPerSum ? shape.block_channels * shape.sum_pitch() : 0)),
         weights(carver.take<T>(shape.block_channels * shape.pass_taps())),
         bias(carver.take<T>(shape.block_channels)),
         spots(carver.take<std::int32_t>(shape.spots())),
@@ -94,6 +102,7 @@ struct Scratch {
 
   T* stage;
   T* sums;
+  double* totals;
   T* weights;
   T* bias;
   std::int32_t* spots;
@@ -163,8 +172,8 @@ class Direct final : public Executable {
     load_bias<Stored>(operands, block.channels, scratch.bias);
     const Index col_passes = shape_.cols.passes();
     const Index row_passes = shape_.rows.passes();
-    const Index passes =
-        ceil_div(problem_.in_channels, shape_.pass_channels) * row_passes * col_passes;
+    const Index passes = shape_.passes();
+    const bool long_sum = passes > kPassesPerSum;
     for (Index index = 0; index < passes; ++index) {
       const Pass pass{
           part_of(problem_.in_channels, shape_.pass_channels, index / col_passes / row_passes),
@@ -173,7 +182,7 @@ class Direct final : public Executable {
       stage_inputs(operands, block, pass, scratch);
       gather_weights(operands, block, pass, scratch);
       list_taps(pass, scratch);
-      const bool add_bias = index + 1 == passes && operands.bias != nullptr;
+      const bool add_bias = index + 1 == passes && operands.bias != nullptr && !long_sum;
       kernels_.sum({.input = scratch.stage,
                     .spots = scratch.spots,
                     .taps = scratch.taps,
@@ -183,8 +192,12 @@ class Direct final : public Executable {
                     .tap_count = pass.taps(),
                     .channels = block.channels.count,
                     .sum_pitch = shape_.sum_pitch(),
-                    .accumulate = index > 0,
+                    .accumulate = index % kPassesPerSum > 0,
                     .bias = add_bias ? scratch.bias : nullptr});
+      if (long_sum && ((index + 1) % kPassesPerSum == 0 || index + 1 == passes)) {
+        add_to_totals(block.channels.count, spots, index < kPassesPerSum, index + 1 == passes,
+                      scratch);
+      }
     }
     const Planes<const T> sums{scratch.sums,
                                {shape_.sum_pitch(), round_up(block.cols.count, shape_.lanes), 1}};
@@ -193,6 +206,19 @@ class Direct final : public Executable {
                   {block.rows.first, 1, block.rows.count},
                   {block.cols.first, 1, block.cols.count}},
                  operands.output.as<Stored>().item(block.image));
+  }
+
+  // The last time, the sums become the results.
+  void add_to_totals(Index channels, Index spots, bool first, bool last,
+                     const Scratch<T>& scratch) const {
+    for (Index channel = 0; channel < channels; ++channel) {
+      T* sums = scratch.sums + channel * shape_.sum_pitch();
+      double* totals = scratch.totals + channel * shape_.sum_pitch();
+      for (Index i = 0; i < spots * shape_.lanes; ++i) {
+        totals[i] = (first ? 0 : totals[i]) + sums[i];
+        if (last) sums[i] = static_cast<T>(totals[i] + scratch.bias[channel]);
+      }
+    }
   }
 
   Index list_spots(const Block& block, const Scratch<T>& scratch) const {
@@ -285,7 +311,8 @@ DirectShape choose_shape(const Problem& problem, Index lanes) {
                     cols,
                     rows,
                     even_part(problem.in_channels, channels),
-                    even_part(problem.out_channels, kBlockChannels)};
+                    even_part(problem.out_channels, kBlockChannels),
+                    problem.in_channels};
   shape.cols.outputs = round_up(even_part(shape.cols.outputs, kBlockCols), lanes);
 
   // Outputs are given up first: unlike the taps of a pass, they have no bearing on accuracy.
@@ -306,8 +333,7 @@ DirectShape choose_shape(const Problem& problem, Index lanes) {
 
 double direct_cycles(const Problem& problem, const DirectShape& shape, Index channel_group) {
   const auto real = [](Index count) { return static_cast<double>(count); };
-  const double passes = real(ceil_div(problem.in_channels, shape.pass_channels)) *
-                        real(shape.rows.passes()) * real(shape.cols.passes());
+  const double passes = real(shape.passes());
   const double taps =
       real(problem.in_channels) * real(problem.rows.kernel) * real(problem.cols.kernel);
   const double channels = real(shape.block_channels);

@@ -46,13 +46,15 @@ __device__ __forceinline__ void fetch_filters(float4* to, const float2* from, in
   const int pair = thread_index() % kPairs;
   to += thread_index() / kPairs * kFilterPitch + pair;
   from += thread_index() / kPairs * rows + 2 * pair;
-  FALTUNG_UNROLL
-  for (int line = 0; line < kProductThreads; line += kLinesAtOnce) {
-    if (2 * pair < rows) {
+  if (2 * pair < rows) {
+    FALTUNG_UNROLL
+    for (int line = 0; line < kProductThreads; line += kLinesAtOnce) {
       __pipeline_memcpy_async(to + line * kFilterPitch, from + line * rows, sizeof(float4));
-    } else {
-      to[line * kFilterPitch] = make_float4(0, 0, 0, 0);
     }
+  } else {
+    FALTUNG_UNROLL
+    for (int line = 0; line < kProductThreads; line += kLinesAtOnce)
+      to[line * kFilterPitch] = make_float4(0, 0, 0, 0);
   }
 }
 
@@ -172,11 +174,16 @@ __device__ __forceinline__ void store_sums(const ProductShare share, Index outpu
   for (int output = 0; output < kThreadOutputs; ++output) {
     if (first_output + output >= share.outputs) break;
     float2* to = share.sums + (first_output + output) * output_pitch + lane_index();
+    // All loads come before the first store, so that they wait for memory together.
+    float2 earlier[GroupTiles];
     FALTUNG_UNROLL
     for (int tile = 0; tile < GroupTiles; ++tile) {
-      if (tile >= share.tiles) continue;
-      const Point sum = sums[output][tile].value();
-      to[tile * kBand] = pair_of(accumulate ? plus(sum, point_of(to[tile * kBand])) : sum);
+      earlier[tile] = accumulate && tile < share.tiles ? to[tile * kBand] : make_float2(0, 0);
+    }
+    FALTUNG_UNROLL
+    for (int tile = 0; tile < GroupTiles; ++tile) {
+      if (tile < share.tiles)
+        to[tile * kBand] = pair_of(plus(sums[output][tile].value(), point_of(earlier[tile])));
     }
   }
 }

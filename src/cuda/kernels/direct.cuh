@@ -3,6 +3,9 @@
 // cache.
 #pragma once
 
+#include <cstdint>
+#include <type_traits>
+
 #include "core/border.h"
 #include "core/problem.h"
 #include "core/tensor.h"
@@ -39,11 +42,19 @@ struct alignas(Channels > 1 ? 16 : sizeof(T)) TapWeights {
 template <class T, int Channels>
 struct DirectMemory {
   TapWeights<T, Channels> weights[kPassTaps];
-  Index offsets[kPassTaps];  // In the input, from a window's corner.
-  Index planes[kPassTaps];   // The same for the channel alone,
-  Index rows[kPassTaps];     // and the distances in pixels.
+  std::uint64_t offsets[kPassTaps];  // In the input, from a window's corner.
+  Index planes[kPassTaps];           // The same for the channel alone,
+  Index rows[kPassTaps];             // and the distances in pixels.
   Index cols[kPassTaps];
 };
+
+// Far outside the image this may wrap, but a corner's and a tap's still sum right wherever that is
+// inside.
+__device__ __forceinline__ std::uint64_t offset_of(Index planes, Index row, Index col,
+                                                   const Strides& stride) {
+  return planes + static_cast<std::uint64_t>(row) * stride.row +
+         static_cast<std::uint64_t>(col) * stride.col;
+}
 
 // The window of one output pixel.
 struct Corner {
@@ -65,10 +76,7 @@ __device__ __forceinline__ void stage_taps(const DirectArgs<Stored>& args, Range
     memory.planes[i] = plane * stride.channel;
     memory.rows[i] = row * problem.rows.dilation;
     memory.cols[i] = col * problem.cols.dilation;
-    // Only windows that lie inside the image use it, so it may wrap for the others.
-    memory.offsets[i] = static_cast<Index>(static_cast<std::uint64_t>(memory.planes[i]) +
-                                           static_cast<std::uint64_t>(memory.rows[i]) * stride.row +
-                                           static_cast<std::uint64_t>(memory.cols[i]) * stride.col);
+    memory.offsets[i] = offset_of(memory.planes[i], memory.rows[i], memory.cols[i], stride);
     FALTUNG_UNROLL
     for (int channel = 0; channel < Channels; ++channel) {
       memory.weights[i].of[channel] =
@@ -80,9 +88,10 @@ __device__ __forceinline__ void stage_taps(const DirectArgs<Stored>& args, Range
 }
 
 // sums += the pass's sum, where value(tap, pixel) reads the input.
-template <class T, int Channels, class Value>
+template <class T, int Channels, class Total, class Value>
 __device__ __forceinline__ void sum_pass(const DirectMemory<T, Channels>& memory, int taps,
-                                         T (&sums)[Channels][kThreadPixels], const Value& value) {
+                                         Total (&sums)[Channels][kThreadPixels],
+                                         const Value& value) {
   T partial[Channels][kThreadPixels] = {};
   for (int tap = 0; tap < taps; ++tap) {
     const TapWeights<T, Channels> weights = memory.weights[tap];
@@ -140,11 +149,21 @@ __global__ void __launch_bounds__(kDirectThreads, Channels == 1 ? 3 : 2)
     corners[pixel] = corner;
   }
 
+  inside = __all_sync(~0U, inside ? 1 : 0) != 0;  // A divided warp would run two loops.
+
   const auto within = [&](int tap, int pixel) -> T {
     const Corner& corner = corners[pixel];
     return __ldg(args.input.data +
-                 (corner.planes + corner.row * stride.row + corner.col * stride.col) +
-                 memory.offsets[tap]);
+                 static_cast<Index>(offset_of(corner.planes, corner.row, corner.col, stride) +
+                                    memory.offsets[tap]));
+  };
+  const auto amid_zeros = [&](int tap, int pixel) -> T {
+    const Corner& corner = corners[pixel];
+    const bool live = static_cast<std::uint64_t>(corner.row + memory.rows[tap]) <
+                          static_cast<std::uint64_t>(problem.rows.input) &&
+                      static_cast<std::uint64_t>(corner.col + memory.cols[tap]) <
+                          static_cast<std::uint64_t>(problem.cols.input);
+    return live ? within(tap, pixel) : 0;
   };
   const auto across_borders = [&](int tap, int pixel) -> T {
     const Corner& corner = corners[pixel];
@@ -157,7 +176,8 @@ __global__ void __launch_bounds__(kDirectThreads, Channels == 1 ? 3 : 2)
                  (corner.planes + memory.planes[tap] + row * stride.row + col * stride.col));
   };
 
-  T sums[Channels][kThreadPixels] = {};
+  // A lone plane's kernel can have millions of taps, and there are registers to spare for it.
+  std::conditional_t<Channels == 1, double, T> sums[Channels][kThreadPixels] = {};
   const Index taps = problem.in_channels * problem.rows.kernel * problem.cols.kernel;
   for (Index pass = 0; pass * kPassTaps < taps; ++pass) {
     const Range part = part_of(taps, kPassTaps, pass);
@@ -166,6 +186,8 @@ __global__ void __launch_bounds__(kDirectThreads, Channels == 1 ? 3 : 2)
     __syncthreads();
     if (inside) {
       sum_pass(memory, static_cast<int>(part.count), sums, within);
+    } else if (problem.border == Border::zeros) {
+      sum_pass(memory, static_cast<int>(part.count), sums, amid_zeros);
     } else {
       sum_pass(memory, static_cast<int>(part.count), sums, across_borders);
     }

@@ -73,7 +73,8 @@ class Direct {
     launch(sum_directly<Stored, T, Channels>,
            Grid{blocks, kDirectThreads, sizeof(DirectMemory<T, Channels>)}, args,
            Work{"direct sum", elements * sizeof(Stored),
-                loads * (Channels * (sizeof(T) / 4.0) + 2 + 14 * crossing),
+                loads * (Channels * (sizeof(T) / 4.0) + 2 +
+                         (problem_.border == Border::zeros ? 10 : 50) * crossing),
                 loads * 3 * sizeof(Stored)});
   }
 

@@ -41,6 +41,8 @@ struct Thread {
   State state = State::done;
   std::deque<Copy> copies;
   std::size_t committed = 0;
+  std::size_t first_of_warp = 0;
+  bool vote = true;
 };
 
 struct Machine {
@@ -99,6 +101,7 @@ bool run_warp(std::size_t first, std::size_t end, dim3 block) {
       Thread& thread = machine().threads[index];
       if (thread.state != State::ready) continue;
       machine().running = &thread;
+      thread.first_of_warp = first;
       thread_index = position_in(block, index);
       thread.fiber.resume();
       at_warp = at_warp || thread.state == State::at_warp_barrier;
@@ -147,6 +150,18 @@ void set_seed(unsigned seed) { machine().order.seed(seed); }
 void* shared_memory() { return machine().shared; }
 void synchronise_block() { machine().running->stop_at(State::at_block_barrier); }
 void synchronise_warp() { machine().running->stop_at(State::at_warp_barrier); }
+
+// For full warps.
+bool whole_warp_agrees(bool vote) {
+  machine().running->vote = vote;
+  synchronise_warp();
+  const auto first =
+      machine().threads.begin() + static_cast<std::ptrdiff_t>(machine().running->first_of_warp);
+  const bool all =
+      std::all_of(first, first + kWarp, [](const Thread& thread) { return thread.vote; });
+  synchronise_warp();
+  return all;
+}
 
 void copy_later(void* to, const void* from, std::size_t bytes) {
   if ((reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from)) % bytes !=

@@ -77,6 +77,7 @@ inline dim3 block_index;
 void* shared_memory();
 void synchronise_block();
 void synchronise_warp();
+bool whole_warp_agrees(bool vote);
 
 // Copies to shared memory take effect only when they are waited for.
 void copy_later(void* to, const void* from, std::size_t bytes);
@@ -103,6 +104,10 @@ using cudaMemPool_t = emulator::Pool*;
 
 inline void __syncthreads() { emulator::synchronise_block(); }
 inline void __syncwarp() { emulator::synchronise_warp(); }
+
+inline int __all_sync(unsigned /*lanes*/, int vote) {
+  return emulator::whole_warp_agrees(vote != 0) ? 1 : 0;
+}
 
 template <class T>
 T __ldg(const T* address) {
