@@ -105,6 +105,8 @@ def main() -> int:
         if {"all", work.suite, work.name}.isdisjoint(arguments.names):
             continue
         names = [OURS] if arguments.alone else list(contenders(work, memory))
+        if isinstance(work, Gray):  # Shared machines' bandwidth drifts from minute to minute.
+            _, bandwidth = faltung._core.measure_limits(threads)
         results = {name: run_child(work, name, threads, memory) for name in names}
         failed = failed or bool(results[OURS].failure)
         print(table_row(work, results, bandwidth), flush=True)

@@ -11,13 +11,13 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/gray_row.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/vector-inl.h"
+#include "cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
 
 // Bytes. Hardware prefetchers stop at page boundaries; this does not.
-constexpr Index kReadAhead = 2048;
+constexpr Index kReadAhead = 1024;
 
 // Shorter rows would spend more on aligning their writes, and on fences, than they would save.
 constexpr Index kLeastAlignedPixels = 2048;
@@ -93,42 +93,51 @@ void mix_gathering(const GrayRow<T>& row, Index first, Index end) {
   }
 }
 
-// `Step` is the pixel stride: 1 for separate planes, 3 or 4 for adjacent channels.
-template <class T, int Step, bool Uncached>
+// One vector of pixels. `Step` is their stride: 1 for separate planes, 3 or 4 for adjacent
+// channels.
+template <class T, int Step, bool Reversed>
+HWY_INLINE auto mix_vector(const Mixer<T>& mix, const T* from, Index channel_stride) {
+  const typename Mixer<T>::Pixels d;
+  typename Mixer<T>::V a;
+  typename Mixer<T>::V b;
+  typename Mixer<T>::V c;
+  if constexpr (Step == 1) {
+    a = hn::LoadU(d, from);
+    b = hn::LoadU(d, from + channel_stride);
+    c = hn::LoadU(d, from + 2 * channel_stride);
+  } else if constexpr (Step == 3) {
+    load_triples(d, from, a, b, c);
+  } else {
+    typename Mixer<T>::V alpha;
+    hn::LoadInterleaved4(d, from, a, b, c, alpha);
+  }
+  return Reversed ? mix(c, b, a) : mix(a, b, c);
+}
+
+// Takes `Pixels` at a time, from `first` until it has passed `end`.
+template <class T, int Step, bool Reversed, Index Pixels, bool Uncached = false>
 void mix_vectors(const GrayRow<T>& given, Index first, Index end) {
   const GrayRow<T> row = given;  // Vector stores may alias anything that has an address.
   const Mixer<T> mix(row.weights);
   const typename Mixer<T>::Pixels d;
-  const bool reversed = Step > 1 && row.channel_stride < 0;
-  const T* from = row.red + first * Step - (reversed ? 2 : 0);
-  for (Index i = first; i < end; i += Mixer<T>::kWidth, from += Step * Mixer<T>::kWidth) {
-    typename Mixer<T>::V a;
-    typename Mixer<T>::V b;
-    typename Mixer<T>::V c;
-    if constexpr (Step == 1) {
-      a = hn::LoadU(d, from);
-      b = hn::LoadU(d, from + row.channel_stride);
-      c = hn::LoadU(d, from + 2 * row.channel_stride);
-    } else if constexpr (Step == 3) {
-      hn::LoadInterleaved3(d, from, a, b, c);
-    } else {
-      typename Mixer<T>::V alpha;
-      hn::LoadInterleaved4(d, from, a, b, c, alpha);
+  const T* from = row.red + first * Step - (Reversed ? 2 : 0);
+  for (Index i = first; i < end; i += Pixels, from += Step * Pixels) {
+    FALTUNG_UNROLL
+    for (Index line = 0; line < (Uncached ? Step : 0); ++line) {
+      prefetch<1>(reinterpret_cast<std::uintptr_t>(from) + kReadAhead + line * kCacheLine);
     }
-    const auto gray = reversed ? mix(c, b, a) : mix(a, b, c);
-    if constexpr (Uncached) {
-      FALTUNG_UNROLL
-      for (Index line = 0; line < Index{Step * sizeof gray}; line += kCacheLine) {
-        prefetch<1>(reinterpret_cast<std::uintptr_t>(from) + kReadAhead + line);
+    _Pragma("GCC unroll 4") for (Index j = 0; j < Pixels; j += Mixer<T>::kWidth) {
+      const auto gray = mix_vector<T, Step, Reversed>(mix, from + Step * j, row.channel_stride);
+      if constexpr (Uncached) {
+        hn::Stream(gray, d, row.gray + i + j);
+      } else {
+        hn::StoreU(gray, d, row.gray + i + j);
       }
-      hn::Stream(gray, d, row.gray + i);
-    } else {
-      hn::StoreU(gray, d, row.gray + i);
     }
   }
 }
 
-template <class T, int Step>
+template <class T, int Step, bool Reversed>
 void mix_row(const GrayRow<T>& row) {
   constexpr Index kWidth = Mixer<T>::kWidth;
   // The last pixel's fourth channel may not exist: the image can be a slice of three.
@@ -142,24 +151,25 @@ void mix_row(const GrayRow<T>& row) {
   const Index first = safe < kLeastAlignedPixels ? 0 : misalignment / Index{sizeof(T)};
   const Index end = first + (safe - first) / kLine * kLine;
   if (std::is_floating_point_v<T> && row.uncached && safe >= kLeastAlignedPixels) {
-    mix_vectors<T, Step, std::is_floating_point_v<T>>(row, first, end);
+    mix_vectors<T, Step, Reversed, kLine, std::is_floating_point_v<T>>(row, first, end);
     hwy::FlushStream();
   } else {
-    mix_vectors<T, Step, false>(row, first, end);
+    mix_vectors<T, Step, Reversed, kLine>(row, first, end);
   }
-  mix_vectors<T, Step, false>(row, 0, first);
-  mix_vectors<T, Step, false>(row, end, safe - kWidth);
-  mix_vectors<T, Step, false>(row, safe - kWidth, safe);
+  mix_vectors<T, Step, Reversed, kWidth>(row, 0, first);
+  mix_vectors<T, Step, Reversed, kWidth>(row, end, safe - kWidth);
+  mix_vectors<T, Step, Reversed, kWidth>(row, safe - kWidth, safe);
   if (safe < row.pixels) mix_gathering(row, safe, row.pixels);
 }
 
 template <class T>
 void gray_row(const GrayRow<T>& row) {
   if (row.gray_stride == 1) {
-    const bool adjacent = std::abs(row.channel_stride) == 1;
-    if (row.pixel_stride == 1) return mix_row<T, 1>(row);
-    if (row.pixel_stride == 3 && adjacent) return mix_row<T, 3>(row);
-    if (row.pixel_stride == 4 && adjacent) return mix_row<T, 4>(row);
+    if (row.pixel_stride == 1) return mix_row<T, 1, false>(row);
+    if (row.pixel_stride == 3 && row.channel_stride == 1) return mix_row<T, 3, false>(row);
+    if (row.pixel_stride == 3 && row.channel_stride == -1) return mix_row<T, 3, true>(row);
+    if (row.pixel_stride == 4 && row.channel_stride == 1) return mix_row<T, 4, false>(row);
+    if (row.pixel_stride == 4 && row.channel_stride == -1) return mix_row<T, 4, true>(row);
   }
   mix_gathering(row, 0, row.pixels);
 }

@@ -57,6 +57,25 @@ HWY_INLINE void transpose_strip(D d, const Source* from, Index from_stride, Targ
 
 #endif
 
+// Highway's LoadInterleaved3, which for float on AVX2 takes twice these shuffles.
+template <class D, class V>
+HWY_INLINE void load_triples(D d, const hn::TFromD<D>* from, V& first, V& second, V& third) {
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (std::is_same_v<V, Vec<float>>) {
+    const __m256 a = load_blocks(d, from, 12).raw;                          // x0 y0 z0 x1
+    const __m256 b = load_blocks(d, from + 4, 12).raw;                      // y1 z1 x2 y2
+    const __m256 c = load_blocks(d, from + 8, 12).raw;                      // z2 x3 y3 z3
+    const __m256 late = _mm256_shuffle_ps(b, c, _MM_SHUFFLE(2, 1, 3, 2));   // x2 y2 x3 y3
+    const __m256 early = _mm256_shuffle_ps(a, b, _MM_SHUFFLE(1, 0, 2, 1));  // y0 z0 y1 z1
+    first = V{_mm256_shuffle_ps(a, late, _MM_SHUFFLE(2, 0, 3, 0))};
+    second = V{_mm256_shuffle_ps(early, late, _MM_SHUFFLE(3, 1, 2, 0))};
+    third = V{_mm256_shuffle_ps(early, c, _MM_SHUFFLE(3, 0, 3, 1))};
+    return;
+  }
+#endif
+  hn::LoadInterleaved3(d, from, first, second, third);
+}
+
 }  // namespace faltung::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
