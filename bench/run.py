@@ -53,6 +53,20 @@ def run_child(work: Conv | Gray, contender: str, threads: int, memory: int) -> R
     return Result(report["seconds"], report["error"])
 
 
+def race(
+    work: Conv | Gray, names: list[str], threads: int, memory: int, rounds: int
+) -> dict[str, Result]:
+    """A shared machine has slow spells, so faltung and the fastest peer take further turns."""
+    results = {name: run_child(work, name, threads, memory) for name in names}
+    finalists = names[:1] + sorted(names[1:], key=lambda name: results[name].seconds)[:1]
+    for name in finalists * (rounds - 1):
+        if not results[name].failure:
+            again = run_child(work, name, threads, memory)
+            if again.failure or again.seconds < results[name].seconds:
+                results[name] = again
+    return results
+
+
 def table_row(work: Conv | Gray, results: dict[str, Result], bandwidth: float) -> str:
     ours = results[OURS]
     peers = {name: result for name, result in results.items() if name != OURS}
@@ -86,6 +100,7 @@ def main() -> int:
     parser.add_argument("names", nargs="+", help=f"workloads, or suites: {', '.join(suites)}, all")
     parser.add_argument("--threads", type=int, default=faltung.info()["threads"])
     parser.add_argument("--memory", type=float, default=0.6 * physical / 2**30, help="cap in GiB")
+    parser.add_argument("--rounds", type=int, default=3, help="turns for the two finalists")
     parser.add_argument("--alone", action="store_true", help="time faltung without the peers")
     arguments = parser.parse_args()
     unknown = set(arguments.names) - {"all", *suites, *(work.name for work in everything)}
@@ -107,7 +122,7 @@ def main() -> int:
         names = [OURS] if arguments.alone else list(contenders(work, memory))
         if isinstance(work, Gray):  # Shared machines' bandwidth drifts from minute to minute.
             _, bandwidth = faltung._core.measure_limits(threads)
-        results = {name: run_child(work, name, threads, memory) for name in names}
+        results = race(work, names, threads, memory, arguments.rounds)
         failed = failed or bool(results[OURS].failure)
         print(table_row(work, results, bandwidth), flush=True)
     return int(failed)

@@ -107,13 +107,13 @@ def check_rank(label: str, array: Any) -> None:
         raise ValueError(f"{label} {tuple(array.shape)} has too many axes")
 
 
-def _is_plain(array: Array) -> bool:
+def is_plain(array: Array) -> bool:
     return bool(array.dtype.isnative and array.flags.aligned)
 
 
 def plain(array: Array, dtype: np.dtype[Any]) -> Array:
     """Return `array` aligned and as the native `dtype`, copying only if it is not."""
-    return array if array.dtype == dtype and _is_plain(array) else array.astype(dtype)
+    return array if array.dtype == dtype and is_plain(array) else array.astype(dtype)
 
 
 def like(original: Any, result: Array) -> Any:
@@ -159,7 +159,7 @@ def as_output(label: str, out: Any, shape: list[int], dtype: np.dtype[Any]) -> A
 
 def fill(out: Any, array: Array, compute: Callable[[Array], None]) -> None:
     """Have `compute` write to `array`, which is `as_output(out)`."""
-    if _is_plain(array):
+    if is_plain(array):
         compute(array)
     else:
         stand_in = np.empty(array.shape, array.dtype.newbyteorder("="))

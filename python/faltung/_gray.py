@@ -24,6 +24,10 @@ def _weights(weights: Any) -> list[float] | str:
     return [float(each) for each in numbers]
 
 
+def _is_ready(value: Any) -> bool:
+    return type(value) is np.ndarray and _arrays.is_plain(value)
+
+
 def _shape(image: Array, axis: int) -> list[int]:
     if image.ndim <= _core.MAX_RANK:
         return _core.gray_shape(image, axis)
@@ -59,6 +63,13 @@ def rgb_to_gray(
         The same kind and type of array, without the channel axis. Integers are rounded to nearest
         and saturate.
     """
+    if _is_ready(image) and _is_ready(out) and type(weights) is str and threads is None:
+        # A small image takes no longer than the checks below, which then say what is wrong.
+        try:
+            _core.rgb_to_gray(image, out, _core.GrayOptions(weights, order, 0, channel_axis))
+            return out
+        except (TypeError, ValueError):
+            pass
     axis = _options.integer("rgb_to_gray: channel_axis", channel_axis, bits=32)
     mixing = (
         _weights(weights),

@@ -22,7 +22,8 @@ void convert(const GrayProblem& problem, const Team& everyone) {
   const GrayKernel<T> kernel = gray_kernel<T>();
   const Index pixels = element_count(problem.shape);
   const int inner = problem.shape.size() - 1;
-  const bool uncached = pixels > caches().l3 / static_cast<Index>(4 * sizeof(T));
+  // Whatever wrote the image has by then pushed most of the output's old lines out of the cache.
+  const bool uncached = pixels * static_cast<Index>(4 * sizeof(T)) > caches().l3 / 4;
   const Team team = everyone.at_most(
       useful_workers(kCyclesPerPixel * static_cast<double>(pixels), everyone.size()));
   const Index task_pixels =
