@@ -29,8 +29,10 @@ void convert(const GrayProblem& problem, const Team& everyone) {
   const Index task_pixels =
       round_up(ceil_div(pixels, kTasksPerWorker * team.size()), kLeastTaskPixels);
 
-  team.for_each(ceil_div(pixels, task_pixels), [&](Index task, int /*worker*/) {
-    const Range range = part_of(pixels, task_pixels, task);
+  const Index tasks = ceil_div(pixels, task_pixels);
+  team.for_each(tasks, [&](Index task, int /*worker*/) {
+    // Last first: the end of an image that was just made is still in the nearest cache.
+    const Range range = part_of(pixels, task_pixels, tasks - 1 - task);
     for (Index pixel = range.first; pixel < range.end();) {
       GrayRow<T> row{.red = static_cast<const T*>(problem.red),
                      .channel_stride = problem.channel_stride,

@@ -123,9 +123,10 @@ void mix_vectors(const GrayRow<T>& given, Index first, Index end) {
   const T* from = row.red + first * Step - (Reversed ? 2 : 0);
   for (Index i = first; i < end; i += Pixels, from += Step * Pixels) {
     FALTUNG_UNROLL
-    for (Index line = 0; line < (Uncached ? Step : 0); ++line) {
+    for (Index line = 0; line < Step * Pixels * Index{sizeof(T)} / kCacheLine; ++line) {
       prefetch<1>(reinterpret_cast<std::uintptr_t>(from) + kReadAhead + line * kCacheLine);
     }
+    if (!Uncached) prefetch<1>(reinterpret_cast<std::uintptr_t>(row.gray + i) + kReadAhead / 2);
     _Pragma("GCC unroll 4") for (Index j = 0; j < Pixels; j += Mixer<T>::kWidth) {
       const auto gray = mix_vector<T, Step, Reversed>(mix, from + Step * j, row.channel_stride);
       if constexpr (Uncached) {
