@@ -1,7 +1,7 @@
-"""Times the CUDA back end beside autotuned cuDNN, torch.fft and torch.compile. scripts/gpu-check runs it.
+"""Times the CUDA back end beside autotuned cuDNN, torch.fft and torch.compile, for gpu-check.
 
-Usage: gpu.py LIBRARY SUITE..., where LIBRARY is the build's libfaltung_timing.so. Each time is the mean
-of calls on new values, between CUDA events, with the L2 cache cleared, and with TF32 off.
+Usage: gpu.py LIBRARY SUITE..., where LIBRARY is the build's libfaltung_timing.so. Each time is the
+mean of calls on new values, between CUDA events, with the L2 cache cleared, and with TF32 off.
 """
 
 import ctypes
@@ -117,9 +117,8 @@ def bench_conv(library: Any, work: Conv, device: str) -> bool:
             reference = cudnn()
         gap = (calls["faltung"]() - reference).abs()
         outside = int((gap > 1e-3 + 1e-3 * reference.abs()).sum())
-        print(
-            f"  from deterministic cuDNN: rms {gap.square().mean().sqrt():.1e}, {outside} elements outside the tolerance"
-        )
+        rms = gap.square().mean().sqrt()
+        print(f"  from deterministic cuDNN: rms {rms:.1e}, {outside} elements out of tolerance")
     return right
 
 
@@ -157,9 +156,8 @@ def main() -> int:
     library = ctypes.CDLL(sys.argv[1])
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    print(
-        f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}. Errors are relative rms, against float64."
-    )
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}.")
+    print("Errors are relative rms, against float64.")
     chosen = [work for work in workloads.load() if work.suite in sys.argv[2:]]
     results = [
         bench_conv(library, work, "cuda")

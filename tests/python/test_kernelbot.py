@@ -67,7 +67,10 @@ def test_our_own_kernels_pass(verdict, header, name):
 
 
 def test_a_file_saved_on_windows_without_a_header(verdict):
-    source = "import torch\ndef custom_kernel(data):\n    rgb, out = data\n    return rgb @ torch.tensor([.2989, .587, .114], device=rgb.device)\n"
+    source = (
+        "import torch\ndef custom_kernel(data):\n    rgb, out = data\n"
+        "    return rgb @ torch.tensor([.2989, .587, .114], device=rgb.device)\n"
+    )
     status, report = verdict(source.replace("\n", "\r\n").encode("utf-8-sig"))
     assert status == 0
     assert "Note: it lacks" in report

@@ -1,4 +1,4 @@
-"""GPU MODE KernelBot's two problems. `python -m faltung.kernelbot` exports and checks submissions."""
+"""GPU MODE KernelBot's two problems. `python -m faltung.kernelbot` exports and checks files."""
 
 from collections.abc import Sequence
 from typing import Any

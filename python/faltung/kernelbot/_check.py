@@ -38,9 +38,8 @@ def _run(path: Path, problem: str, device: str, bench: bool) -> int:
             times, error = Trial(module.custom_kernel, case, device).bench(
                 2 if device == "cpu" else 20
             )
-            print(
-                f"mean {statistics.mean(times) * 1e3:.3f} ms, best {min(times) * 1e3:.3f} ms, rms error {error:.1e}"
-            )
+            mean, best = statistics.mean(times) * 1e3, min(times) * 1e3
+            print(f"mean {mean:.3f} ms, best {best:.3f} ms, rms error {error:.1e}")
     except WrongAnswerError as error:
         print(f"WRONG\nFailed: {error}.")
         return FAILED

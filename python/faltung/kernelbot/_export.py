@@ -66,7 +66,8 @@ BINDINGS = r'''
 
 {bindings}'''
 
-NVCC_FLAGS = ["-O3", "-std=c++20", "--expt-relaxed-constexpr", "-arch=compute_80", "-code=compute_80,{card}"]
+NVCC_FLAGS = ["-O3", "-std=c++20", "--expt-relaxed-constexpr"]
+NVCC_FLAGS += ["-arch=compute_80", "-code=compute_80,{card}"]
 
 extension = load_inline(
     name="faltung_{problem}_{digest}",

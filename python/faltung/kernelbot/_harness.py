@@ -13,7 +13,7 @@ import torch
 
 
 def set_seed(seed: int = 42) -> None:
-    for seeder in (random.seed, np.random.seed, torch.manual_seed):  # noqa: NPY002
+    for seeder in (random.seed, np.random.seed, torch.manual_seed):
         seeder(seed)
 
 

@@ -58,10 +58,9 @@ class Trial:
         if not isinstance(output, torch.Tensor):
             raise WrongAnswerError(f"{where}: it returned {type(output).__name__}, not a tensor")
         for aspect in ("shape", "dtype", "device"):
-            if getattr(output, aspect) != getattr(like, aspect):
-                raise WrongAnswerError(
-                    f"{where}: the {aspect} is {getattr(output, aspect)}, not {getattr(like, aspect)}"
-                )
+            got, wanted = getattr(output, aspect), getattr(like, aspect)
+            if got != wanted:
+                raise WrongAnswerError(f"{where}: the {aspect} is {got}, not {wanted}")
         truth = torch.stack(list(truths.values()))
         error = (
             torch.stack([self.case.row_of(output.detach(), row) for row in truths]) - truth
@@ -69,9 +68,8 @@ class Trial:
         allowed = self.case.tolerance * (1 + truth.abs()) + slack * truth.square().mean().sqrt()
         wrong = int((~(error <= allowed)).sum())
         if wrong:
-            raise WrongAnswerError(
-                f"{where}: {wrong:,} of {error.numel():,} elements are wrong, by up to {error.max():.3g}"
-            )
+            share = f"{wrong:,} of {error.numel():,} elements"
+            raise WrongAnswerError(f"{where}: {share} are wrong, by up to {error.max():.3g}")
         return seconds, float(error.square().mean().sqrt())
 
     def test(self) -> float:
@@ -89,7 +87,7 @@ class Trial:
         return error
 
     def bench(self, repeats: int) -> tuple[list[float], float]:
-        """Return the seconds of calls after a warm-up, and an rms error. Each is checked in part."""
+        """Return the seconds of calls after a warm-up, and an rms error. All are sampled."""
         results = []
         for _ in range(repeats + 1):
             self.redraw(self.inputs)

@@ -154,7 +154,7 @@ class ChannelFft {
     // A column is written, then read and written one and a half times; twiddles and operands are
     // read.
     const double step_points =
-        4 * kBand + kBand / 2 + kStepTerms * (kThreadOutputs + group_tiles_) + group_tiles_;
+        4.5 * kBand + kStepTerms * (kThreadOutputs + group_tiles_) + group_tiles_;
     const double points =
         kBand * (real(round.bands) * real(round.input_band_pitch() + round.output_band_pitch()) +
                  real(round.row_pitch()));
