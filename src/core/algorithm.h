@@ -18,6 +18,8 @@ struct Context {
   std::byte* workspace;  // workspace_bytes(team.size()) bytes, starting on a cache line.
   Team team;
   void* stream = nullptr;  // On CUDA.
+  // What prepare() made of these same weights, or null.
+  const std::byte* prepared = nullptr;
 };
 
 // One way of computing one problem, ready to run. Immutable, so threads can share it.
@@ -31,6 +33,13 @@ class Executable {
   // The output overlaps nothing. Allocates nothing, gives the same bits for every team, and throws
   // only if a device fails.
   virtual void run(const Operands& operands, const Context& context) const = 0;
+
+  // Work that depends on the weights alone can be done once, into this many bytes that start on a
+  // cache line; 0 where that would not pay. Only `operands.weight` is read. Runs give the same bits
+  // with the result as without.
+  virtual std::size_t prepared_bytes() const { return 0; }
+  virtual void prepare(const Operands& /*operands*/, const Context& /*context*/,
+                       std::byte* /*prepared*/) const {}
 };
 
 // A plan that is priced but not yet built.

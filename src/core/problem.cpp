@@ -13,7 +13,8 @@ std::size_t ProblemHash::operator()(const Problem& problem) const {
   };
   mix(problem.dtype, problem.batch, problem.groups, problem.in_channels, problem.out_channels,
       problem.border, problem.input_packing, problem.output_packing, problem.algorithm,
-      problem.precision, problem.max_workspace, problem.device.kind, problem.device.index);
+      problem.precision, problem.max_workspace, problem.device.kind, problem.device.index,
+      problem.separable);
   for (const Axis& axis : {problem.rows, problem.cols}) {
     mix(axis.input, axis.kernel, axis.stride, axis.dilation, axis.pad_before, axis.pad_after);
   }

@@ -47,6 +47,7 @@ struct Problem {
   Precision precision = Precision::automatic;
   std::size_t max_workspace = 0;
   Device device = {};
+  bool separable = false;  // Every filter passes is_rank_one().
 
   // The type that sums are formed in.
   DType compute_type() const { return precision == Precision::high ? DType::float64 : dtype; }
