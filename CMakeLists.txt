@@ -27,6 +27,7 @@ endif()
 if(FALTUNG_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(bench)
   if(NOT FALTUNG_SANITIZE)
     add_subdirectory(tests/cuda) # It brings its own sanitizers.
   endif()

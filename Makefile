@@ -6,7 +6,7 @@ PYTHON ?= python3
 SUITE ?= kernelbot
 VENV := build/venv
 BIN := $(VENV)/bin
-CPP_FILES = $(shell find include src cli python tests -name '*.h' -o -name '*.cpp' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh')
+CPP_FILES = $(shell find include src cli python tests bench -name '*.h' -o -name '*.cpp' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh')
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -47,8 +47,14 @@ format: $(VENV)/lint.stamp ## Format all code
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
-bench: package ## Time SUITE=kernelbot|large|image|small|gray|all beside the peers
-	$(BIN)/python bench/run.py $(SUITE) $(ARGS)
+bench: ## Time SUITE=kernelbot|large|image|small|gray|all, or planner|sweep|scaling|layouts|filter
+ifeq ($(SUITE),planner)
+	$(MAKE) build-tests
+	build/bin/faltung_planner_bench $(ARGS)
+else
+	$(MAKE) package
+	$(BIN)/python bench/$(if $(filter sweep scaling layouts filter,$(SUITE)),studies,run).py $(SUITE) $(ARGS)
+endif
 
 sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan
 	@scripts/install-packages build test

@@ -23,13 +23,13 @@ TOLERANCE = 1e-3
 
 
 def refill(work: Conv | Gray, inputs: list[Array], rng: np.random.Generator) -> None:
-    for array in inputs:
+    for array in filter(lambda array: array.flags.writeable, inputs):
         dense = array.ravel(order="K")
         if isinstance(work, Gray):
             rng.random(out=dense, dtype=dense.dtype)
         else:
             rng.standard_normal(out=dense, dtype=dense.dtype)
-    if isinstance(work, Conv) and work.kernel == "gaussian":
+    if isinstance(work, Conv) and work.kernel == "gaussian" and inputs[1].flags.writeable:
         inputs[1][...] = np.outer(*work.gaussians())
 
 

@@ -14,8 +14,9 @@ struct ConvArguments {
   std::string weight;
   std::optional<std::string> bias;
   std::string output;
-  DType shape_dtype = DType::float32;  // For `explain`, when the input is given as a shape.
-  bool on_cuda = false;                // For `explain`.
+  DType shape_dtype =
+      DType::float32;    // For `explain` and `tune`, when the input is given as a shape.
+  bool on_cuda = false;  // Likewise.
   Conv2dOptions options;
 };
 

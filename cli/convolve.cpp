@@ -1,4 +1,4 @@
-// `faltung conv` and `faltung explain`.
+// `faltung conv`, `faltung explain` and `faltung tune`.
 #include <faltung/faltung.h>
 
 #include <cstring>
@@ -13,14 +13,16 @@
 namespace faltung::cli {
 namespace {
 
-// Of a .npy file, or of a dense array whose shape is written out.
-Layout layout_of(const std::string& argument, std::optional<DType> dtype, DType shape_dtype) {
+std::optional<Dims> written_shape(const std::string& argument) {
   std::error_code ignored;
-  const std::optional<Dims> shape = parse_shape(argument);
-  if (shape && !std::filesystem::exists(argument, ignored))
-    return {dtype.value_or(shape_dtype), *shape};
+  return std::filesystem::exists(argument, ignored) ? std::nullopt : parse_shape(argument);
+}
+
+// Of a .npy file, or of a dense array whose shape is written out.
+Layout layout_of(const std::string& argument, DType shape_dtype) {
+  if (const std::optional<Dims> shape = written_shape(argument)) return {shape_dtype, *shape};
   const NpyReader file(argument);
-  return file.layout(dtype.value_or(file.real_dtype()));
+  return file.layout(file.real_dtype());
 }
 
 // A lone number serves for one output channel.
@@ -52,25 +54,35 @@ void run_conv(const ConvArguments& arguments) {
   // All that can be refused is, before the large arrays are read.
   const Layout layout =
       row_major_output(input.layout(dtype), weight.layout(dtype), arguments.options);
-  const Plan plan(input.layout(dtype), weight.layout(dtype), layout, arguments.options);
   check_writable(arguments.output);
-
   std::optional<Array> bias;
   if (arguments.bias) bias = read_bias(*arguments.bias, weight.layout(dtype));
+  const Array taps = weight.read(dtype);
+  explain(input.layout(dtype), taps.view(), layout, arguments.options);  // An algorithm may refuse.
+
   const Array output(layout);
-  plan.run(input.read(dtype).view(), weight.read(dtype).view(),
-           bias ? std::optional<ConstView>(bias->view()) : std::nullopt, output.view());
+  conv2d(input.read(dtype).view(), taps.view(),
+         bias ? std::optional<ConstView>(bias->view()) : std::nullopt, output.view(),
+         arguments.options);
   write_npy(arguments.output, output);
 }
 
 void run_explain(const ConvArguments& arguments) {
-  Layout input = layout_of(arguments.input, std::nullopt, arguments.shape_dtype);
-  Layout weight = layout_of(arguments.weight, input.dtype, input.dtype);
+  const Conv2dOptions& options = arguments.options;
+  Layout input = layout_of(arguments.input, arguments.shape_dtype);
+  const std::optional<Dims> shape = written_shape(arguments.weight);
+  std::optional<NpyReader> file;
+  Layout weight =
+      shape ? Layout(input.dtype, *shape) : file.emplace(arguments.weight).layout(input.dtype);
   if (arguments.on_cuda) input.device = weight.device = Device::cuda();
-  const Plan plan(input, weight, row_major_output(input, weight, arguments.options),
-                  arguments.options);
+  const Layout output = row_major_output(input, weight, options);
   if (arguments.bias) read_bias(*arguments.bias, weight);
-  std::cout << to_string(plan.explain()) << '\n';
+  // On the CPU a weight's values may allow a cheaper plan.
+  const Explanation explanation =
+      file && !arguments.on_cuda ? explain(input, file->read(input.dtype).view(), output, options)
+                                 : Plan(input, weight, output, options).explain();
+  std::cout << to_string(explanation) << '\n';
+  if (explanation.tuned) std::cout << "\ntuning file: " << tuning_file() << '\n';
 }
 
 }  // namespace faltung::cli

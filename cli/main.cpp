@@ -45,12 +45,17 @@ void add_conv_options(CLI::App& command, ConvArguments& arguments) {
   add_parsed(command, "--border", "NAME", options.border, parse_border,
              "zeros (default), edge, symmetric, reflect or wrap");
   add_parsed(command, "--algorithm", "NAME", options.algorithm, parse_algorithm,
-             "auto (default), direct or fft");
+             "auto (default), direct, fft, winograd or separable");
   add_parsed(command, "--precision", "NAME", options.precision, parse_precision,
              "auto (default), fast or high");
   add_parsed(command, "--max-workspace", "SIZE", options.max_workspace, parse_bytes,
              "Scratch memory, such as 64M. Default: 1G");
   add_threads(command, options.threads);
+}
+
+void add_tune_flag(CLI::App& command, ConvArguments& arguments) {
+  command.add_flag("--tune", arguments.options.tune,
+                   "Choose the plan by the clock, and remember it");
 }
 
 void add_conv(CLI::App& app, ConvArguments& arguments) {
@@ -59,19 +64,36 @@ void add_conv(CLI::App& app, ConvArguments& arguments) {
   command.add_option("WEIGHT", arguments.weight, "(K, C/groups, kh, kw), or (kh, kw)")->required();
   command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
   add_conv_options(command, arguments);
+  add_tune_flag(command, arguments);
   command.callback([&] { run_conv(arguments); });
 }
 
-void add_explain(CLI::App& app, ConvArguments& arguments) {
-  CLI::App& command = *app.add_subcommand("explain", "Show how a convolution would be computed");
+void add_problem(CLI::App& command, ConvArguments& arguments) {
   command.add_option("INPUT", arguments.input, "A .npy file, or a shape such as 1,128,256,256")
       ->required();
   command.add_option("WEIGHT", arguments.weight, "Likewise")->required();
   add_parsed(command, "--dtype", "NAME", arguments.shape_dtype, parse_real_dtype,
              "Of an input given as a shape: float32 (default) or float64");
-  command.add_flag("--cuda", arguments.on_cuda, "Plan for a GPU, which need not be here");
   add_conv_options(command, arguments);
+}
+
+void add_explain(CLI::App& app, ConvArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("explain", "Show how a convolution would be computed");
+  add_problem(command, arguments);
+  command.add_flag("--cuda", arguments.on_cuda, "Plan for a GPU, which need not be here");
+  add_tune_flag(command, arguments);
   command.callback([&] { run_explain(arguments); });
+}
+
+void add_tune(CLI::App& app, ConvArguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("tune", "Time a convolution's plans, and remember the fastest");
+  add_problem(command, arguments);
+  command.add_flag("--cuda", arguments.on_cuda, "Tune for the first GPU");
+  command.callback([&] {
+    arguments.options.tune = true;
+    run_explain(arguments);
+  });
 }
 
 void add_gray(CLI::App& app, GrayArguments& arguments) {
@@ -117,6 +139,7 @@ int run(int argc, char** argv) {
   add_conv(app, conv);
   add_gray(app, gray);
   add_explain(app, conv);
+  add_tune(app, conv);
   add_bench(app, bench);
   add_info(app);
   try {

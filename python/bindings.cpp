@@ -51,7 +51,16 @@ Layout layout_of(const Array& array) {
 ConstView view_of(const Input& array) { return {array.data(), layout_of(array)}; }
 View view_of(const Output& array) { return {array.data(), layout_of(array)}; }
 
+std::optional<ConstView> view_of(const std::optional<Input>& array) {
+  return array ? std::optional(view_of(*array)) : std::nullopt;
+}
+
 std::vector<std::int64_t> list_of(const Dims& dims) { return {dims.begin(), dims.end()}; }
+
+// The shape, and whether the array is channels-last.
+auto shape_and_packing(const Layout& layout) {
+  return std::pair(list_of(layout.shape), layout.strides != contiguous_strides(layout.shape));
+}
 
 Padding padding_from(const std::variant<Sides, std::string_view>& padding) {
   if (const Sides* sides = std::get_if<Sides>(&padding)) {
@@ -84,7 +93,8 @@ void bind_conv2d(nb::module_& module) {
           "__init__",
           [](Conv2dOptions* self, Two stride, std::variant<Sides, std::string_view> padding,
              Two dilation, std::int64_t groups, std::string_view border, std::string_view algorithm,
-             std::string_view precision, int threads, std::optional<std::size_t> max_workspace) {
+             std::string_view precision, bool tune, int threads,
+             std::optional<std::size_t> max_workspace) {
             new (self) Conv2dOptions{{stride[0], stride[1]},
                                      padding_from(padding),
                                      {dilation[0], dilation[1]},
@@ -93,16 +103,16 @@ void bind_conv2d(nb::module_& module) {
                                      parse_algorithm(algorithm),
                                      parse_precision(precision),
                                      threads,
-                                     max_workspace.value_or(Conv2dOptions().max_workspace)};
+                                     max_workspace.value_or(Conv2dOptions().max_workspace),
+                                     tune};
           },
           "stride"_a, "padding"_a, "dilation"_a, "groups"_a, "border"_a, "algorithm"_a,
-          "precision"_a, "threads"_a, "max_workspace"_a.none());
+          "precision"_a, "tune"_a, "threads"_a, "max_workspace"_a.none());
 
   module.def(
       "conv2d_output",
       [](const Input& input, const Input& weight, const Conv2dOptions& options) {
-        const Layout layout = conv2d_output(layout_of(input), layout_of(weight), options);
-        return std::pair(list_of(layout.shape), layout.strides != contiguous_strides(layout.shape));
+        return shape_and_packing(conv2d_output(layout_of(input), layout_of(weight), options));
       },
       "input"_a.noconvert(), "weight"_a.noconvert(), "options"_a);
 
@@ -111,8 +121,7 @@ void bind_conv2d(nb::module_& module) {
       [](const Input& input, const Input& weight, const std::optional<Input>& bias,
          const Output& out, const Conv2dOptions& options) {
         const nb::gil_scoped_release unlocked;
-        conv2d(view_of(input), view_of(weight), bias ? std::optional(view_of(*bias)) : std::nullopt,
-               view_of(out), options);
+        conv2d(view_of(input), view_of(weight), view_of(bias), view_of(out), options);
       },
       "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
       "out"_a.noconvert(), "options"_a);
@@ -121,12 +130,64 @@ void bind_conv2d(nb::module_& module) {
       "explain",
       [](const Input& input, const Input& weight, const std::optional<Input>& out,
          const Conv2dOptions& options) {
-        const Layout image = layout_of(input);
-        const Layout filter = layout_of(weight);
-        return (out ? Plan(image, filter, layout_of(*out), options) : Plan(image, filter, options))
-            .explain();
+        const nb::gil_scoped_release unlocked;
+        return out ? explain(layout_of(input), view_of(weight), layout_of(*out), options)
+                   : explain(layout_of(input), view_of(weight), options);
       },
       "input"_a.noconvert(), "weight"_a.noconvert(), "out"_a.noconvert().none(), "options"_a);
+}
+
+void bind_reuse(nb::module_& module) {
+  nb::class_<Filter>(module, "Filter")
+      .def(
+          "__init__",
+          [](Filter* self, const Input& weight, const std::optional<Input>& bias,
+             const Conv2dOptions& options) {
+            new (self) Filter(view_of(weight), view_of(bias), options);
+          },
+          "weight"_a.noconvert(), "bias"_a.noconvert().none(), "options"_a)
+      .def(
+          "output",
+          [](const Filter& self, const Input& input) {
+            return shape_and_packing(self.output(layout_of(input)));
+          },
+          "input"_a.noconvert())
+      .def(
+          "run",
+          [](const Filter& self, const Input& input, const Output& out) {
+            const nb::gil_scoped_release unlocked;
+            self(view_of(input), view_of(out));
+          },
+          "input"_a.noconvert(), "out"_a.noconvert());
+
+  nb::class_<ResultCache>(module, "ResultCache")
+      .def(nb::init<std::size_t>(), "max_bytes"_a)
+      .def_prop_ro("hits", &ResultCache::hits)
+      .def_prop_ro("misses", &ResultCache::misses)
+      .def_prop_ro("bytes", &ResultCache::bytes)
+      .def("clear", &ResultCache::clear)
+      .def(
+          "conv2d",
+          [](ResultCache& self, const Input& input, const Input& weight,
+             const std::optional<Input>& bias, const Output& out, const Conv2dOptions& options) {
+            const nb::gil_scoped_release unlocked;
+            self.conv2d(view_of(input), view_of(weight), view_of(bias), view_of(out), options);
+          },
+          "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
+          "out"_a.noconvert(), "options"_a);
+}
+
+void bind_tuning(nb::module_& module) {
+  module.def(
+      "tuning_file",
+      [] { return nb::steal<nb::str>(PyUnicode_DecodeFSDefault(tuning_file().c_str())); },
+      "The path of the file in which calls with `tune=True` remember their fastest plans.");
+  set_warning_handler([](const std::string& message) {
+    const nb::gil_scoped_acquire locked;
+    // A filter may have made warnings errors.
+    if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "faltung: %s", message.c_str()) != 0)
+      throw nb::python_error();
+  });
 }
 
 void bind_explanation(nb::module_& module) {
@@ -136,6 +197,10 @@ void bind_explanation(nb::module_& module) {
       .def_ro("detail", &Choice::detail)
       .def_ro("cycles", &Choice::cycles)
       .def_ro("flops", &Choice::flops)
+      .def_prop_ro("seconds",
+                   [](const Choice& self) {
+                     return self.seconds > 0 ? std::optional(self.seconds) : std::nullopt;
+                   })
       .def_ro("workspace_bytes", &Choice::workspace_bytes)
       .def("__repr__", [](const Choice& self) {
         return "<Candidate " + std::string(to_string(self.algorithm)) + ": " + self.detail + ">";
@@ -198,6 +263,7 @@ void bind_views(nb::module_& module) {
           "__init__",
           [](Plan* self, const View& input, const View& weight, const View* out,
              const Conv2dOptions& options) {
+            const nb::gil_scoped_release unlocked;  // It may be tuning.
             new (self) Plan(out != nullptr ? Plan(input, weight, *out, options)
                                            : Plan(input, weight, options));
           },
@@ -265,6 +331,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::register_exception_translator(faltung::translate_errors);
   faltung::bind_explanation(module);
   faltung::bind_conv2d(module);
+  faltung::bind_reuse(module);
+  faltung::bind_tuning(module);
   faltung::bind_gray(module);
   faltung::bind_views(module);
   faltung::bind_machine(module);

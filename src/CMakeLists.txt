@@ -1,14 +1,23 @@
 set(common_sources
+    api/array_copy.cpp
     api/arrays.cpp
+    api/call.cpp
     api/conv2d.cpp
     api/describe.cpp
     api/explanation.cpp
+    api/filter.cpp
     api/gray.cpp
     api/machine.cpp
     api/plan.cpp
+    api/result_cache.cpp
+    api/route.cpp
     api/site.cpp
+    api/taps.cpp
     planner/plan_cache.cpp
     planner/ranking.cpp
+    planner/trial.cpp
+    planner/tuner.cpp
+    planner/tuning_file.cpp
     core/names.cpp
     core/problem.cpp
     core/view.cpp
@@ -16,22 +25,35 @@ set(common_sources
     runtime/host.cpp
     runtime/per_process.cpp
     runtime/pool.cpp
+    runtime/shared_file.cpp
     runtime/threads.cpp)
 set(cpu_sources
     cpu/backend.cpp
     cpu/algorithms/channel_fft.cpp
     cpu/algorithms/channel_fft_cost.cpp
+    cpu/algorithms/cost.cpp
     cpu/algorithms/direct.cpp
     cpu/algorithms/fft_recipe.cpp
+    cpu/algorithms/finite.cpp
     cpu/algorithms/gray.cpp
     cpu/algorithms/lane_fft.cpp
     cpu/algorithms/limits.cpp
+    cpu/algorithms/panel_direct.cpp
+    cpu/algorithms/plane_fft.cpp
+    cpu/algorithms/plane_fft_cost.cpp
+    cpu/algorithms/stencil.cpp
+    cpu/algorithms/stencil_cost.cpp
+    cpu/algorithms/winograd.cpp
     cpu/kernels/copy.cpp
     cpu/kernels/direct_sum.cpp
     cpu/kernels/fft_pass.cpp
     cpu/kernels/gray_row.cpp
+    cpu/kernels/panel_sum.cpp
     cpu/kernels/probe.cpp
+    cpu/kernels/scan.cpp
     cpu/kernels/spectrum.cpp
+    cpu/kernels/stencil_sweep.cpp
+    cpu/kernels/winograd_tile.cpp
     cpu/simd/isa.cpp)
 set(cuda_sources
     cuda/backend.cpp

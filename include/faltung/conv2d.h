@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "faltung/options.h"
+#include "faltung/plan.h"
 #include "faltung/resources.h"
 #include "faltung/view.h"
 
@@ -24,5 +25,11 @@ void conv2d(const ConstView& input, const ConstView& weight, const std::optional
 
 // The type and shape of the output, with dense strides: channels-last if the input is.
 Layout conv2d_output(const Layout& input, const Layout& weight, const Conv2dOptions& options = {});
+
+// How conv2d() would compute this. On the CPU that depends on the weight's values too.
+Explanation explain(const Layout& input, const ConstView& weight,
+                    const Conv2dOptions& options = {});
+Explanation explain(const Layout& input, const ConstView& weight, const Layout& output,
+                    const Conv2dOptions& options = {});
 
 }  // namespace faltung

@@ -70,6 +70,7 @@ struct Conv2dOptions {
   Precision precision = Precision::automatic;
   int threads = 0;                                   // 0 stands for default_threads().
   std::size_t max_workspace = std::size_t{1} << 30;  // Bytes of scratch memory.
+  bool tune = false;  // Choose the plan by the clock, and remember it: see tuning.h.
 };
 
 // The names that Python and the command use; `automatic` is "auto".

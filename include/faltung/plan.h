@@ -22,6 +22,7 @@ struct Explanation {
     double cycles = 0;   // The cost model's estimate: summed over a CPU's threads, or of an A100.
     double flops = 0;    // Floating-point operations that this way performs.
     std::size_t workspace_bytes = 0;  // With one thread.
+    double seconds = 0;  // By the clock; 0 if it was not timed, and infinite if it was wrong.
   };
   struct Refusal {
     Algorithm algorithm = Algorithm::automatic;
@@ -40,6 +41,9 @@ struct Explanation {
 std::string to_string(const Explanation& explanation);
 
 // Immutable and cheap to copy. Several threads may run one plan at once.
+//
+// A plan serves any weight of its shape. So, unlike conv2d() and Filter, it does not notice a frame
+// of zeros, and is separable only if the options ask for that.
 class Plan {
  public:
   // Views serve as layouts; their data is not read.

@@ -134,16 +134,6 @@ def like_foreign(original: Any, result: Any) -> Any:
     return library.from_dlpack(result) if hasattr(library, "from_dlpack") else result
 
 
-def allocate(operation: str, shape: list[int], dtype: np.dtype[Any]) -> Array:
-    # Also for tensors: NumPy asks for huge pages, which are much quicker to fault in.
-    try:
-        return np.empty(shape, dtype)
-    except MemoryError:
-        raise MemoryError(
-            f"{operation}: cannot allocate an output of {dtype} {tuple(shape)}"
-        ) from None
-
-
 def as_output(label: str, out: Any, shape: list[int], dtype: np.dtype[Any]) -> Array:
     if not isinstance(out, np.ndarray) and not hasattr(out, "__dlpack__"):
         raise TypeError(f"{label} must be an array, not {type(out).__name__}")

@@ -1,10 +1,11 @@
 """Convolution."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from . import _arrays, _core, _cuda, _options
+from . import _arrays, _core, _cuda, _options, _outputs
 from ._arrays import Array
 from ._options import Padding, Pair
 
@@ -16,7 +17,13 @@ _FLOAT32 = np.dtype(np.float32)
 _FLOAT64 = np.dtype(np.float64)
 
 
-def _real_array(label: str, value: Any) -> Array:
+# What _core.Conv2dOptions takes, as plain values that can be pickled.
+Settings: TypeAlias = tuple[
+    tuple[int, int], tuple[int, ...] | str, tuple[int, int], int, str, str, str, bool, int, int | None
+]
+
+
+def real_array(label: str, value: Any) -> Array:
     array = _arrays.as_array(label, value, widen=True)
     if array.dtype.kind not in "fiub":
         raise TypeError(f"{label} must hold real numbers, not {array.dtype}")
@@ -24,16 +31,23 @@ def _real_array(label: str, value: Any) -> Array:
     return array
 
 
-def _operands(input: Any, weight: Any, bias: Any) -> tuple[Array, Array, Array | None]:
-    image = _real_array("conv2d: input", input)
-    dtype = _FLOAT64 if _arrays.needs_float64(image.dtype.kind == "f", image.itemsize) else _FLOAT32
-    kernel = _arrays.plain(_real_array("conv2d: weight", weight), dtype)
-    if bias is not None:
-        bias = np.atleast_1d(_arrays.plain(_real_array("conv2d: bias", bias), dtype))
-    return _arrays.plain(image, dtype), kernel, bias
+def result_type(array: Array) -> np.dtype[Any]:
+    return _FLOAT64 if _arrays.needs_float64(array.dtype.kind == "f", array.itemsize) else _FLOAT32
 
 
-def _make_options(
+def input_array(input: Any) -> Array:
+    image = real_array("conv2d: input", input)
+    return _arrays.plain(image, result_type(image))
+
+
+def parameters(weight: Any, bias: Any, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
+    kernel = _arrays.plain(real_array("conv2d: weight", weight), dtype)
+    if bias is None:
+        return kernel, None
+    return kernel, np.atleast_1d(_arrays.plain(real_array("conv2d: bias", bias), dtype))
+
+
+def settings(
     stride: Pair,
     padding: Padding,
     dilation: Pair,
@@ -41,10 +55,11 @@ def _make_options(
     border: Border,
     algorithm: Algorithm,
     precision: Precision,
+    tune: bool,
     threads: int | None,
     max_workspace: int | None,
-) -> _core.Conv2dOptions:
-    return _core.Conv2dOptions(
+) -> Settings:
+    return (
         _options.pair("conv2d: stride", stride),
         _options.sides("conv2d: padding", padding),
         _options.pair("conv2d: dilation", dilation),
@@ -52,16 +67,48 @@ def _make_options(
         _options.name("conv2d: border", border),
         _options.name("conv2d: algorithm", algorithm),
         _options.name("conv2d: precision", precision),
+        _options.switch("conv2d: tune", tune),
         _options.thread_count("conv2d", threads),
         _options.byte_count("conv2d: max_workspace", max_workspace),
     )
 
 
-def _allocate(shape: list[int], channels_last: bool, dtype: np.dtype[Any]) -> Array:
-    if not channels_last:
-        return _arrays.allocate("conv2d", shape, dtype)
-    *batch, channels, height, width = shape
-    return np.moveaxis(_arrays.allocate("conv2d", [*batch, height, width, channels], dtype), -1, -3)
+def produce(
+    input: Any,
+    out: Any,
+    layout: tuple[list[int], bool],
+    dtype: np.dtype[Any],
+    compute: Callable[[Array], None],
+) -> Any:
+    """Have `compute` fill `out`, or a new array of `input`'s kind, and return that."""
+    shape, channels_last = layout
+    if out is not None:
+        _arrays.fill(out, _arrays.as_output("conv2d: out", out, shape, dtype), compute)
+        return out
+    if channels_last:
+        *batch, channels, height, width = shape
+        result = _outputs.allocate("conv2d", [*batch, height, width, channels], dtype)
+        result = result.transpose((0, 3, 1, 2) if batch else (2, 0, 1))
+    else:
+        result = _outputs.allocate("conv2d", shape, dtype)
+    compute(result)
+    return _arrays.like(input, result)
+
+
+def on_cpu(
+    convolve: Callable[[Array, Array, Array | None, Array, _core.Conv2dOptions], None],
+    input: Any,
+    weight: Any,
+    bias: Any,
+    out: Any,
+    options: _core.Conv2dOptions,
+) -> Any:
+    image = input_array(input)
+    kernel, offsets = parameters(weight, bias, image.dtype)
+    layout = _core.conv2d_output(image, kernel, options)
+    return produce(
+        input, out, layout, image.dtype, lambda to: convolve(image, kernel, offsets, to, options)
+    )
 
 
 def conv2d(
@@ -77,6 +124,7 @@ def conv2d(
     out: Any = None,
     algorithm: Algorithm = "auto",
     precision: Precision = "auto",
+    tune: bool = False,
     threads: int | None = None,
     max_workspace: int | None = None,
 ) -> Any:
@@ -97,6 +145,7 @@ def conv2d(
         out: An array to fill and return. It may overlap the input, for the price of a copy.
         algorithm: "auto" lets a cost model choose; see `explain`.
         precision: "high" computes in float64 and rounds once.
+        tune: Choose the plan by the clock, and remember it in the file that `tuning_file` names.
         threads: Overrides `set_threads` for this call.
         max_workspace: Bytes of scratch memory, 1 GiB by default.
 
@@ -106,20 +155,10 @@ def conv2d(
     Raises:
         ValueError, TypeError, MemoryError: `out` is then untouched.
     """
-    options = _make_options(
-        stride, padding, dilation, groups, border, algorithm, precision, threads, max_workspace
-    )
+    options = _core.Conv2dOptions(*settings(stride, padding, dilation, groups, border, algorithm, precision, tune, threads, max_workspace))
     if _cuda.holds(input):
         return _cuda.conv2d(input, weight, bias, out, options)
-    image, kernel, offsets = _operands(input, weight, bias)
-    shape, channels_last = _core.conv2d_output(image, kernel, options)
-    if out is None:
-        result = _allocate(shape, channels_last, image.dtype)
-        _core.conv2d(image, kernel, offsets, result, options)
-        return _arrays.like(input, result)
-    target = _arrays.as_output("conv2d: out", out, shape, image.dtype)
-    _arrays.fill(out, target, lambda array: _core.conv2d(image, kernel, offsets, array, options))
-    return out
+    return on_cpu(_core.conv2d, input, weight, bias, out, options)
 
 
 def explain(
@@ -135,22 +174,22 @@ def explain(
     out: Any = None,
     algorithm: Algorithm = "auto",
     precision: Precision = "auto",
+    tune: bool = False,
     threads: int | None = None,
     max_workspace: int | None = None,
 ) -> _core.Explanation:
     """Say how `conv2d` would compute this call, without computing it.
 
     The result has ``algorithm``, ``workspace_bytes``, ``threads``, ``tuned`` and ``candidates``,
-    and prints as a table of the candidates and their costs.
+    and prints as a table of the candidates and their costs. With `tune`, this tunes as `conv2d` would.
     """
-    options = _make_options(
-        stride, padding, dilation, groups, border, algorithm, precision, threads, max_workspace
-    )
+    options = _core.Conv2dOptions(*settings(stride, padding, dilation, groups, border, algorithm, precision, tune, threads, max_workspace))
     # Nothing is computed, so a layer's own parameters are welcome.
     input, weight, bias = map(_arrays.detached, (input, weight, bias))
     if _cuda.holds(input):
         return _cuda.explain(input, weight, options)
-    image, kernel, offsets = _operands(input, weight, bias)
+    image = input_array(input)
+    kernel, offsets = parameters(weight, bias, image.dtype)
     expected = kernel.shape[:1] if kernel.ndim == 4 else (1,)
     if offsets is not None and offsets.shape != expected:
         raise ValueError(f"conv2d: bias must have shape {expected}, not {offsets.shape}")

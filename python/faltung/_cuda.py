@@ -45,6 +45,10 @@ def _tensor(label: str, value: Any) -> Any:
     return value
 
 
+def copy_of(label: str, value: Any) -> Any:
+    return _tensor(label, value).detach().clone()
+
+
 def _type_name(tensor: Any) -> str:
     return str(tensor.dtype).removeprefix("torch.")
 

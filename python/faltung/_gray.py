@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _arrays, _core, _cuda, _options
+from . import _arrays, _core, _cuda, _options, _outputs
 from ._arrays import Array
 
 _TYPES = frozenset(map(np.dtype, _arrays.GRAY_TYPES))
@@ -97,7 +97,7 @@ def rgb_to_gray(
         gray[...] = flat.reshape(shape)
 
     if out is None:
-        result = _arrays.allocate("rgb_to_gray", shape, dtype)
+        result = _outputs.allocate("rgb_to_gray", shape, dtype)
         convert(result)
         return _arrays.like(image, result)
     _arrays.fill(out, _arrays.as_output("rgb_to_gray: out", out, shape, dtype), convert)

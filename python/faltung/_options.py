@@ -29,6 +29,12 @@ def name(label: str, value: Any) -> str:
     return value
 
 
+def switch(label: str, value: Any) -> bool:
+    if isinstance(value, str):  # "false" is true.
+        raise TypeError(f"{label} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def _two(label: str, value: Any, forms: str = "a number or a pair") -> tuple[Any, Any]:
     """One value, bare or in a sequence, stands for both."""
     if (

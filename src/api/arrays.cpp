@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include "core/arithmetic.h"
 
@@ -46,19 +48,47 @@ bool overlaps_itself(const Layout& layout) {
   return false;
 }
 
-void copy_from_axis(int axis, const ConstView& from, const std::byte* source, const View& to,
-                    std::byte* target) {
-  const auto size = static_cast<Index>(size_of(to.dtype));
-  if (axis == to.shape.size()) {
-    std::memcpy(target, source, size);
-  } else if (axis + 1 == to.shape.size() && from.strides[axis] == 1 && to.strides[axis] == 1) {
-    std::memcpy(target, source, size * to.shape[axis]);
-  } else {
-    for (Index i = 0; i < to.shape[axis]; ++i) {
-      copy_from_axis(axis + 1, from, source + i * from.strides[axis] * size, to,
-                     target + i * to.strides[axis] * size);
+// The innermost axis first.
+Dims axes_in_memory_order(const Layout& layout) {
+  std::array<Index, Dims::kMaxRank> axes{};
+  const std::span used(axes.data(), static_cast<std::size_t>(layout.shape.size()));
+  std::iota(used.rbegin(), used.rend(), 0);
+  const auto step = [&](Index axis) { return std::abs(layout.strides[static_cast<int>(axis)]); };
+  for (auto next = used.begin(); next != used.end(); ++next) {
+    const auto place =
+        std::find_if(used.begin(), next, [&](Index axis) { return step(axis) > step(*next); });
+    std::rotate(place, next, next + 1);
+  }
+  return Dims(used);
+}
+
+// Calls visit(offset in a, offset in b, length), all in bytes, for the runs of elements that are
+// adjacent in both arrays, until it returns false.
+template <class Visit>
+bool all_runs(const Layout& a, const Layout& b, const Visit& visit) {
+  if (element_count(a.shape) == 0) return true;
+  const auto size = static_cast<Index>(size_of(a.dtype));
+  Index run = 1;
+  Dims outer;
+  for (const Index each : axes_in_memory_order(b)) {
+    const auto axis = static_cast<int>(each);
+    if (a.shape[axis] == 1 ||
+        (outer.size() == 0 && a.strides[axis] == run && b.strides[axis] == run)) {
+      run *= a.shape[axis];
+    } else {
+      outer.push_back(axis);
     }
   }
+  const auto descend = [&](const auto& self, int level, Index in_a, Index in_b) -> bool {
+    if (level == 0) return visit(in_a * size, in_b * size, static_cast<std::size_t>(run * size));
+    const auto axis = static_cast<int>(outer[level - 1]);
+    for (Index i = 0; i < a.shape[axis]; ++i) {
+      if (!self(self, level - 1, in_a + i * a.strides[axis], in_b + i * b.strides[axis]))
+        return false;
+    }
+    return true;
+  };
+  return descend(descend, outer.size(), 0, 0);
 }
 
 }  // namespace
@@ -113,9 +143,34 @@ bool may_overlap(const ConstView& a, const ConstView& b) {
   return first.first < second.end && second.first < first.end;
 }
 
+std::size_t dense_bytes(const Layout& layout) {
+  return static_cast<std::size_t>(std::min(element_count(layout.shape), kMaxSpan)) *
+         size_of(layout.dtype);
+}
+
+Dims dense_strides_like(const Layout& layout) {
+  Dims strides = layout.shape;
+  Index stride = 1;
+  for (const Index axis : axes_in_memory_order(layout)) {
+    strides[static_cast<int>(axis)] = stride;
+    stride *= layout.shape[static_cast<int>(axis)];
+  }
+  return strides;
+}
+
 void copy_elements(const ConstView& from, const View& to) {
-  copy_from_axis(0, from, static_cast<const std::byte*>(from.data), to,
-                 static_cast<std::byte*>(to.data));
+  all_runs(from, to, [&](Index source, Index target, std::size_t bytes) {
+    std::memcpy(static_cast<std::byte*>(to.data) + target,
+                static_cast<const std::byte*>(from.data) + source, bytes);
+    return true;
+  });
+}
+
+bool same_bytes(const ConstView& a, const ConstView& b) {
+  return all_runs(a, b, [&](Index in_a, Index in_b, std::size_t bytes) {
+    return std::memcmp(static_cast<const std::byte*>(a.data) + in_a,
+                       static_cast<const std::byte*>(b.data) + in_b, bytes) == 0;
+  });
 }
 
 }  // namespace faltung

@@ -38,7 +38,14 @@ void check_output(const Argument& argument, const View& view, DType dtype, const
 // Whether the stretches of memory that hold two arrays meet.
 bool may_overlap(const ConstView& a, const ConstView& b);
 
-// Of one type and shape, on the CPU.
+// What a dense copy would take, saturating far above any memory.
+std::size_t dense_bytes(const Layout& layout);
+
+// Dense strides that keep the order of the axes in memory.
+Dims dense_strides_like(const Layout& layout);
+
+// For arrays of one type and shape, on the CPU.
 void copy_elements(const ConstView& from, const View& to);
+bool same_bytes(const ConstView& a, const ConstView& b);
 
 }  // namespace faltung

@@ -1,9 +1,26 @@
 #include "faltung/conv2d.h"
 
-#include "api/describe.h"
-#include "faltung/plan.h"
+#include "api/route.h"
 
 namespace faltung {
+namespace {
+
+// Reading a weight on a GPU would mean waiting for it.
+Routes routes_for(const Call& call, const ConstView& weight, const Conv2dOptions& options) {
+  const bool readable = weight.device.kind == Device::Kind::cpu;
+  return {call, readable ? measure_taps(weight, options) : unknown_taps(call.problem)};
+}
+
+Explanation explain(const Layout& input, const ConstView& weight, const Layout* output,
+                    const Conv2dOptions& options) {
+  const Call call(input, weight, output, options);
+  if (weight.device.kind == Device::Kind::cpu) {
+    check_view({kConv2d, "weight"}, weight, weight.dtype, weight.shape);
+  }
+  return routes_for(call, weight, options).usual().explain();
+}
+
+}  // namespace
 
 void conv2d(const ConstView& input, const ConstView& weight, const View& output,
             const Conv2dOptions& options, const Resources& resources) {
@@ -12,11 +29,31 @@ void conv2d(const ConstView& input, const ConstView& weight, const View& output,
 
 void conv2d(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
             const View& output, const Conv2dOptions& options, const Resources& resources) {
-  Plan(input, weight, output, options).run(input, weight, bias, output, resources);
+  const Call call(input, weight, &output, options);
+  const Arrays arrays{input, weight, bias, output};
+  call.check(arrays);
+  const Routes routes = routes_for(call, weight, options);
+  // What a Plan asks for is always accepted, even if the weight's values lead elsewhere.
+  if (resources.workspace.data() != nullptr &&
+      resources.workspace.size() < routes.usual().workspace_bytes()) {
+    check_workspace(resources, Routes(call, unknown_taps(call.problem)).usual().workspace_bytes());
+  }
+  call.run(arrays, resources, [&](const Operands& operands, const Site& site) {
+    routes.run(call, operands, site, resources);
+  });
 }
 
 Layout conv2d_output(const Layout& input, const Layout& weight, const Conv2dOptions& options) {
   return output_layout(describe(input, weight, options), input.shape.size());
+}
+
+Explanation explain(const Layout& input, const ConstView& weight, const Conv2dOptions& options) {
+  return explain(input, weight, nullptr, options);
+}
+
+Explanation explain(const Layout& input, const ConstView& weight, const Layout& output,
+                    const Conv2dOptions& options) {
+  return explain(input, weight, &output, options);
 }
 
 }  // namespace faltung

@@ -69,11 +69,15 @@ void check_arrays(const Layout& input, const Layout& weight) {
   }
 }
 
-void check_channels(const Layout& input, const Layout& weight, Index groups) {
+void check_groups(const Layout& weight, Index groups) {
   if (extent(weight, 4) % groups != 0) {
     kWeight.refuse(weight.shape, " has ", extent(weight, 4),
                    " output channels, which groups=", groups, " does not divide");
   }
+}
+
+void check_channels(const Layout& input, const Layout& weight, Index groups) {
+  check_groups(weight, groups);
   const Index channels = extent(input, 3);
   if (channels != extent(weight, 3) * groups) {
     kInput.refuse("has ", channels, channels == 1 ? " channel" : " channels", " but weight ",
@@ -131,6 +135,19 @@ Problem describe(const Layout& input, const Layout& weight, const Conv2dOptions&
   const Dims shape{problem.batch, extent(weight, 4), rows.output(), cols.output()};
   check_layout({"conv2d", "output"}, Layout(input.dtype, shape, {0, 0, 0, 0}));
   return problem;
+}
+
+void check_weight(const Layout& weight, const Conv2dOptions& options) {
+  check_options(options);
+  check_layout(kWeight, weight);
+  if (weight.dtype != DType::float32 && weight.dtype != DType::float64) {
+    kWeight.refuse<TypeError>("must be float32 or float64, not ", weight.dtype);
+  }
+  if (weight.shape.size() != 2 && weight.shape.size() != 4) {
+    kWeight.refuse("must have shape (K, C/groups, kh, kw) or (kh, kw), not ", weight.shape);
+  }
+  if (element_count(weight.shape) == 0) kWeight.refuse(weight.shape, " is empty");
+  check_groups(weight, options.groups);
 }
 
 Layout output_layout(const Problem& problem, int rank) {

@@ -10,6 +10,9 @@ namespace faltung {
 // Throws ValueError or TypeError. The output is taken to be packed as output_layout() has it.
 Problem describe(const Layout& input, const Layout& weight, const Conv2dOptions& options);
 
+// What can be checked without an input.
+void check_weight(const Layout& weight, const Conv2dOptions& options);
+
 // Dense, with as many axes as the input.
 Layout output_layout(const Problem& problem, int rank);
 

@@ -44,11 +44,12 @@ class Executable {
 
 // A plan that is priced but not yet built.
 struct Candidate {
-  std::string detail;
+  std::string detail;  // Tells it from the algorithm's other candidates, in the tuning file too.
   double cycles = 0;
   double flops = 0;
   std::size_t workspace_bytes = 0;  // With one worker.
   std::function<std::unique_ptr<Executable>()> build;
+  std::vector<double> work = {};  // The amounts that `cycles` prices, for refitting the model.
 };
 
 // An algorithm's answer to a problem: its best few candidates, or why it has none. Candidates fit

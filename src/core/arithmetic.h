@@ -30,4 +30,11 @@ constexpr Range part_of(Index total, Index size, Index part) {
   return {part * size, left < size ? left : size};
 }
 
+// Calls visit(range) for the parts of [0, total), cut as even_part() says.
+template <class Visit>
+constexpr void for_each_part(Index total, Index most, const Visit& visit) {
+  const Index size = total <= most ? total : even_part(total, most);
+  for (Index part = 0; part * size < total; ++part) visit(part_of(total, size, part));
+}
+
 }  // namespace faltung

@@ -12,6 +12,9 @@ struct Samples {
   Index step = 1;
   Index count = 0;
 
+  bool operator==(const Samples&) const = default;
+
+  constexpr Index at(Index index) const { return first + index * step; }
   constexpr Samples slice(Range range) const {
     return {first + range.first * step, step, range.count};
   }
@@ -51,6 +54,16 @@ constexpr Run leading_run(const Samples& samples, Index length, Border border) {
 constexpr Index source_index(Index position, Index length, Border border) {
   const Run run = leading_run({position, 1, 1}, length, border);
   return run.zeros ? -1 : run.source;
+}
+
+// The samples that lie inside an axis of `length` elements, counted from the first of all.
+constexpr Range inside_part(const Samples& samples, Index length) {
+  const auto before = [&](Index position) {
+    const Index count =
+        position <= samples.first ? 0 : ceil_div(position - samples.first, samples.step);
+    return count < samples.count ? count : samples.count;
+  };
+  return {before(0), before(length) - before(0)};
 }
 
 // Calls visit(offset, run) for the runs that make up `samples`, in order.

@@ -31,7 +31,7 @@ std::string to_string(const Problem& problem) {
               ", weight ", Dims{outputs, problem.in_channels, rows.kernel, cols.kernel},
               ", output ", Dims{problem.batch, outputs, rows.output(), cols.output()});
   if (rows.stride * cols.stride > 1) text += message(", stride ", Dims{rows.stride, cols.stride});
-  if (rows.padded() > rows.input || cols.padded() > cols.input) {
+  if ((rows.pad_before | rows.pad_after | cols.pad_before | cols.pad_after) != 0) {
     text += message(", padding (", Dims{rows.pad_before, rows.pad_after}, ", ",
                     Dims{cols.pad_before, cols.pad_after}, ") of ", problem.border);
   }

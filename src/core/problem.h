@@ -16,7 +16,7 @@ struct Axis {
   Index kernel = 1;
   Index stride = 1;
   Index dilation = 1;
-  Index pad_before = 0;
+  Index pad_before = 0;  // Negative where a cropped kernel never meets the first inputs.
   Index pad_after = 0;
 
   constexpr Index padded() const { return pad_before + input + pad_after; }

@@ -40,12 +40,20 @@ class Phases {
   constexpr Samples outputs_of(Index output_phase) const {
     return {output_phase, output_step_, ceil_div(outputs_ - output_phase, output_step_)};
   }
+  constexpr Index own_taps(Index tap_phase) const {
+    return std::min(taps_, ceil_div(axis_.kernel - taps_of(tap_phase).first, tap_step_));
+  }
   // The inputs that some outputs of one phase meet through the taps of one phase.
   constexpr Samples inputs_of(const Samples& outputs, Index tap_phase) const {
-    const Index first_tap = taps_of(tap_phase).first;
-    const Index own_taps = std::min(taps_, ceil_div(axis_.kernel - first_tap, tap_step_));
-    return {axis_.position(outputs.first, first_tap), axis_.stride * output_step_,
-            outputs.count + own_taps - 1};
+    return {axis_.position(outputs.first, taps_of(tap_phase).first), axis_.stride * output_step_,
+            outputs.count + own_taps(tap_phase) - 1};
+  }
+
+  // Zeros that lie both before and after the inputs. A cyclic tile that holds the whole axis needs
+  // them only once, since what wraps around its end meets those at its start.
+  constexpr Index shared_zeros(Border border) const {
+    if (border != Border::zeros || axis_.stride * axis_.dilation > 1 || pieces_ > 1) return 0;
+    return std::clamp<Index>(std::min(axis_.pad_before, axis_.pad_after), 0, taps_ - 1);
   }
 
  private:
@@ -60,15 +68,25 @@ class Phases {
 class AxisTiling : public Phases {
  public:
   // Tiles hold `length` inputs, at least taps().
-  AxisTiling(const Phases& phases, Index length)
+  AxisTiling(const Phases& phases, Index length, Index shared_zeros = 0)
       : Phases(phases),
         length_(length),
-        tiles_per_phase_(ceil_div(outputs(), length - taps() + 1)),
+        tiles_per_phase_(length + shared_zeros - taps() + 1 >= outputs()
+                             ? 1
+                             : ceil_div(outputs(), length - taps() + 1)),
         tile_outputs_(ceil_div(outputs(), tiles_per_phase_)) {}
 
   constexpr Index length() const { return length_; }
   constexpr Index tiles() const { return tiles_per_phase_ * output_phases(); }
   constexpr Index tile_outputs() const { return tile_outputs_; }
+
+  // Moves outputs from the last tile to the others, until theirs are a multiple of `step`.
+  constexpr void round_tiles_to(Index step) {
+    if (tiles_per_phase_ == 1) return;
+    tile_outputs_ = std::min(outputs(), round_up(tile_outputs_, step));
+    tiles_per_phase_ = ceil_div(outputs(), tile_outputs_);
+    length_ = std::max(length_, tile_outputs_ + taps() - 1);
+  }
 
   // The outputs that a tile gives. The last tile of a short phase may give none.
   constexpr Samples outputs_of_tile(Index tile) const {

@@ -12,6 +12,9 @@ namespace faltung::cpu {
 
 std::span<const Method> methods();
 
+bool input_is_finite(const Problem& problem, const Tensor<const void>& input, const Team& team);
+double finite_check_cycles(const Problem& problem);
+
 // The result overlaps nothing.
 void convert_to_gray(const GrayProblem& problem, const Team& team);
 

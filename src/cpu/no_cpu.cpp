@@ -12,6 +12,11 @@ namespace {
 }  // namespace
 
 std::span<const Method> methods() { refuse(); }
+bool input_is_finite(const Problem& /*problem*/, const Tensor<const void>& /*input*/,
+                     const Team& /*team*/) {
+  refuse();
+}
+double finite_check_cycles(const Problem& /*problem*/) { refuse(); }
 void convert_to_gray(const GrayProblem& /*problem*/, const Team& /*team*/) { refuse(); }
 std::string_view instruction_set() { return "none"; }
 MachineLimits measure_limits(const Team& /*team*/) { refuse(); }

@@ -34,6 +34,15 @@ class Pools {
   std::map<int, cudaMemPool_t> pools_;
 };
 
+void check_allocation(cudaError_t status, std::size_t bytes, int device) {
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    throw MemoryError(
+        message("cannot allocate ", bytes, " bytes of scratch memory on CUDA device ", device));
+  }
+  check(status, "allocate scratch memory");
+}
+
 }  // namespace
 
 bool is_built() { return true; }
@@ -43,6 +52,13 @@ int device_count() {
   if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
   cudaGetLastError();
   return 0;
+}
+
+std::string device_name(int device) {
+  const DeviceScope scope(device);
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "read the device's name");
+  return properties.name;
 }
 
 std::span<const Method> methods() { return kMethods; }
@@ -73,19 +89,41 @@ bool is_on_device(const void* address, int device) {
 
 std::byte* allocate(std::size_t bytes, int device, void* stream) {
   void* memory = nullptr;
-  const cudaError_t status = cudaMallocFromPoolAsync(
-      &memory, bytes, per_process<Pools>().of(device), static_cast<cudaStream_t>(stream));
-  if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();
-    throw MemoryError(
-        message("cannot allocate ", bytes, " bytes of scratch memory on CUDA device ", device));
-  }
-  check(status, "allocate scratch memory");
+  check_allocation(cudaMallocFromPoolAsync(&memory, bytes, per_process<Pools>().of(device),
+                                           static_cast<cudaStream_t>(stream)),
+                   bytes, device);
   return static_cast<std::byte*>(memory);
 }
 
 void release(std::byte* memory, void* stream) {
   cudaFreeAsync(memory, static_cast<cudaStream_t>(stream));
+}
+
+void wait(void* stream) {
+  check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "wait for the device");
+}
+
+Memory::Memory(std::size_t bytes) {
+  int device = 0;
+  check(cudaGetDevice(&device), "find the current device");
+  void* memory = nullptr;
+  if (bytes > 0) check_allocation(cudaMalloc(&memory, bytes), bytes, device);
+  data_ = static_cast<std::byte*>(memory);
+}
+
+// cudaFree waits for the work that may still use the memory.
+Memory::~Memory() {
+  if (data_ != nullptr && cudaFree(data_) != cudaSuccess) cudaGetLastError();
+}
+
+void Memory::upload(const std::byte* from, std::size_t bytes) const {
+  check(cudaMemcpyAsync(data_, from, bytes, cudaMemcpyHostToDevice, nullptr), "copy to the device");
+  wait(nullptr);
+}
+
+void Memory::download(std::byte* to, std::size_t bytes) const {
+  check(cudaMemcpyAsync(to, data_, bytes, cudaMemcpyDeviceToHost, nullptr), "copy from the device");
+  wait(nullptr);
 }
 
 }  // namespace faltung::cuda

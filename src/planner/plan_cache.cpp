@@ -5,7 +5,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "planner/ranking.h"
+#include "faltung/tuning.h"
+#include "planner/tuner.h"
 #include "runtime/per_process.h"
 
 namespace faltung {
@@ -14,24 +15,36 @@ namespace {
 // More than the distinct layers of a large network. A plan takes a few kilobytes.
 constexpr std::size_t kCapacity = 256;
 
+struct Key {
+  Problem problem;
+  int tuned_threads = 0;  // 0 for the model's choice.
+  std::string tuning_file = {};
+
+  bool operator==(const Key&) const = default;
+};
+
+struct KeyHash {
+  std::size_t operator()(const Key& key) const { return ProblemHash()(key.problem); }
+};
+
 class PlanCache {
  public:
-  std::shared_ptr<const Solution> find(const Problem& problem) {
+  std::shared_ptr<const Solution> find(const Key& key) {
     const std::lock_guard lock(mutex_);
-    const auto found = entries_.find(problem);
+    const auto found = entries_.find(key);
     if (found == entries_.end()) return nullptr;
     found->second.last_use = ++uses_;
     return found->second.solution;
   }
 
-  void insert(const Problem& problem, const std::shared_ptr<const Solution>& solution) {
+  void insert(const Key& key, const std::shared_ptr<const Solution>& solution) {
     const std::lock_guard lock(mutex_);
     if (entries_.size() == kCapacity) {
       entries_.erase(std::min_element(
           entries_.begin(), entries_.end(),
           [](const auto& a, const auto& b) { return a.second.last_use < b.second.last_use; }));
     }
-    entries_.insert({problem, {solution, ++uses_}});
+    entries_.insert({key, {solution, ++uses_}});
   }
 
  private:
@@ -41,22 +54,29 @@ class PlanCache {
   };
 
   std::mutex mutex_;
-  std::unordered_map<Problem, Entry, ProblemHash> entries_;
+  std::unordered_map<Key, Entry, KeyHash> entries_;
   std::uint64_t uses_ = 0;
 };
+
+template <class Choose>
+std::shared_ptr<const Solution> cached(const Key& key, const Choose& choose) {
+  auto& cache = per_process<PlanCache>();
+  if (auto found = cache.find(key)) return found;
+  // Outside the lock. Threads that race here each build a plan.
+  auto solution = std::make_shared<const Solution>(choose());
+  cache.insert(key, solution);
+  return solution;
+}
 
 }  // namespace
 
 std::shared_ptr<const Solution> solve(const Problem& problem) {
-  auto& cache = per_process<PlanCache>();
-  if (auto cached = cache.find(problem)) return cached;
-  // Outside the lock. Threads that race here build equal plans.
-  const Ranking ranking = rank(problem);
-  const Ranking::Entry& best = ranking.entries.front();
-  auto solution = std::make_shared<const Solution>(
-      Solution{best.algorithm, best.candidate.cycles, best.candidate.build()});
-  cache.insert(problem, solution);
-  return solution;
+  return cached({problem}, [&] { return Solution(rank(problem).entries.front()); });
+}
+
+std::shared_ptr<const Solution> solve_by_clock(const Problem& problem, int threads) {
+  const Key key{problem, threads, tuning_file()};
+  return cached(key, [&] { return tune(problem, threads, key.tuning_file); });
 }
 
 }  // namespace faltung

@@ -3,17 +3,15 @@
 
 #include <memory>
 
-#include "core/algorithm.h"
+#include "planner/solution.h"
 
 namespace faltung {
 
-struct Solution {
-  Algorithm algorithm;
-  double cycles;
-  std::unique_ptr<const Executable> executable;
-};
-
-// The cheapest plan, from a bounded cache. Plans hold no array's values, so none goes stale.
+// The plan that the cost model prefers, from a bounded cache. Plans hold no array's values, so none
+// goes stale.
 std::shared_ptr<const Solution> solve(const Problem& problem);
+
+// The plan that is fastest on this many threads: from the same cache, the tuning file or the clock.
+std::shared_ptr<const Solution> solve_by_clock(const Problem& problem, int threads);
 
 }  // namespace faltung

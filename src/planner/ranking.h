@@ -12,10 +12,11 @@ struct Ranking {
   struct Entry {
     Algorithm algorithm;
     Candidate candidate;
+    const Method* method;
   };
 
   std::vector<Entry> entries;  // Cheapest first, never empty, and all within max_workspace.
-  std::vector<Explanation::Refusal> refusals;
+  std::vector<Explanation::Refusal> refusals;  // One for each algorithm that has no entry.
 };
 
 // Throws ValueError, saying why, if the algorithm that the problem asks for cannot serve it.

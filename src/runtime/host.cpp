@@ -67,6 +67,25 @@ Caches::Caches()
 
 const Caches& caches() { return per_process<Caches>(); }
 
+std::string processor_name() {
+  std::string name;
+  std::string numbers;
+  std::ifstream facts("/proc/cpuinfo");
+  for (std::string line; std::getline(facts, line) && !line.empty();) {
+    const std::size_t colon = line.find(": ");
+    if (colon == std::string::npos) continue;
+    const std::string field = line.substr(0, line.find_first_of("\t:"));
+    const std::string value = line.substr(colon + 2, line.find_last_not_of(' ') - colon - 1);
+    if (field == "model name") name = value;
+    if (field == "cpu family" || field == "model" || field == "CPU implementer" ||
+        field == "CPU part") {
+      numbers += (numbers.empty() ? "" : "/") + value;
+    }
+  }
+  std::erase(name, '|');
+  return (name.empty() ? "CPU" : name) + " (" + numbers + ")";
+}
+
 int usable_cores() { return per_process<Cores>().count; }
 
 std::optional<int> cpu_quota(const std::filesystem::path& root) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 
 namespace faltung {
 
@@ -19,6 +20,9 @@ struct Caches {
 };
 
 const Caches& caches();
+
+// With its family and model numbers, since a virtual machine may give a generic name.
+std::string processor_name();
 
 // The cores in the affinity mask, or fewer under a CPU quota.
 int usable_cores();

@@ -7,11 +7,15 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 namespace faltung {
 
 // Differs between a process and each of its ancestors.
 unsigned fork_generation();
+
+// Guards short changes to objects that a forked child keeps. A fork waits for it.
+std::mutex& fork_safe_mutex();
 
 // The process's one default-constructed T. Threads that race may each construct one; one is kept.
 template <class T>

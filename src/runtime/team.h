@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "faltung/threads.h"
 #include "runtime/pool.h"
@@ -54,6 +55,29 @@ class Team {
     } else {
       run_on_pool(workers, drain, &queue);
     }
+  }
+
+  // The same for body(first, end, worker), with runs of tasks that shorten towards the end. A
+  // worker that knows its next task can prefetch for it.
+  template <class Body>
+  void for_each_run(std::int64_t tasks, const Body& body) const {
+    std::atomic<std::int64_t> taken{0};
+    for_each(std::min<std::int64_t>(workers_, tasks), [&](std::int64_t /*turn*/, int worker) {
+      for (std::int64_t first = taken.load(std::memory_order_relaxed); first < tasks;) {
+        const std::int64_t end =
+            workers_ == 1 ? tasks : first + 1 + (tasks - first) / (3 * workers_);
+        if (!taken.compare_exchange_weak(first, end, std::memory_order_relaxed)) continue;
+        body(std::exchange(first, end), end, worker);
+      }
+    });
+  }
+
+  // The same for body(task, next, worker), where `next` is -1 at the end of a run.
+  template <class Body>
+  void for_each_with_next(std::int64_t tasks, const Body& body) const {
+    for_each_run(tasks, [&](std::int64_t first, std::int64_t end, int worker) {
+      for (; first < end; ++first) body(first, first + 1 < end ? first + 1 : -1, worker);
+    });
   }
 
  private:

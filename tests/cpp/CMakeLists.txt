@@ -1,6 +1,6 @@
 add_executable(
   faltung_tests
-  channel_fft_test.cpp
+  blocking_test.cpp
   conv2d_errors_test.cpp
   conv2d_property_test.cpp
   conv2d_values_test.cpp
@@ -9,8 +9,11 @@ add_executable(
   lane_fft_test.cpp
   main.cpp
   plan_test.cpp
+  reuse_test.cpp
   support/cases.cpp
-  threads_test.cpp)
+  taps_test.cpp
+  threads_test.cpp
+  trial_test.cpp)
 target_include_directories(faltung_tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(faltung_tests PRIVATE faltung::faltung GTest::gtest)
 target_compile_options(faltung_tests PRIVATE $<$<CONFIG:Release>:-O1>)

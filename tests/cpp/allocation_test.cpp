@@ -33,12 +33,13 @@ class InlinePool : public faltung::ThreadPool {
 
 TEST(Plan, RunsWithoutAllocating) {
   const std::vector<float> image(16UL * 40 * 40, 1);
-  const std::vector<float> filters(16UL * 16 * 9 * 9, 1);
-  std::vector<float> result(16UL * 32 * 32);
+  const std::vector<float> filters(16UL * 16 * 3 * 3, 1);
+  std::vector<float> result(16UL * 38 * 38);
   const faltung::ConstView input(image.data(), {16, 40, 40});
-  const faltung::ConstView weight(filters.data(), {16, 16, 9, 9});
-  const faltung::View output(result.data(), {16, 32, 32});
-  for (const auto algorithm : {faltung::Algorithm::direct, faltung::Algorithm::fft}) {
+  const faltung::ConstView weight(filters.data(), {16, 16, 3, 3});
+  const faltung::View output(result.data(), {16, 38, 38});
+  for (const auto algorithm : {faltung::Algorithm::direct, faltung::Algorithm::fft,
+                               faltung::Algorithm::winograd, faltung::Algorithm::separable}) {
     const int before_planning = allocations;
     const faltung::Plan plan(input, weight, output, {.algorithm = algorithm, .threads = 4});
     ASSERT_GT(allocations, before_planning);
@@ -48,6 +49,6 @@ TEST(Plan, RunsWithoutAllocating) {
     const int before = allocations;
     plan.run(input, weight, output, {workspace, &pool});
     EXPECT_EQ(allocations, before);
-    EXPECT_NEAR(result.back(), 16 * 81, 1e-2);
+    EXPECT_NEAR(result.back(), 16 * 9, 1e-2);
   }
 }

@@ -13,8 +13,7 @@ class Property : public testing::TestWithParam<Algorithm> {
   void for_each_case(unsigned first_seed, unsigned count, const Check& check) {
     for (unsigned seed = first_seed; seed < first_seed + count && !HasFailure(); ++seed) {
       Random random(seed);
-      Case shape = random_case(random);
-      shape.options.algorithm = GetParam();
+      const Case shape = random_case(random, GetParam());
       SCOPED_TRACE("seed " + std::to_string(seed) + ": " + shape.describe());
       Data<T> data(shape, random);
       check(shape.options, data);
@@ -56,12 +55,18 @@ TEST_P(Property, HighPrecisionRoundsOnce) {
 
 TEST_P(Property, ThreadsDoNotChangeTheBits) {
   Random random(3);
-  const auto input = Array<float>::normal({3, 40, 50, 47}, random);
-  const auto weight = Array<float>::normal({70, 40, 5, 6}, random);
-  const auto alone = convolved(input, weight, {.algorithm = GetParam(), .threads = 1}).values();
-  for (const int threads : {2, 3, 17}) {
-    EXPECT_TRUE(alone ==
-                convolved(input, weight, {.algorithm = GetParam(), .threads = threads}).values());
+  for (const Case& given :
+       {Case{{3, 40, 30, 47}, {40, 40, 5, 6}}, Case{{1, 1, 400, 300}, {1, 1, 9, 12}},
+        Case{{2, 36, 50, 50}, {36, 1, 7, 7}, {.padding = 3, .groups = 36}}}) {
+    Case shape = suited(given, GetParam());
+    Data<float> data(shape, random);
+    std::vector<float> alone;
+    for (const int threads : {1, 2, 3, 17}) {
+      shape.options.threads = threads;
+      run(shape.options, data);
+      if (threads == 1) alone = data.output.values();
+      EXPECT_TRUE(alone == data.output.values()) << shape.describe();
+    }
   }
 }
 
@@ -80,7 +85,9 @@ TEST_P(Property, TightWorkspaceIsKeptOrRefused) {
       EXPECT_EQ(data.fault(), "");
       ++kept;
     } catch (const ValueError& error) {
-      EXPECT_EQ(GetParam(), Algorithm::fft) << error.what();
+      EXPECT_TRUE(GetParam() != Algorithm::automatic && GetParam() != Algorithm::direct);
+      EXPECT_NE(std::string(error.what()).find("max_workspace is"), std::string::npos)
+          << error.what();
     }
   });
   EXPECT_GE(kept, 20);
@@ -89,9 +96,8 @@ TEST_P(Property, TightWorkspaceIsKeptOrRefused) {
 TEST_P(Property, KernelBotTestShapes) {
   Random random(5);
   for (const Dims& test : {Dims{32, 4, 16, 1}, {32, 4, 16, 2}, {64, 4, 32, 1}}) {
-    const Case shape{{test[3], test[2], test[0], test[0]},
-                     {test[2], test[2], test[1], test[1]},
-                     {.algorithm = GetParam()}};
+    const Case shape = suited(
+        {{test[3], test[2], test[0], test[0]}, {test[2], test[2], test[1], test[1]}}, GetParam());
     Data<float> data(shape, random);
     run(shape.options, data);
     EXPECT_EQ(data.fault(), "") << shape.describe();
@@ -100,10 +106,14 @@ TEST_P(Property, KernelBotTestShapes) {
 
 TEST_P(Property, LongRowsAndLongKernels) {
   Random random(6);
-  for (Case shape : {Case{{1, 2, 3, 2111}, {3, 2, 2, 7}}, Case{{1, 1, 1, 1500}, {2, 1, 1, 1201}},
-                     Case{{1, 1, 1500, 2}, {1, 1, 1201, 2}},
-                     Case{{1, 2, 64, 64}, {3, 2, 32, 32}, {.stride = 32}}}) {
-    shape.options.algorithm = GetParam();
+  for (Case shape :
+       {Case{{1, 2, 3, 2111}, {3, 2, 2, 7}}, Case{{1, 1, 1, 1500}, {2, 1, 1, 1201}},
+        Case{{1, 1, 1500, 2}, {1, 1, 1201, 2}},
+        Case{{1, 2, 64, 64}, {3, 2, 32, 32}, {.stride = 32}},
+        Case{{1, 1, 2, 7100}, {1, 1, 1, 7001}}, Case{{1, 1, 7100, 2}, {1, 1, 7001, 1}}}) {
+    if (GetParam() == Algorithm::separable)
+      shape.options.stride = std::min<Index>(shape.options.stride.width, 8);
+    shape = suited(shape, GetParam());
     Data<float> data(shape, random);
     run(shape.options, data);
     EXPECT_EQ(data.fault(), "") << shape.describe();

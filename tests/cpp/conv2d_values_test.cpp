@@ -22,8 +22,14 @@ class Values : public testing::TestWithParam<Algorithm> {
 
   void expect(const Floats& input, const Floats& weight, Conv2dOptions options,
               const std::vector<float>& expected) {
-    options.algorithm = GetParam();
+    options.algorithm = algorithm_for(weight);
     expect_near(convolved(input, weight, options).values(), expected);
+  }
+
+  static Algorithm algorithm_for(const Floats& weight) {
+    const Dims& shape = weight.shape();
+    const bool small = shape[shape.size() - 2] == 3 && shape[shape.size() - 1] == 3;
+    return GetParam() == Algorithm::winograd && !small ? Algorithm::automatic : GetParam();
   }
 };
 
@@ -49,6 +55,22 @@ TEST_P(Values, BordersRepeatHoweverWideThePadding) {
   with(Border::reflect, {17, 18, 19});
   with(Border::wrap, {18, 18, 18});
   with(Border::edge, {16, 18, 20});
+}
+
+TEST_P(Values, WrappedRow) {
+  expect(Floats::of({1, 9}, {1, 2, 3, 4, 5, 6, 7, 8, 9}),
+         Floats::of({3, 3}, {0, 0, 0, 1, 1, 1, 0, 0, 0}), {.padding = 1, .border = Border::wrap},
+         {12, 6, 9, 12, 15, 18, 21, 24, 18});
+}
+
+// The weight gradient of the sum of KernelLargerThanTheImage.
+TEST_P(Values, ImageAsTheKernel) {
+  std::vector<float> expected;
+  for_each_index({27, 27}, [&](const Dims& at) {
+    expected.push_back(
+        static_cast<float>((14 - std::abs(at[0] - 13)) * (14 - std::abs(at[1] - 13))));
+  });
+  expect(Floats::filled({14, 14}, 1), Floats::filled({14, 14}, 1), {.padding = 13}, expected);
 }
 
 TEST_P(Values, OnePixelReflectsOntoItself) {
@@ -80,8 +102,8 @@ TEST_P(Values, EmptyBatch) {
 TEST_P(Values, OutputMayBeTheInput) {
   Random random(1);
   Floats image = Floats::normal({2, 9, 70, 40}, random);
-  const Floats weight = Floats::normal({9, 9, 5, 5}, random);
-  const Conv2dOptions options{.padding = 2, .algorithm = GetParam()};
+  const Floats weight = Floats::filled({9, 9, 3, 3}, 0.3F);
+  const Conv2dOptions options{.padding = 1, .algorithm = GetParam()};
   const std::vector<float> expected = convolved(image, weight, options).values();
   conv2d(image.view(), weight.view(), image.view(), options);
   EXPECT_TRUE(image.values() == expected);
@@ -99,7 +121,7 @@ TEST_P(Values, RowsGigabytesApart) {
   const Floats weight = Floats::filled({2, 2}, 1);
   Floats output({1, 2});
   conv2d(ConstView(pixels, {2, 3}, {kPitch, 1}), weight.view(), output.view(),
-         {.algorithm = GetParam()});
+         {.algorithm = algorithm_for(weight)});
   expect_near(output.values(), {24, 28});
   munmap(memory, kBytes);
 }

@@ -25,7 +25,7 @@ add_executable(faltung_emulated_test device_test.cpp ../cpp/support/cases.cpp)
 target_link_libraries(faltung_emulated_test PRIVATE faltung_emulated)
 faltung_warnings(faltung_emulated_test)
 foreach(check kernelbot_tests random_problems every_tile_height tight_workspace types_and_precision
-              gray streams_and_graphs overlapping_output refusals)
+              gray streams_and_graphs overlapping_output refusals filter_and_tuner)
   add_test(NAME emulated.${check} COMMAND faltung_emulated_test ${check})
 endforeach()
 

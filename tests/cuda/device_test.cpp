@@ -1,7 +1,10 @@
 // The CUDA back end against float64, in the emulator or on a card. It needs no GoogleTest, which
 // machines with cards often lack. Arguments name the checks to run; the default is all but the slow
 // ones.
+#include <unistd.h>
+
 #include <cmath>
+#include <filesystem>
 #include <iostream>
 #include <map>
 #include <set>
@@ -36,7 +39,7 @@ std::vector<std::string> run_candidates(const Case& shape, Random& random, const
                           as_tensor<const void>(data.weight.view()), bias ? bias->data : nullptr,
                           bias ? bias->strides[0] : 0, as_tensor(data.output.view())};
   std::vector<std::string> details;
-  for (const auto& [algorithm, candidate] :
+  for (const auto& [algorithm, candidate, method] :
        rank(describe(data.input.view(), data.weight.view(), shape.options)).entries) {
     if (!wanted(candidate)) continue;
     const auto plan = candidate.build();
@@ -87,6 +90,28 @@ void random_problems() {
   }
   for (const auto& [kind, count] : runs) std::cout << "  " << kind << ": " << count << " runs\n";
   require(runs.size() == 4, "a kind of plan never ran");
+}
+
+void filter_and_tuner() {
+  const std::filesystem::path file =
+      std::filesystem::temp_directory_path() / ("faltung-tuning-" + std::to_string(getpid()));
+  setenv("FALTUNG_TUNING_FILE", file.c_str(), 1);
+  Random random(3);
+  const Case shape{{2, 3, 20, 21}, {5, 3, 9, 8}, {.padding = 2, .tune = true}};
+  Data<float> host(shape, random);
+  DeviceData<float> data(host);
+  const Filter filter(data.weight.view(), data.bias_view(), shape.options,
+                      {.stream = test_stream()});
+  std::ranges::fill(host.weight.memory(), 0.0F);
+  data.weight.upload();
+  filter(data.input.view(), data.output.view(), {.stream = test_stream()});
+  const bool saved = std::filesystem::remove(file);
+  data.require_right("a tuned Filter");
+  const Explanation tuned =
+      explain(data.input.view(), data.weight.view(), data.output.view(), shape.options);
+  require(saved && tuned.tuned && tuned.candidates.front().seconds > 0, "nothing was tuned");
+  for (const auto& each : tuned.candidates)
+    require(std::isfinite(each.seconds), each.detail + " was found wrong");
 }
 
 void every_tile_height() {
@@ -306,6 +331,7 @@ const std::pair<std::string_view, void (*)()> kChecks[] = {
     {"streams_and_graphs", streams_and_graphs},
     {"overlapping_output", overlapping_output},
     {"refusals", refusals},
+    {"filter_and_tuner", filter_and_tuner},
     {"slow_kernelbot_tests", slow_kernelbot_tests},
     {"slow_kernelbot_5", slow_kernelbot_5},
 };

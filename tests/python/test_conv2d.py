@@ -24,15 +24,19 @@ def pairs(least, most):
     padding=st.tuples(pairs(0, 9), pairs(0, 9)),
     border=st.sampled_from(["zeros", "edge", "symmetric", "reflect", "wrap"]),
     dtype=st.sampled_from([np.float32, np.float64]),
-    method=st.sampled_from(["auto", "direct", "fft"]),
+    method=st.sampled_from(["auto", "direct", "fft", "winograd", "separable"]),
 )
 def test_matches_a_sum_over_numpy_pad(
     size, kernel, channels, groups, stride, dilation, padding, border, dtype, method
 ):
+    if method == "winograd":
+        kernel, stride = (3, 3), (1, 1)
     assume(all(size[i] + sum(padding[i]) > (kernel[i] - 1) * dilation[i] for i in (0, 1)))
     rng = np.random.default_rng(1)
     x = rng.standard_normal((2, groups * channels[0], *size)).astype(dtype)
     w = rng.standard_normal((groups * channels[1], channels[0], *kernel)).astype(dtype)
+    if method == "separable":
+        w = w[..., :1] * w[..., -1:, :]
     bias = rng.standard_normal(len(w)).astype(dtype)
     options = (bias, stride, padding, dilation, groups)
     got = faltung.conv2d(x, w, *options, border=border, algorithm=method)
@@ -212,6 +216,20 @@ def test_errors_name_the_cause_and_leave_out_alone(change, error, message):
         faltung.conv2d(**{"input": ONES, "weight": np.ones((8, 4, 3, 3)), "out": out, **change})
     assert str(caught.value).startswith(f"conv2d: {message}")
     assert not out.any()
+
+
+@pytest.mark.parametrize(
+    ("method", "side", "stride", "reason"),
+    [
+        ("winograd", 5, 1, "the kernel is not 3x3"),
+        ("winograd", 3, 2, "the stride is not 1"),
+        ("separable", 5, 1, "a filter is not a column times a row"),
+    ],
+)
+def test_an_algorithm_that_cannot_serve_says_why(method, side, stride, reason):
+    with pytest.raises(ValueError, match=f'algorithm "{method}" cannot serve .*: {reason}'):
+        faltung.conv2d(np.ones((9, 9)), np.eye(side), stride=stride, algorithm=method)
+    assert reason in str(faltung.explain(np.ones((9, 9)), np.eye(side), stride=stride))
 
 
 def test_an_impossible_output_is_a_memory_error():

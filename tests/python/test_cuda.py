@@ -56,6 +56,15 @@ def test_out_types_and_empty_batches(device):
     assert faltung.explain(x, w).algorithm == "direct"
 
 
+def test_filter_and_cache(device):
+    x, w = torch.ones(3, 3, device=device), torch.ones(2, 2, device=device)
+    box, cache = faltung.Filter(w, 1), faltung.ResultCache()
+    w.zero_()
+    assert box(x).tolist() == [[5, 5], [5, 5]]
+    assert [cache.conv2d(x, x).item() for _ in range(2)] == [9, 9]
+    assert (cache.hits, cache.misses) == (0, 2)
+
+
 def test_gray(device):
     image = torch.rand(3, 50, 61)
     got = faltung.rgb_to_gray(image.to(device), weights=(1, 2, 3), order="bgr", channel_axis=0)

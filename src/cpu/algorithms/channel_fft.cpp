@@ -10,16 +10,8 @@
 namespace faltung::cpu {
 namespace {
 
-constexpr Index kMaxLanes = 16;
-
 // Filters of consecutive channels are adjacent in memory, so a task takes a stretch of them.
 constexpr Index kChannelsPerFilterTask = 8;
-
-template <class Visit>
-void for_each_part(Index total, Index most, const Visit& visit) {
-  const Index size = even_part(total, most);
-  for (Index part = 0; part * size < total; ++part) visit(part_of(total, size, part));
-}
 
 template <class Stored, class T>
 class ChannelFft final : public Executable {
@@ -66,21 +58,6 @@ class ChannelFft final : public Executable {
     Range out_vectors;
   };
 
-  struct Tile {
-    Index image;
-    Samples rows;  // Its outputs.
-    Samples cols;
-
-    bool empty() const { return rows.count <= 0 || cols.count <= 0; }
-  };
-
-  // Channels of the product that are consecutive input channels in one tap phase.
-  struct Source {
-    Range channels;
-    Index row_phase;
-    Index col_phase;
-  };
-
   // ---- Stage 1
 
   void transform_inputs(const Round& round, const Team& team) const {
@@ -100,22 +77,19 @@ class ChannelFft final : public Executable {
   Index transform_input_rows(const Round& round, const Tile& tile, Index vector,
                              const Scratch& scratch) const {
     if (tile.empty()) return 0;
-    const Bordered<Stored> image{round.operands.input.template as<const Stored>()
-                                     .item(tile.image)
-                                     .at(round.group * problem_.in_channels),
-                                 problem_.rows.input, problem_.cols.input, problem_.border};
+    const Bordered<Stored> image =
+        input_of<Stored>(problem_, round.operands, tile.image, round.group);
     const Range channels = part_of(shape_.channels, shape_.lanes, vector);
-    const Index height = shape_.rows.inputs_of(tile.rows, 0).count;
+    const Index height = shape_.grid.inputs_of(tile, {}).rows.count;
     const Lines<T> lines = real_lines(scratch);
     const Lines<T> plane{scratch.plane, complex_, shape_.plane_pitch() * complex_};
     for_each_part(height, shape_.lines_at_once(shape_.us()), [&](Range part) {
       for (Index lane = 0; lane < channels.count;) {
-        const Source source = source_of({channels.first + lane, channels.count - lane});
-        Samples rows = shape_.rows.inputs_of(tile.rows, source.row_phase);
-        rows = rows.slice({part.first, std::min(part.count, rows.count - part.first)});
-        load_rows(image,
-                  {source.channels, rows, shape_.cols.inputs_of(tile.cols, source.col_phase)},
-                  halves(scratch).at(lane), part.count, shape_.us());
+        const Source source = shape_.grid.source_of({channels.first + lane, channels.count - lane});
+        Window window = shape_.grid.inputs_of(tile, source);
+        window.rows =
+            window.rows.slice({part.first, std::min(part.count, window.rows.count - part.first)});
+        load_rows(image, window, halves(scratch).at(lane), part.count, shape_.us());
         lane += source.channels.count;
       }
       clear_lanes_from(channels.count, scratch, part.count, shape_.us());
@@ -160,13 +134,12 @@ class ChannelFft final : public Executable {
   // `vector` counts from the round's first, as in the later stages.
   void transform_filter(const Round& round, Index vector, Index channel,
                         const Scratch& scratch) const {
-    const Source source = source_of({channel, 1});
-    const Bordered<Stored> filters{
-        round.operands.weight.template as<const Stored>().across_items(source.channels.first),
-        problem_.rows.kernel, problem_.cols.kernel, Border::zeros};
+    const Source source = shape_.grid.source_of({channel, 1});
+    const Bordered<Stored> filters =
+        filters_of<Stored>(problem_, round.operands, source.channels.first);
     const Range outputs = out_channels_of(round, vector);
-    const Samples rows = shape_.rows.taps_of(source.row_phase);
-    const Samples cols = shape_.cols.taps_of(source.col_phase);
+    const Samples rows = shape_.grid.rows.taps_of(source.row_phase);
+    const Samples cols = shape_.grid.cols.taps_of(source.col_phase);
     const Index live = std::min(cols.count, shape_.us());
     const Lines<T> spectra = filter_rows_of(round, vector, channel);
     const Index band_length = row_fft_.band_length();
@@ -207,29 +180,29 @@ class ChannelFft final : public Executable {
                                    complex_;
     // The next block's filter rows are fetched a share with each band.
     const Index next = std::min(shape_.block_channels, shape_.channels - channels.end());
-    const Index share = next * shape_.block_vectors * shape_.rows.taps() / column_fft_.bands();
+    const Index share = next * shape_.block_vectors * shape_.grid.rows.taps() / column_fft_.bands();
     const T* upcoming = filter_rows_of(round, vectors.first, channels.end()).at(0, u).data;
 
     for (Index band = 0; band < column_fft_.bands(); ++band) {
       transform_filter_columns(round, u, vectors, channels, band, scratch);
-      spectrum_.product(
-          {.inputs = inputs + band * band_length * input_pitch,
-           .filters = scratch.filters,
-           .sums = scratch.sums + band * band_length * shape_.sum_pitch() * complex_,
-           .filter_pitch = shape_.filter_pitch() * complex_,
-           .sum_pitch = shape_.sum_pitch() * complex_,
-           .frequencies = band_length,
-           .tiles = round.tiles.count,
-           .channels = channels.count,
-           .out_vectors = vectors.count,
-           .accumulate = block > 0,
-           .upcoming = {upcoming + band * share * complex_, share * shape_.vector_bytes}});
+      spectrum_.product({.inputs = inputs + band * band_length * input_pitch,
+                         .filters = scratch.filters,
+                         .sums = scratch.sums + band * band_length * shape_.sum_pitch() * complex_,
+                         .filter_pitch = shape_.filter_pitch() * complex_,
+                         .sum_pitch = shape_.sum_pitch() * complex_,
+                         .frequencies = band_length,
+                         .tiles = round.tiles.count,
+                         .channels = channels.count,
+                         .out_vectors = vectors.count,
+                         .accumulate = block > 0,
+                         .upcoming = upcoming + band * share * complex_,
+                         .upcoming_bytes = share * shape_.vector_bytes});
     }
   }
 
   void transform_filter_columns(const Round& round, Index u, Range vectors, Range channels,
                                 Index band, const Scratch& scratch) const {
-    const Index taps = shape_.rows.taps();
+    const Index taps = shape_.grid.rows.taps();
     const Lines<T> spectra{scratch.filters, complex_, shape_.filter_pitch() * complex_};
     for (Index vector = 0; vector < vectors.count; ++vector) {
       const Lines<const T> columns{
@@ -250,7 +223,7 @@ class ChannelFft final : public Executable {
     const Index count = vectors.count * round.tiles.count;
     for_each_part(count, shape_.lines_at_once(shape_.vs()), [&](Range part) {
       column_fft_.inverse(sums.at(part.first), work_lines(scratch, part.count),
-                          columns.at(part.first), part.count, shape_.rows.tile_outputs());
+                          columns.at(part.first), part.count, shape_.grid.rows.tile_outputs());
     });
   }
 
@@ -321,19 +294,7 @@ class ChannelFft final : public Executable {
   // ---- Where things are
 
   Tile tile_at(const Round& round, Index index) const {
-    const Index tile = round.tiles.first + index;
-    const Index row = tile / shape_.cols.tiles();
-    return {row / shape_.rows.tiles(), shape_.rows.outputs_of_tile(row % shape_.rows.tiles()),
-            shape_.cols.outputs_of_tile(tile % shape_.cols.tiles())};
-  }
-
-  // The longest Source at the start of `channels`.
-  Source source_of(Range channels) const {
-    const Index phase = channels.first / problem_.in_channels;
-    const Index first = channels.first % problem_.in_channels;
-    return {{first, std::min(channels.count, problem_.in_channels - first)},
-            phase / shape_.cols.tap_phases(),
-            phase % shape_.cols.tap_phases()};
+    return shape_.grid.at(round.tiles.first + index);
   }
 
   Range out_channels_of(const Round& round, Index vector) const {
@@ -347,7 +308,7 @@ class ChannelFft final : public Executable {
     const Index block = vector / shape_.block_vectors;
     const Index filter = channel * shape_.block_vectors + vector % shape_.block_vectors;
     const Index offset =
-        block * shape_.us() * shape_.filter_row_pitch() + filter * shape_.rows.taps();
+        block * shape_.us() * shape_.filter_row_pitch() + filter * shape_.grid.rows.taps();
     return {round.buffers.filter_rows + offset * complex_, complex_,
             shape_.filter_row_pitch() * complex_};
   }

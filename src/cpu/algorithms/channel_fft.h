@@ -18,19 +18,17 @@
 #include <memory>
 
 #include "core/algorithm.h"
-#include "core/tiling.h"
+
 #include "core/workspace.h"
+#include "cpu/algorithms/cost.h"
 #include "cpu/algorithms/fft_recipe.h"
+#include "cpu/algorithms/tile_grid.h"
 
 namespace faltung::cpu {
 
-// A pitch that keeps strided accesses from crowding into a few cache sets.
-constexpr Index odd(Index count) { return count | 1; }
-
 // Sizes count complex vectors. u numbers the frequencies of a row, and v those of a column.
 struct ChannelFftShape {
-  AxisTiling rows;
-  AxisTiling cols;
+  TileGrid grid;
   FftRecipe row_fft;     // Half a tile's width: rows are real.
   FftRecipe column_fft;  // A tile's height.
   Index lanes;
@@ -61,9 +59,9 @@ struct ChannelFftShape {
   // Shared: [u][channel block][v][channel vector][tile]
   Index input_pitch() const { return odd(vs() * channel_vectors() * slab_tiles); }
   // Shared: [block][u][channel][out vector][kernel row]
-  Index filter_row_pitch() const { return odd(channels * block_vectors * rows.taps()); }
+  Index filter_row_pitch() const { return odd(channels * block_vectors * grid.rows.taps()); }
   // Shared: [block][out vector][tile][u][output row]
-  Index output_pitch() const { return odd(rows.tile_outputs()); }
+  Index output_pitch() const { return odd(grid.rows.tile_outputs()); }
   // A worker's: [u][v]
   Index plane_pitch() const { return odd(vs()); }
   // A worker's: [v in the band][out vector][channel in the block]
@@ -132,9 +130,6 @@ inline std::size_t workspace_bytes(const ChannelFftShape& shape, int workers) {
 
 // For tiles of this size, with the smallest slab and blocks. `tile_cols` is even.
 ChannelFftShape channel_fft_shape(const Problem& problem, Index tile_rows, Index tile_cols);
-
-// The model's estimate.
-double channel_fft_cycles(const Problem& problem, const ChannelFftShape& shape);
 
 std::unique_ptr<Executable> make_channel_fft(const Problem& problem, const ChannelFftShape& shape);
 

@@ -12,8 +12,9 @@
 #include "core/workspace.h"
 #include "cpu/algorithms/algorithms.h"
 #include "cpu/algorithms/cost.h"
+#include "cpu/algorithms/tile_grid.h"
 #include "cpu/algorithms/typed.h"
-#include "cpu/algorithms/window.h"
+
 #include "cpu/kernels/direct_sum.h"
 #include "runtime/message.h"
 
@@ -24,9 +25,8 @@ constexpr Index kPassTaps = 512;      // With their offsets and weights, a third
 constexpr Index kPassChannels = 32;   // Each is a separate stream from the stage.
 constexpr Index kBlockChannels = 64;  // Output channels that share the cost of staging.
 constexpr Index kBlockCols = 512;
-constexpr Index kPassesPerSum =
-    64;                          // More are added up in float64, or the error would keep growing.
-constexpr Index kMaxHalo = 128;  // Taps that are spread wider go in separate passes.
+constexpr Index kPassesPerSum = 64;  // More are added in float64, or the error would keep growing.
+constexpr Index kMaxHalo = 128;      // Taps that are spread wider go in separate passes.
 constexpr Index kEnoughTasks = 128;
 constexpr Index kLeastTaskVectors = 48;  // Fewer outputs would not repay gathering the weights.
 
@@ -260,9 +260,7 @@ class Direct final : public Executable {
 
   void stage_inputs(const Operands& operands, const Block& block, const Pass& pass,
                     const Scratch<T>& scratch) const {
-    const Bordered<Stored> image{
-        operands.input.as<const Stored>().item(block.image).at(block.group * problem_.in_channels),
-        problem_.rows.input, problem_.cols.input, problem_.border};
+    const Bordered<Stored> image = input_of<Stored>(problem_, operands, block.image, block.group);
     const Range whole_vectors{block.cols.first, round_up(block.cols.count, shape_.lanes)};
     for (Index row = 0; row < shape_.rows.phases(pass.rows.count); ++row) {
       for (Index col = 0; col < shape_.cols.phases(pass.cols.count); ++col) {
@@ -331,8 +329,8 @@ DirectShape choose_shape(const Problem& problem, Index lanes) {
   return shape;
 }
 
-double direct_cycles(const Problem& problem, const DirectShape& shape, Index channel_group) {
-  const auto real = [](Index count) { return static_cast<double>(count); };
+Work work_of(const Machine& machine, const DirectShape& shape) {
+  const Problem& problem = machine.problem;
   const double passes = real(shape.passes());
   const double taps =
       real(problem.in_channels) * real(problem.rows.kernel) * real(problem.cols.kernel);
@@ -340,41 +338,53 @@ double direct_cycles(const Problem& problem, const DirectShape& shape, Index cha
   const double spots = real(problem.rows.output()) / real(shape.rows.blocks()) *
                        real(ceil_div(problem.cols.output(), shape.lanes)) /
                        real(shape.cols.blocks());
-  // A load that straddles cache lines takes about a cycle, and serves a group of channels.
-  const double load = 0.85 * real(ceil_div(shape.block_channels, channel_group));
-  const double sums = spots * (taps * std::max(1.12 * multiply_add_cycles() * channels, load) +
-                               passes * 2 * channels);
-  const double staging = passes * (real(shape.stage_size()) / real(shape.lanes) *
-                                       (3 + copy_cycles(problem.input_packing, Packing::planar,
-                                                        problem.cols.stride, shape.lanes)) +
-                                   (4 + channels) * kCallCycles);
-  const double storing =
-      spots * channels * (3 + copy_cycles(problem.output_packing, Packing::planar, 1, shape.lanes));
-  return real(shape.tasks(problem)) * (sums + staging + storing) + kStageCycles;
+  // A load that straddles cache lines serves a group of channels.
+  const double loads = real(ceil_div(shape.block_channels, direct_kernels<float>().channel_group));
+  const double stage = real(shape.stage_size() * shape.scalar_bytes);
+  const double sums = spots * channels * real(shape.lanes * shape.scalar_bytes);
+
+  Work pass;
+  pass.add(
+      machine.transfer({Transfer::Array::input,
+                        {shape.pass_channels, shape.rows.outputs + shape.rows.halo(shape.rows.taps),
+                         shape.row_pitch()},
+                        Packing::planar,
+                        problem.cols.stride}),
+      real(shape.rows.phases(shape.rows.taps) * shape.cols.phases(shape.cols.taps)));
+  pass.add(Unit::call, 4 + channels / 2);
+  pass.add(Unit::vector_copy, (channels / real(shape.lanes) + 1) * real(shape.pass_taps()));
+  pass.add(Unit::sum_end, spots * channels);
+  pass.add_traffic(stage * (1 + loads) + sums, stage + sums);
+
+  Work task = machine.transfer({Transfer::Array::output,
+                                {shape.block_channels, shape.rows.outputs,
+                                 std::min(shape.cols.outputs, problem.cols.output())},
+                                Packing::planar});
+  task.add(pass, passes);
+  task.add(Unit::row_sum, spots * taps * channels * machine.multiply_add);
+  task.add(Unit::row_load, spots * taps * std::max(0.0, loads - channels / 3));
+  task.add(Unit::call, 4);
+  Work all;
+  all.add_stage(task, real(std::max<Index>(1, shape.tasks(problem))));
+  return all;
 }
 
 }  // namespace
 
 Offer offer_direct(const Problem& problem) {
-  const bool wide = problem.compute_type() == DType::float64;
-  const Index lanes = wide ? direct_kernels<double>().lanes : direct_kernels<float>().lanes;
-  const DirectShape shape = choose_shape(problem, lanes);
-  double flops = 2;
-  for (const Index factor :
-       {problem.batch, problem.groups, problem.out_channels, problem.in_channels,
-        problem.rows.output(), problem.cols.output(), problem.rows.kernel, problem.cols.kernel}) {
-    flops *= static_cast<double>(factor);
-  }
+  const Machine machine(problem);
+  const DirectShape shape = choose_shape(problem, machine.lanes);
   Offer offer;
-  offer.candidates.push_back({
-      .detail = message("blocks of ", shape.block_channels, "x", shape.rows.outputs, "x",
-                        std::min(shape.cols.outputs, problem.cols.output()), " outputs, ",
-                        shape.pass_taps(), " taps a pass"),
-      .cycles = direct_cycles(problem, shape, direct_kernels<float>().channel_group),
-      .flops = flops,
-      .workspace_bytes = worker_bytes(shape),
-      .build = [problem, shape] { return make_typed<Direct>(problem, shape); },
-  });
+  offer.candidates.push_back(priced(
+      work_of(machine, shape),
+      {
+          .detail =
+              message("lanes along rows, blocks of ", shape.block_channels, "x", shape.rows.outputs,
+                      "x", std::min(shape.cols.outputs, problem.cols.output())),
+          .flops = direct_flops(problem),
+          .workspace_bytes = worker_bytes(shape),
+          .build = [problem, shape] { return make_typed<Direct>(problem, shape); },
+      }));
   return offer;
 }
 

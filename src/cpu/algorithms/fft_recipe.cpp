@@ -19,7 +19,11 @@ double pass_instructions(int radix) {
 }
 
 // For each point. Fitted to passes that run from the first-level cache.
-double pass_cycles(int radix) { return 1.0 + 0.42 * pass_instructions(radix); }
+double pass_cycles(int radix) {
+  const bool spills =
+      radix % 5 == 0 || radix == 7 || radix == 9;  // Their constants need registers.
+  return (1.0 + 0.42 * pass_instructions(radix)) * (spills ? 1.15 : 1);
+}
 
 // The cheapest way to one length, as its last radix. The rest is that of length / radix.
 struct Split {

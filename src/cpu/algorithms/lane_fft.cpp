@@ -39,21 +39,21 @@ LaneFft<T>::LaneFft(const FftRecipe& recipe, Modulus modulus)
 }
 
 template <class T>
-void LaneFft<T>::forward(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines,
-                         Index live) const {
-  forward_from(0, 0, from, work, to, lines, live);
+void LaneFft<T>::forward(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,
+                         Upcoming* upcoming) const {
+  forward_from(0, 0, from, work, to, lines, live, upcoming);
 }
 
 template <class T>
 void LaneFft<T>::forward_band(Index band, Lines<const T> from, Lines<T> work, Lines<T> to,
                               Index lines, Index live) const {
-  forward_from(skipped_, band, from, work, to, lines, live);
+  forward_from(skipped_, band, from, work, to, lines, live, nullptr);
 }
 
 // Follows block `band` of pass `first` through that pass and the later ones.
 template <class T>
 void LaneFft<T>::forward_from(std::size_t first, Index band, Lines<const T> from, Lines<T> work,
-                              Lines<T> to, Index lines, Index live) const {
+                              Lines<T> to, Index lines, Index live, Upcoming* upcoming) const {
   Index blocks = 1;
   for (std::size_t index = first; index < passes_.size(); ++index) {
     const Pass& pass = passes_[index];
@@ -69,14 +69,15 @@ void LaneFft<T>::forward_from(std::size_t first, Index band, Lines<const T> from
             .blocks = blocks,
             .span = pass.span,
             .twiddles = pass.twiddles.data() + band * blocks * 2 * (pass.radix - 1),
-            .live = live});
+            .live = live,
+            .upcoming = upcoming});
     blocks *= pass.radix;
   }
 }
 
 template <class T>
-void LaneFft<T>::inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines,
-                         Index live) const {
+void LaneFft<T>::inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,
+                         Upcoming* upcoming) const {
   for (std::size_t index = passes_.size(); index-- > 0;) {
     const Pass& pass = passes_[index];
     const bool plain = index == 0 && modulus_ == Modulus::cyclic;
@@ -87,7 +88,8 @@ void LaneFft<T>::inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index 
             .blocks = pass.blocks,
             .span = pass.span,
             .twiddles = pass.twiddles.data(),
-            .live = live});
+            .live = live,
+            .upcoming = upcoming});
   }
 }
 

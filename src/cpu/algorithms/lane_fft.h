@@ -21,7 +21,7 @@ namespace faltung::cpu {
 enum class Modulus { cyclic, right_angle };  // x^n - 1, x^n - i
 
 // In each transform the first pass reads `from`, the last writes `to`, and `work` holds what lies
-// between. Any two of the three may be the same.
+// between. Any two of the three may be the same. `upcoming` is told of each point of each pass.
 template <class T>
 class LaneFft {
  public:
@@ -32,7 +32,8 @@ class LaneFft {
   Index band_length() const { return length_ / bands_; }
 
   // Points from `live` on are taken as zero, and not read.
-  void forward(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live) const;
+  void forward(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,
+               Upcoming* upcoming = nullptr) const;
 
   // Points band * band_length() onwards of the same, for live <= band_length(), written from
   // point 0 of `work` and `to`.
@@ -40,7 +41,8 @@ class LaneFft {
                     Index live) const;
 
   // Gives length() times the inverse. A cyclic transform writes only the first `live` points.
-  void inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live) const;
+  void inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,
+               Upcoming* upcoming = nullptr) const;
 
  private:
   struct Pass {
@@ -52,7 +54,7 @@ class LaneFft {
   };
 
   void forward_from(std::size_t first, Index band, Lines<const T> from, Lines<T> work, Lines<T> to,
-                    Index lines, Index live) const;
+                    Index lines, Index live, Upcoming* upcoming) const;
 
   Index length_;
   Index bands_;

@@ -7,6 +7,8 @@
 
 namespace faltung::cpu {
 
+inline constexpr Index kMaxLanes = 16;
+
 // Builds Plan<Stored, Computed>(problem, arguments...): arrays hold `Stored`, and sums are formed
 // in `Computed`.
 template <template <class, class> class Plan, class... Arguments>
@@ -18,6 +20,14 @@ std::unique_ptr<Executable> make_typed(const Problem& problem, const Arguments&.
     return std::make_unique<Plan<float, double>>(problem, arguments...);
   }
   return std::make_unique<Plan<float, float>>(problem, arguments...);
+}
+
+// For a plan whose workspace starts with room for what it prepares.
+inline const std::byte* prepared_weights(const Executable& plan, const Operands& operands,
+                                         const Context& context) {
+  if (context.prepared != nullptr) return context.prepared;
+  plan.prepare(operands, context, context.workspace);
+  return context.workspace;
 }
 
 // Copies some channels' biases to `to`; zeros if there is no bias.

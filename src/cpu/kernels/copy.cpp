@@ -20,9 +20,72 @@ HWY_INLINE void swap_channels_and_cols(Planes<T>& planes) {
   std::swap(planes.stride.channel, planes.stride.col);
 }
 
+template <class Source, class Target>
+HWY_INLINE void swap_channels_and_rows(Planes<Source>& from, Planes<Target>& to, Extents& size) {
+  std::swap(size.channels, size.rows);
+  std::swap(from.stride.channel, from.stride.row);
+  std::swap(to.stride.channel, to.stride.row);
+}
+
 template <class T>
 HWY_INLINE bool runs_across_channels(const Planes<T>& planes, const Extents& size) {
   return planes.stride.channel == 1 && (planes.stride.col != 1 || size.cols == 1);
+}
+
+// Each row is one vector. The longest stride, which is the user's, goes in the outer loop.
+template <class D, class Source, class Target>
+HWY_NOINLINE void copy_vectors(D d, Planes<const Source> from, Planes<Target> to, Extents size) {
+  const auto reach = [](const Strides& a, const Strides& b, Index Strides::*axis) {
+    return std::max(std::abs(a.*axis), std::abs(b.*axis));
+  };
+  if (size.channels > 1 && reach(from.stride, to.stride, &Strides::channel) <
+                               reach(from.stride, to.stride, &Strides::row)) {
+    swap_channels_and_rows(from, to, size);
+  }
+  for (Index channel = 0; channel < size.channels; ++channel) {
+    const Source* source = from.at(channel).data;
+    Target* target = to.at(channel).data;
+#pragma GCC unroll 4
+    for (Index row = size.rows; row > 0; --row) {
+      store_as(load_as(d, source), d, target);
+      source += from.stride.row;
+      target += to.stride.row;
+    }
+  }
+}
+
+template <class Source, class Target>
+void copy_pairs(Planes<const Source> from, Index from_apart, Planes<Target> to, Index to_apart,
+                Extents size) {
+  const Tag<std::common_type_t<Source, Target>> d;
+  if (from.stride.col == 1 && to.stride.col == 1) {
+    swap_channels_and_cols(from);
+    swap_channels_and_cols(to);
+    size.cols = size.channels;
+  }
+  for (Index row = 0; row < size.rows; ++row) {
+    const Source* source = from.at(0, row).data;
+    Target* target = to.at(0, row).data;
+#pragma GCC unroll 2
+    for (Index col = size.cols; col > 0; --col) {
+      const auto first = load_as(d, source);
+      const auto second = load_as(d, source + from_apart);
+      store_as(first, d, target);
+      store_as(second, d, target + to_apart);
+      source += from.stride.col;
+      target += to.stride.col;
+    }
+  }
+}
+
+template <class Source, class Target>
+void join(Planes<const Source> from, Index apart, Planes<Target> to, Extents size) {
+  copy_pairs(from, apart, to, kLanes<std::common_type_t<Source, Target>>, size);
+}
+
+template <class Source, class Target>
+void part(Planes<const Source> from, Planes<Target> to, Index apart, Extents size) {
+  copy_pairs(from, kLanes<std::common_type_t<Source, Target>>, to, apart, size);
 }
 
 // In all of these, a ragged end is covered by a last step that overlaps the one before, and an
@@ -35,11 +98,8 @@ void copy_along_cols(D d, Planes<const Source> from, Planes<Target> to, Extents 
   }
   const Index last = size.cols - kWidth;
   // The target's smaller stride goes in the inner loop.
-  if (std::abs(to.stride.channel) < std::abs(to.stride.row)) {
-    std::swap(size.channels, size.rows);
-    std::swap(from.stride.channel, from.stride.row);
-    std::swap(to.stride.channel, to.stride.row);
-  }
+  if (std::abs(to.stride.channel) < std::abs(to.stride.row)) swap_channels_and_rows(from, to, size);
+  if (last == 0) return copy_vectors(d, from, to, size);
   for (Index channel = 0; channel < size.channels; ++channel) {
     for (Index row = 0; row < size.rows; ++row) {
       const Source* source = from.at(channel, row).data;
@@ -53,7 +113,7 @@ void copy_along_cols(D d, Planes<const Source> from, Planes<Target> to, Extents 
 }
 
 template <class Source, class Target>
-void copy_each(Planes<const Source> from, Planes<Target> to, Extents size) {
+HWY_NOINLINE void copy_each(Planes<const Source> from, Planes<Target> to, Extents size) {
   for (Index row = 0; row < size.rows; ++row) {
     for (Index channel = 0; channel < size.channels; ++channel) {
       const Source* source = from.at(channel, row).data;
@@ -67,8 +127,8 @@ void copy_each(Planes<const Source> from, Planes<Target> to, Extents size) {
 
 // The source has its channels adjacent, and the target its columns.
 template <class D, class Source, class Target>
-void copy_transposing([[maybe_unused]] D d, Planes<const Source> from, Planes<Target> to,
-                      Extents size) {
+HWY_NOINLINE void copy_transposing([[maybe_unused]] D d, Planes<const Source> from,
+                                   Planes<Target> to, Extents size) {
 #if HWY_TARGET != HWY_SCALAR
   constexpr Index kWidth = kLanesOf<D>;
   constexpr Index kStrip = kBlockLanes<hn::TFromD<D>>;
@@ -76,16 +136,28 @@ void copy_transposing([[maybe_unused]] D d, Planes<const Source> from, Planes<Ta
     if (size.cols < kWidth) return copy_transposing(hn::Half<D>(), from, to, size);
   }
   if (size.cols >= kWidth && size.channels >= kStrip) {
+    // Along each axis: how far the steps reach, how long one is, and what an element adds to the
+    // two addresses. The axis with more steps goes inside.
+    struct Walk {
+      Index last;
+      Index step;
+      Index from;
+      Index to;
+    };
+    Walk outer{size.cols - kWidth, kWidth, from.stride.col, 1};
+    Walk inner{size.channels - kStrip, kStrip, 1, to.stride.channel};
+    if (outer.last / kWidth > inner.last / kStrip) std::swap(outer, inner);
+    const Index steps = ceil_div(inner.last, inner.step);
     for (Index row = 0; row < size.rows; ++row) {
-      for (Index col = 0; col < size.cols; col += kWidth) {
-        const Index first_col = std::min(col, size.cols - kWidth);
-        const Source* source = from.at(0, row, first_col).data;
-        Target* target = to.at(0, row, first_col).data;
-        for (Index channel = 0; channel < size.channels; channel += kStrip) {
-          const Index first = std::min(channel, size.channels - kStrip);
-          transpose_strip(d, source + first, from.stride.col, target + first * to.stride.channel,
-                          to.stride.channel);
+      for (Index at = 0; at < outer.last + outer.step; at += outer.step) {
+        const Source* const source = from.at(0, row).data + std::min(at, outer.last) * outer.from;
+        Target* const target = to.at(0, row).data + std::min(at, outer.last) * outer.to;
+        for (Index i = 0; i < steps; ++i) {
+          transpose_strip(d, opaque(source + i * inner.step * inner.from), from.stride.col,
+                          opaque(target + i * inner.step * inner.to), to.stride.channel);
         }
+        transpose_strip(d, opaque(source + inner.last * inner.from), from.stride.col,
+                        opaque(target + inner.last * inner.to), to.stride.channel);
       }
     }
     return;
@@ -94,9 +166,80 @@ void copy_transposing([[maybe_unused]] D d, Planes<const Source> from, Planes<Ta
   copy_each(from, to, size);
 }
 
+#if HWY_TARGET != HWY_SCALAR
+
+// The source has every other column, and more than a vector of them.
+template <class T>
+void copy_every_other(Planes<const T> from, Planes<T> to, Extents size) {
+  const Tag<T> d;
+  const Index last = size.cols - kLanes<T>;
+  for (Index channel = 0; channel < size.channels; ++channel) {
+    for (Index row = 0; row < size.rows; ++row) {
+      const T* source = from.at(channel, row).data;
+      T* target = to.at(channel, row).data;
+      for (Index col = 0; col < last; col += kLanes<T>) {
+        const T* pair = source + 2 * col;
+        hn::StoreU(hn::ConcatEven(d, hn::LoadU(d, pair + kLanes<T>), hn::LoadU(d, pair)), d,
+                   target + col);
+      }
+      // The element after the last may not exist, so this starts one earlier.
+      const T* pair = source + 2 * last - 1;
+      hn::StoreU(hn::ConcatOdd(d, hn::LoadU(d, pair + kLanes<T>), hn::LoadU(d, pair)), d,
+                 target + last);
+    }
+  }
+}
+
+// Between three planes and pixels of three channels, in whichever direction is `Split`.
+template <bool Split, class T>
+void copy_triples(Planes<const T> from, Planes<T> to, Extents size) {
+  const Tag<T> d;
+  for (Index row = 0; row < size.rows; ++row) {
+    for (Index step = 0; step < size.cols; step += kLanes<T>) {
+      const Index col = std::min(step, size.cols - kLanes<T>);
+      Vec<T> values[3];
+      if constexpr (Split) {
+        load_triples(d, from.at(0, row, col).data, values[0], values[1], values[2]);
+        FALTUNG_UNROLL
+        for (int i = 0; i < 3; ++i) hn::StoreU(values[i], d, to.at(i, row, col).data);
+      } else {
+        FALTUNG_UNROLL
+        for (int i = 0; i < 3; ++i) values[i] = hn::LoadU(d, from.at(i, row, col).data);
+        hn::StoreInterleaved3(values[0], values[1], values[2], d, to.at(0, row, col).data);
+      }
+    }
+  }
+}
+
+// The strided layouts that are common enough for shuffles of their own. False for any other.
+template <class T>
+bool copy_shuffling(Planes<const T> from, Planes<T> to, Extents size) {
+  const auto triples = [&](const Strides& pixels, const Strides& planes) {
+    return size.channels == 3 && pixels.channel == 1 && pixels.col == 3 && planes.col == 1;
+  };
+  if (size.cols <= kLanes<T>) return false;
+  if (triples(from.stride, to.stride)) {
+    copy_triples<true>(from, to, size);
+  } else if (triples(to.stride, from.stride)) {
+    copy_triples<false>(from, to, size);
+  } else if (from.stride.col == 2 && to.stride.col == 1) {
+    copy_every_other(from, to, size);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+#endif
+
 template <class Source, class Target>
 void copy(Planes<const Source> from, Planes<Target> to, Extents size) {
   if (size.channels <= 0 || size.rows <= 0 || size.cols <= 0) return;
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (std::is_same_v<Source, Target>) {
+    if (copy_shuffling(from, to, size)) return;
+  }
+#endif
   if (runs_across_channels(to, size)) {
     swap_channels_and_cols(from);
     swap_channels_and_cols(to);
@@ -142,7 +285,7 @@ void fill_zero(Planes<T> to, Extents size) {
 
 template <class Source, class Target>
 void get_copy_kernels(CopyKernels<Source, Target>& kernels) {
-  kernels = {copy<Source, Target>, fill_zero<Target>};
+  kernels = {copy<Source, Target>, fill_zero<Target>, join<Source, Target>, part<Source, Target>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

@@ -8,9 +8,14 @@ namespace faltung::cpu {
 template <class Source, class Target>
 struct CopyKernels {
   // Converts as it copies. Vectorised, transposing if need be, where each side has its channels or
-  // its columns adjacent. Touches nothing outside `size`.
+  // its columns adjacent. Touches nothing before the first element of `size` or after its last.
   void (*copy)(Planes<const Source> from, Planes<Target> to, Extents size);
   void (*fill_zero)(Planes<Target> to, Extents size);
+
+  // Between complex vectors and pairs of an array's vectors that are `apart` elements apart. On
+  // both sides the channels are one whole vector, or else the columns are.
+  void (*join)(Planes<const Source> from, Index apart, Planes<Target> to, Extents size);
+  void (*part)(Planes<const Source> from, Planes<Target> to, Index apart, Extents size);
 };
 
 // For float and double, in any pairing.

@@ -73,29 +73,54 @@ struct Butterfly {
   }
 };
 
+// One of the three loops around a butterfly, with what a turn adds to each pointer.
+struct Loop {
+  Index count;
+  Index from;
+  Index to;
+  Index twiddles;
+};
+
+// Points `first` to `end` of each span.
 template <class T, int Radix, PassKind Kind>
-void pass(const PassArgs<T>& given) {
-  const PassArgs<T> args = given;  // Vector stores may alias anything that has an address.
+HWY_NOINLINE void pass_part(const PassArgs<T>& args, Index first, Index end, Index live_legs) {
   const Index from_step = args.span * args.from.point_stride;
   const Index to_step = args.span * args.to.point_stride;
-  for (Index block = 0; block < args.blocks; ++block) {
-    const T* twiddles = Kind.twiddled ? args.twiddles + block * 2 * (Radix - 1) : nullptr;
-    Index live_legs = Radix;
-    for (Index s = 0; s < args.span; ++s) {
-      while (Kind.pruned && live_legs > 0 && (live_legs - 1) * args.span + s >= args.live) {
-        --live_legs;
-      }
-      const T* from = args.from.at(0, block * Radix * args.span + s).data;
-      T* to = args.to.at(0, block * Radix * args.span + s).data;
-      for (Index line = args.lines; line > 0; --line) {
+  Loop outer{args.blocks, Radix * from_step, Radix * to_step, Kind.twiddled ? 2 * (Radix - 1) : 0};
+  Loop middle{end - first, args.from.point_stride, args.to.point_stride, 0};
+  Loop inner{args.lines, args.from.line_stride, args.to.line_stride, 0};
+  // A short inner loop would spend more on starting than on butterflies.
+  constexpr Index kLongEnough = 4;
+  if (middle.count < kLongEnough && outer.count > middle.count) std::swap(outer, middle);
+  if (inner.count < kLongEnough && middle.count > inner.count) std::swap(middle, inner);
+  const T* const source = args.from.at(0, first).data;
+  T* const target = args.to.at(0, first).data;
+  const T* const factors = args.twiddles;
+  Upcoming* const upcoming = args.upcoming;
+  for (Index i = 0; i < outer.count; ++i) {
+    for (Index j = 0; j < middle.count; ++j) {
+      if (upcoming != nullptr) upcoming->advance(Radix * inner.count);
+      const T* from = source + i * outer.from + j * middle.from;
+      T* to = target + i * outer.to + j * middle.to;
+      const T* twiddles = factors + i * outer.twiddles + j * middle.twiddles;
+      for (Index k = inner.count; k > 0; --k) {
         const Butterfly<T, Radix, Kind> butterfly{
             {from, from_step}, {to, to_step}, twiddles, live_legs};
         dft<Radix, Vec<T>>(butterfly, butterfly);
-        from += args.from.line_stride;
-        to += args.to.line_stride;
+        from += inner.from;
+        to += inner.to;
+        if (Kind.twiddled) twiddles += inner.twiddles;
       }
     }
   }
+}
+
+template <class T, int Radix, PassKind Kind>
+void pass(const PassArgs<T>& args) {
+  const Index legs = Kind.pruned ? args.live / args.span : Radix;
+  const Index longer = Kind.pruned ? args.live % args.span : 0;  // Butterflies with one leg more.
+  if (longer > 0) pass_part<T, Radix, Kind>(args, 0, longer, legs + 1);
+  pass_part<T, Radix, Kind>(args, longer, args.span, legs);
 }
 
 template <class T, int Radix>

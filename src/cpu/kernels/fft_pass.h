@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/arithmetic.h"
+#include "cpu/kernels/upcoming.h"
 
 namespace faltung::cpu {
 
@@ -33,8 +34,9 @@ struct PassArgs {
   Index lines;
   Index blocks;
   Index span;
-  const T* twiddles;  // [block][j - 1][re, im]
-  Index live;         // Pruned passes take later points of a block as zero, or do not write them.
+  const T* twiddles;   // [block][j - 1][re, im]
+  Index live;          // Pruned passes take later points of a block as zero, or do not write them.
+  Upcoming* upcoming;  // Told of each point; or null.
 };
 
 template <class T>

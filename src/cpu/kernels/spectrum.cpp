@@ -12,6 +12,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/simd/complex-inl.h"
+#include "cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
@@ -109,8 +110,8 @@ void product(const ProductArgs<T>& args) {
       .input_vector_stride = args.tiles * kComplex,
       .accumulate = args.accumulate,
       .inputs_ahead = {0, ceil_div(input_bytes, steps)},
-      .upcoming = {reinterpret_cast<std::uintptr_t>(args.upcoming.data),
-                   std::min(kCacheLine, ceil_div(args.upcoming.bytes, steps * args.frequencies))}};
+      .upcoming = {reinterpret_cast<std::uintptr_t>(args.upcoming),
+                   std::min(kCacheLine, ceil_div(args.upcoming_bytes, steps * args.frequencies))}};
   for (Index frequency = 0; frequency < args.frequencies; ++frequency) {
     const T* inputs = args.inputs + frequency * input_pitch;
     const T* filters = args.filters + frequency * args.filter_pitch;
@@ -126,6 +127,63 @@ void product(const ProductArgs<T>& args) {
       filters += args.channels * kComplex;
       sums += args.tiles * kComplex;
     }
+  }
+}
+
+template <class T, int Points>
+HWY_INLINE void multiply_points(const PointwiseArgs<T>& args, Index at) {
+  constexpr Index kComplex = 2 * kLanes<T>;
+  const T* inputs = args.inputs + at;
+  const T* filters = args.filters + at;
+  Complex<Vec<T>> sums[Points];
+  FALTUNG_UNROLL
+  for (int i = 0; i < Points; ++i) {
+    sums[i] = swapped(
+        times(swapped(load_complex(inputs + i * kComplex)), load_complex(filters + i * kComplex)));
+  }
+  for (Index channel = 1; channel < args.channels; ++channel) {
+    inputs += args.channel_pitch;
+    filters += args.channel_pitch;
+    FALTUNG_UNROLL
+    for (int i = 0; i < Points; ++i) {
+      const Complex<Vec<T>> x = load_complex(inputs + i * kComplex);
+      const Complex<Vec<T>> f = load_complex(filters + i * kComplex);
+      sums[i] = {mul_add(x.im, f.im, mul_add(x.re, f.re, sums[i].re)),
+                 neg_mul_add(x.re, f.im, mul_add(x.im, f.re, sums[i].im))};
+    }
+  }
+  FALTUNG_UNROLL
+  for (int i = 0; i < Points; ++i) store_complex(sums[i], args.to + at + i * kComplex);
+}
+
+template <class T>
+void pointwise(const PointwiseArgs<T>& given) {
+  const PointwiseArgs<T> args = given;  // Vector stores may alias anything that has an address.
+  constexpr Index kComplex = 2 * kLanes<T>;
+  for (Index line = 0; line < args.lines; ++line) {
+    Index at = line * args.line_pitch;
+    const Index end = at + args.points * kComplex;
+    for (; at + 4 * kComplex <= end; at += 4 * kComplex) multiply_points<T, 4>(args, at);
+    for (; at < end; at += kComplex) multiply_points<T, 1>(args, at);
+  }
+}
+
+template <class T>
+void transpose(const T* from, Index from_stride, T* to, Index to_stride, Index count) {
+  for (Index square = 0; square < count; ++square) {
+    const T* source = from + square * from_stride;
+    T* target = to + square * to_stride;
+#if HWY_TARGET == HWY_SCALAR
+    store_complex(load_complex(source), target);
+#else
+    constexpr Index kComplex = 2 * kLanes<T>;
+    FALTUNG_UNROLL
+    for (Index first = 0; first < kComplex; first += kBlockLanes<T>) {
+      const Index part = first / kLanes<T> * kLanes<T>;
+      transpose_strip(Tag<T>(), source + first, kComplex, target + (first - part) * kComplex + part,
+                      kComplex);
+    }
+#endif
   }
 }
 
@@ -159,8 +217,8 @@ void scale_and_shift(T* vectors, Index count, T scale, const T* shift) {
 
 template <class T>
 void get_spectrum_kernels(SpectrumKernels<T>& kernels) {
-  kernels = {kLanes<T>,         kProductTiles, product<T>,        scatter<T, true>,
-             scatter<T, false>, fence,         scale_and_shift<T>};
+  kernels = {kLanes<T>,        kProductTiles,     product<T>, pointwise<T>,      transpose<T>,
+             scatter<T, true>, scatter<T, false>, fence,      scale_and_shift<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-// Work on spectra whose SIMD lanes run across channels. A "vector" of channels is one lane each.
+// Work on spectra, which are complex vectors. A "vector" of channels is one lane each.
 #pragma once
 
 #include <cstdint>
@@ -6,12 +6,6 @@
 #include "core/arithmetic.h"
 
 namespace faltung::cpu {
-
-// Memory that a kernel should draw into the cache, evenly, while it computes.
-struct Upcoming {
-  const void* data = nullptr;
-  Index bytes = 0;
-};
 
 // For each frequency: sums[out][tile] (+)= the sum over channels of inputs * conj(filters).
 template <class T>
@@ -26,7 +20,21 @@ struct ProductArgs {
   Index channels;
   Index out_vectors;
   bool accumulate;
-  Upcoming upcoming;
+  const void* upcoming;  // Memory to draw into the cache meanwhile.
+  Index upcoming_bytes;
+};
+
+// Lane by lane: to[i] = the sum over channels of inputs[channel][i] * conj(filters[channel][i]).
+template <class T>
+struct PointwiseArgs {
+  const T* inputs;
+  const T* filters;
+  T* to;                // May equal `inputs`.
+  Index channel_pitch;  // In scalars, like the next.
+  Index line_pitch;
+  Index channels;
+  Index lines;
+  Index points;
 };
 
 template <class T>
@@ -35,6 +43,10 @@ struct SpectrumKernels {
   Index product_tiles;  // The most tiles whose sums stay in registers.
 
   void (*product)(const ProductArgs<T>& args);
+  void (*pointwise)(const PointwiseArgs<T>& args);
+
+  // Transposes `count` squares of `lanes` adjacent complex vectors. Strides count scalars.
+  void (*transpose)(const T* from, Index from_stride, T* to, Index to_stride, Index count);
 
   // Copies adjacent complex vectors to ones that are `to_stride` scalars apart.
   void (*scatter)(const T* from, T* to, Index to_stride, Index count);

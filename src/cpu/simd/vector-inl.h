@@ -63,6 +63,15 @@ HWY_INLINE T opaque(T value) {
   return value;
 }
 
+// Keeps a loaded vector in a register. Compilers otherwise load it again for each use.
+template <class V>
+HWY_INLINE V in_register(V value) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  asm("" : "+v"(value.raw));
+#endif
+  return value;
+}
+
 // Takes an integer because the address may lie outside any array, which is harmless to prefetch.
 // `Level` is the nearest cache to fill: 1 or 2.
 template <int Level>

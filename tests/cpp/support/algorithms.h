@@ -9,7 +9,8 @@
 namespace faltung::test {
 
 inline const auto kEachAlgorithm =
-    testing::Values(Algorithm::automatic, Algorithm::direct, Algorithm::fft);
+    testing::Values(Algorithm::automatic, Algorithm::direct, Algorithm::fft, Algorithm::winograd,
+                    Algorithm::separable);
 
 inline std::string algorithm_name(const testing::TestParamInfo<Algorithm>& info) {
   return std::string(to_string(info.param));

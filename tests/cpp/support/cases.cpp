@@ -71,17 +71,66 @@ std::string Case::describe() const {
   return text.str();
 }
 
-Case random_case(Random& random) {
+Case suited(Case shape, Algorithm algorithm) {
+  shape.options.algorithm = algorithm;
+  shape.separable = algorithm == Algorithm::separable;
+  if (shape.separable) {
+    shape.weight[1] = std::min<Index>(shape.weight[1], 7);
+    shape.input[1] = shape.weight[1] * shape.options.groups;
+  }
+  if (algorithm != Algorithm::winograd) return shape;
+  shape.options.stride = 1;
+  for (const auto& [axis, along] : {std::pair{2, &Pair::height}, std::pair{3, &Pair::width}}) {
+    shape.weight[axis] = 3;
+    const Padding& padding = shape.options.padding;
+    shape.input[axis] =
+        std::max(shape.input[axis], 2 * (shape.options.dilation.*along) + 1 -
+                                        padding.before.*along - padding.after.*along);
+  }
+  return shape;
+}
+
+std::vector<double> random_weights(const Case& shape, Random& random) {
+  const auto draw_range = [&](Index size) {
+    const Index first = shape.framed ? random.between(0, size - 1) : 0;
+    return std::pair(first, shape.framed ? random.between(first + 1, size) : size);
+  };
+  const auto [top, bottom] = draw_range(shape.weight[2]);
+  const auto [left, right] = draw_range(shape.weight[3]);
+  // With few enough bits for a product to be exact in float32.
+  const auto factor = [&] { return static_cast<double>(random.between(-1700, 1700)) / 1024; };
+  std::vector<double> row(shape.weight[3]);
+  std::vector<double> taps;
+  double column = 0;
+  for_each_index(
+      shape.weight, [&, top = top, bottom = bottom, left = left, right = right](const Dims& at) {
+        if (shape.separable && at[2] == 0) row[at[3]] = factor();
+        if (shape.separable && at[3] == 0) column = factor();
+        const double tap = shape.separable ? column * row[at[3]] : random.normal();
+        taps.push_back(at[2] >= top && at[2] < bottom && at[3] >= left && at[3] < right ? tap : 0);
+      });
+  return taps;
+}
+
+Case random_case(Random& random, Algorithm algorithm) {
   for (;;) {
-    const Index groups = random.one_in(3) ? random.between(2, 5) : 1;
-    const Index channels = random.between(1, random.one_in(3) ? 70 : 9);
-    const Index outputs = random.between(1, random.one_in(3) ? 70 : 9);
+    // A third have few channels in a group, and mostly many groups.
+    const bool thin = random.one_in(3);
+    const Index groups =
+        random.one_in(3) == thin ? 1 : random.between(2, thin && random.one_in(2) ? 70 : 5);
+    const auto count = [&] {
+      return thin ? (random.one_in(4) ? random.between(2, 3) : 1)
+                  : random.between(1, random.one_in(3) ? 70 : 9);
+    };
+    const Index channels = count();
+    const Index outputs = count();
     Case shape{{random.between(1, 3), groups * channels, 0, 0}, {groups * outputs, channels, 0, 0}};
     shape.options.groups = groups;
     shape.options.border = static_cast<Border>(random.one_in(3) ? 0 : random.between(0, 4));
     shape.options.threads = static_cast<int>(random.between(1, 4));
     draw_axis(shape, 2, &Pair::height, random);
     draw_axis(shape, 3, &Pair::width, random);
+    shape = suited(shape, algorithm);
     const Index outputs_in_all = element_count(shape.output());
     const Index terms = outputs_in_all * (element_count(shape.weight) / shape.weight[0]);
     if (terms <= 3'000'000 && outputs_in_all + element_count(shape.input) <= 100'000) return shape;

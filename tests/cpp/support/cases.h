@@ -15,13 +15,21 @@ struct Case {
   Dims input;                  // (N, C, H, W)
   Dims weight;                 // (K, C / groups, kh, kw)
   Conv2dOptions options = {};  // With the padding given as numbers.
+  bool separable = false;      // Each filter is a column times a row.
+  bool framed = false;         // The filters are zero outside some rectangle.
 
   Dims output() const;
   std::string describe() const;
 };
 
 // Small enough for the plain sum, yet with several tiles, channel vectors and phases.
-Case random_case(Random& random);
+Case random_case(Random& random, Algorithm algorithm = Algorithm::automatic);
+
+// The nearest case that the algorithm serves, with options that ask for it.
+Case suited(Case shape, Algorithm algorithm);
+
+// Row-major, of about standard-normal size.
+std::vector<double> random_weights(const Case& shape, Random& random);
 
 struct Truth {
   std::vector<double> values;  // Row-major.
@@ -43,8 +51,11 @@ template <class T>
 struct Data {
   Data(const Case& shape, Random& random)
       : input(Array<T>::normal(shape.input, random_strides(shape.input, random), random)),
-        weight(Array<T>::normal(shape.weight, random_strides(shape.weight, random), random)),
+        weight(shape.weight, random_strides(shape.weight, random)),
         output(shape.output(), random_strides(shape.output(), random)) {
+    const std::vector<double> taps = random_weights(shape, random);
+    auto tap = taps.begin();
+    for_each_index(shape.weight, [&](const Dims& at) { weight[at] = static_cast<T>(*tap++); });
     const Dims channels{shape.weight[0]};
     if (random.one_in(2))
       bias = Array<T>::normal(channels, random_strides(channels, random), random);

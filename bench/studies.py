@@ -1,0 +1,139 @@
+"""Compares faltung with itself: across kernel sizes, problem sizes and layouts, and with Filter.
+
+The contenders of a comparison take turns in one process, under a memory cap, so that a shared
+machine's slow spells fall on all of them.
+"""
+
+import argparse
+import itertools
+import resource
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import faltung
+import measure
+import workloads
+from contenders import OURS, Entry, contenders
+from run import milliseconds
+from workloads import Conv
+
+MEMORY = 12 << 30
+WORKS = {work.name: work for work in workloads.load() if isinstance(work, Conv)}
+
+
+def ours(work: Conv, *, channels_last: bool = False, kept: bool = False, **options: Any) -> Entry:
+    n, c, h, w = work.input_shape
+    x = np.empty((n, h, w, c) if channels_last else (n, c, h, w), work.dtype)
+    x = x.transpose(0, 3, 1, 2) if channels_last else x
+    weight = np.empty(work.weight_shape, work.dtype)
+    options = {"stride": work.stride, "padding": work.pads, "groups": work.groups, **options}
+    if not kept:
+        return Entry([x, weight], lambda: faltung.conv2d(x, weight, **options))
+    measure.refill(work, [x, weight], np.random.default_rng())
+    apply = faltung.Filter(weight, **options)
+    weight.flags.writeable = False
+    return Entry([x, weight], lambda: apply(x))
+
+
+def in_turns(entries: list[tuple[Conv, Entry]], seconds: float = 4) -> list[float]:
+    """The least time of each, with new values before every call. A wrong output is an error."""
+    rng = np.random.default_rng()
+    best = [float("inf")] * len(entries)
+    deadline = time.perf_counter() + seconds
+    for turn in itertools.count():
+        if turn >= 3 and time.perf_counter() > deadline:
+            break
+        for index, (work, entry) in enumerate(entries):
+            measure.refill(work, entry.inputs, rng)
+            start = time.perf_counter()
+            output = entry.call()
+            best[index] = min(best[index], time.perf_counter() - start)
+            if turn == 0:
+                error = measure.relative_error(work, entry.inputs, np.asarray(output), rng)
+                if not error <= measure.TOLERANCE:
+                    raise SystemExit(f"{work.name}: the output is wrong, by {error:.1e}")
+            del output
+    return best
+
+
+def compare(first: str, second: str, **change: Any) -> Iterator[list[str]]:
+    yield ["Workload", f"{first}, ms", f"{second}, ms", "Ratio"]
+    for work in WORKS.values():
+        if work.suite == "kernelbot" or (change.get("channels_last") and work.in_channels == 1):
+            continue
+        plain, changed = in_turns([(work, ours(work)), (work, ours(work, **change))])
+        yield [work.name, milliseconds(plain), milliseconds(changed), f"{changed / plain:.2f}"]
+
+
+def layouts() -> Iterator[list[str]]:
+    return compare("NCHW", "Channels-last", channels_last=True)
+
+
+def filters() -> Iterator[list[str]]:
+    return compare("conv2d", "Filter", kept=True)
+
+
+def sweep() -> Iterator[list[str]]:
+    yield ["Kernel", "Algorithm", "faltung, ms", "Over the size before", "Fastest peer", "Ratio"]
+    image = replace(WORKS["image-3"], height=2048, width=2048)
+    before = image
+    for side in range(3, 256, 2):
+        work = replace(image, kernel_h=side, kernel_w=side)
+        field = contenders(work, MEMORY)
+        # PyTorch's direct sum takes seconds from here on.
+        peers = [name for name in field if name != OURS and (side < 9 or "torch N" not in name)]
+        entries = [(work, field[name](faltung.info()["threads"])) for name in peers]
+        now, last = in_turns([(work, ours(work)), (before, ours(before))], 0.4)
+        peer, name = min(zip(in_turns(entries, 0), peers, strict=True))
+        weight = np.random.default_rng().standard_normal(work.weight_shape)
+        plan = faltung.explain(entries[0][1].inputs[0], weight, padding=work.pads)
+        cells = [str(side), plan.algorithm, milliseconds(now), f"{now / last:.2f}"]
+        yield [*cells, f"{name} {milliseconds(peer)} ms", f"{peer / now:.1f}"]
+        before = work
+
+
+def scaling() -> Iterator[list[str]]:
+    yield ["Workload", "Change", "Before, ms", "After, ms", "Ratio", "Workspace after, MiB"]
+
+    def row(work: Conv, label: str, grown: Conv, **options: Any) -> list[str]:
+        entry = ours(grown, **options)
+        before, after = in_turns([(work, ours(work)), (grown, entry)])
+        x, w = entry.inputs
+        plan = faltung.explain(x, w, None, grown.stride, grown.pads, 1, grown.groups, **options)
+        times = [milliseconds(before), milliseconds(after), f"{after / before:.1f}"]
+        return [work.name, label, *times, f"{plan.workspace_bytes / 2**20:.1f}"]
+
+    for name in "kernelbot-2", "replknet-stage1", "few-channels", "resnet-3x3", "convnext-7x7":
+        yield row(WORKS[name], "10x the batch", replace(WORKS[name], batch=10 * WORKS[name].batch))
+    for name in "kernelbot-2", "gabor-bank", "image-7", "image-31", "gaussian-51", "raster-f64":
+        work = WORKS[name]
+        # Of the outputs, too, where there is no padding.
+        grown = replace(work, height=5 * work.height, width=2 * work.width)
+        if work.padding == "valid":
+            rows, columns = work.output_shape[2:]
+            grown = replace(work, height=work.height + 4 * rows, width=work.width + columns)
+        yield row(work, "10x the pixels", grown)
+    work = WORKS["kernelbot-5"]
+    yield row(work, "max_workspace of 32 MiB", work, max_workspace=32 << 20)
+
+
+STUDIES = {"sweep": sweep, "scaling": scaling, "layouts": layouts, "filter": filters}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=STUDIES)
+    study = STUDIES[parser.parse_args().study]
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+    for index, cells in enumerate(study()):
+        print("| " + " | ".join(cells) + " |", flush=True)
+        if index == 0:
+            print("|---" * len(cells) + "|")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+#include "api/route.h"
+
+#include <algorithm>
+
+#include "cpu/backend.h"
+#include "planner/plan_cache.h"
+#include "runtime/host.h"
+
+namespace faltung {
+namespace {
+
+Problem problem_of(const Call& call, const Crop& crop, bool separable) {
+  Problem problem = cropped(call.problem, crop);
+  problem.separable = separable;
+  return problem;
+}
+
+// Winograd wants its nine taps, and the CUDA plans their own geometry.
+Crop useful_part(const Problem& problem, const Crop& crop) {
+  const bool whole =
+      problem.algorithm == Algorithm::winograd || problem.device.kind != Device::Kind::cpu;
+  return whole ? unknown_taps(problem).support : reaching_part(problem, crop);
+}
+
+Crop usual_crop(const Call& call, const Crop& whole, const TapFacts& facts) {
+  const Problem& problem = call.problem;
+  const Crop support = useful_part(problem, facts.support);
+  if (support.taps() >= whole.taps()) return whole;
+  // A wide frame is always worth the check of the input, and is then never planned for.
+  if (problem.precision == Precision::fast || whole.taps() > 8 * support.taps() + 64)
+    return support;
+  const auto cycles = [&](const Crop& crop) {
+    return Route(call, crop, facts.separable, false).solution().cycles;
+  };
+  return cycles(support) + cpu::finite_check_cycles(problem) < cycles(whole) ? support : whole;
+}
+
+}  // namespace
+
+Route::Route(const Call& call, const Crop& crop, bool separable, bool tune)
+    : crop_(crop),
+      problem_(problem_of(call, crop, separable)),
+      solution_(on_behalf_of(
+          kConv2d,
+          [&] { return tune ? solve_by_clock(problem_, call.threads) : solve(problem_); })),
+      workers_(solution_->workers(problem_, call.threads)) {}
+
+Explanation Route::explain() const {
+  Ranking ranking = rank(problem_);
+  Explanation explanation{.problem = to_string(problem_),
+                          .algorithm = solution_->algorithm,
+                          .workspace_bytes = workspace_bytes(),
+                          .threads = workers_,
+                          .tuned = !solution_->timings.empty(),
+                          .candidates = {},
+                          .refusals = std::move(ranking.refusals)};
+  for (const Ranking::Entry& entry : ranking.entries) {
+    const Candidate& candidate = entry.candidate;
+    const auto is_this = [&](const auto& other) {
+      return other.algorithm == entry.algorithm && other.detail == candidate.detail;
+    };
+    const std::vector<Timing>& timings = solution_->timings;
+    const auto timing = std::find_if(timings.begin(), timings.end(), is_this);
+    std::vector<Explanation::Choice>& choices = explanation.candidates;
+    choices.insert(is_this(*solution_) ? choices.begin() : choices.end(),
+                   {entry.algorithm, candidate.detail, candidate.cycles, candidate.flops,
+                    candidate.workspace_bytes, timing == timings.end() ? 0 : timing->seconds});
+  }
+  return explanation;
+}
+
+template <class Work>
+void Route::in_context(const Site& site, const Resources& resources, const Work& work) const {
+  const Team team(workers_, resources.pool);
+  const std::size_t bytes = solution_->executable->workspace_bytes(team.size());
+  std::optional<Site::Scratch> own;
+  void* start = resources.workspace.data();
+  std::size_t room = resources.workspace.size();
+  if (start == nullptr || std::align(kCacheLine, bytes, start, room) == nullptr) {
+    start = own.emplace(site, bytes).data();
+  }
+  work(Context{static_cast<std::byte*>(start), team, resources.stream});
+}
+
+void Route::run(const Operands& operands, const Site& site, const Resources& resources,
+                const std::byte* prepared) const {
+  in_context(site, resources, [&](Context context) {
+    context.prepared = prepared;
+    solution_->executable->run(cropped(operands, crop_, problem_.dtype), context);
+  });
+}
+
+void Route::prepare(const Operands& operands, const Site& site, const Resources& resources,
+                    std::byte* to) const {
+  in_context(site, resources, [&](const Context& context) {
+    solution_->executable->prepare(cropped(operands, crop_, problem_.dtype), context, to);
+  });
+}
+
+Routes::Routes(const Call& call, const TapFacts& facts)
+    : whole_(useful_part(call.problem, unknown_taps(call.problem).support)),
+      crop_(usual_crop(call, whole_, facts)),
+      separable_(facts.separable),
+      usual_(call, crop_, separable_, call.tune) {}
+
+void Routes::run(const Call& call, const Operands& operands, const Site& site,
+                 const Resources& resources, const std::byte* prepared) const {
+  if (crop_.taps() == whole_.taps() || call.problem.precision == Precision::fast ||
+      cpu::input_is_finite(call.problem, operands.input, Team(usual_.workers(), resources.pool))) {
+    return usual_.run(operands, site, resources, prepared);
+  }
+  Route(call, whole_, separable_, false).run(operands, site, resources);
+}
+
+}  // namespace faltung

@@ -1,0 +1,36 @@
+// What the values of a weight allow: leaving out a frame of zeros, and summing each axis alone.
+#pragma once
+
+#include "core/problem.h"
+#include "core/tensor.h"
+#include "faltung/view.h"
+
+namespace faltung {
+
+// A rectangle of the kernel.
+struct Crop {
+  Range rows;
+  Range cols;
+
+  Index taps() const { return rows.count * cols.count; }
+};
+
+struct TapFacts {
+  Crop support;  // Every filter is zero outside it.
+  bool separable = false;
+};
+
+// For a weight on the CPU, of two or four axes. This reads only a few taps of most weights.
+TapFacts measure_taps(const ConstView& weight, const Conv2dOptions& options);
+
+// What a plan may assume without seeing the values.
+TapFacts unknown_taps(const Problem& problem);
+
+// The part of `crop` that ever meets more than a border of zeros.
+Crop reaching_part(const Problem& problem, Crop crop);
+
+// The same outputs from part of the kernel. The padding may turn negative.
+Problem cropped(Problem problem, const Crop& crop);
+Operands cropped(Operands operands, const Crop& crop, DType dtype);
+
+}  // namespace faltung

@@ -1,0 +1,177 @@
+#include "cpu/algorithms/cost.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "cpu/kernels/spectrum.h"
+#include "cpu/simd/isa.h"
+
+namespace faltung::cpu {
+namespace {
+
+// Printed by bench/fit.py.
+constexpr Price kPrices[] = {
+    {"row_sum", 0.462},
+    {"row_load", 0.521},
+    {"panel_sum", 0.531},
+    {"sweep_sum", 0.351},
+    {"sweep_load", 0.37},
+    {"product_sum", 0.45},
+    {"sum_end", 2.88},
+    {"fft", 1.65},
+    {"fft_uncached", 0.398},
+    {"short_fft", 1.22},
+    {"pointwise", 2.3},
+    {"transposition", 2.49},
+    {"winograd_transform", 2.38},
+    {"vector_copy", 2.34},
+    {"transposing_copy", 3.86},
+    {"scalar_copy", 1.45},
+    {"copy_row", 2.65},
+    {"l2_line", 0.772},
+    {"l3_line", 1.2},
+    {"memory_line", 5.19},
+    {"strided_line", 5.67},
+    {"array_line", 2.79},
+    {"array_memory_line", 12.8},
+    {"array_jump", 10.4},
+    {"prefetched_line", 3.12},
+    {"prefetched_jump", 8},
+    {"call", 115},
+    {"stage", 13800},
+    {"tail", 0.573},
+};
+static_assert(std::size(kPrices) == static_cast<std::size_t>(Unit::count));
+
+}  // namespace
+
+std::span<const Price> prices() { return kPrices; }
+
+void Work::add(const Work& other, double times) {
+  for (std::size_t unit = 0; unit < amounts_.size(); ++unit) {
+    amounts_[unit] += other.amounts_[unit] * times;
+  }
+}
+
+void Work::add_stage(const Work& task, double tasks, double rounds) {
+  add(task, tasks);
+  add(Unit::stage, rounds);
+  add(Unit::tail, rounds * task.cycles());
+}
+
+void Work::add_traffic(double bytes, double working_set) {
+  const Caches& cache = caches();
+  const double lines = bytes / kCacheLine;
+  add(Unit::l2_line, lines * miss_rate(working_set, cache.l1));
+  add(Unit::l3_line, lines * miss_rate(working_set, cache.l2));
+  add(Unit::memory_line, lines * miss_rate(working_set, cache.l3));
+}
+
+double Work::cycles() const {
+  double sum = 0;
+  for (std::size_t unit = 0; unit < amounts_.size(); ++unit) {
+    sum += amounts_[unit] * kPrices[unit].cycles;
+  }
+  return sum;
+}
+
+Machine::Machine(const Problem& given)
+    : problem(given),
+      scalar_bytes(static_cast<Index>(size_of(given.compute_type()))),
+      lanes(scalar_bytes == 4 ? spectrum_kernels<float>().lanes : spectrum_kernels<double>().lanes),
+      multiply_add(active_isa() == Isa::sse4 || active_isa() == Isa::scalar ? 1.5 : 1) {}
+
+Work Machine::copy(Extents size, Packing from, Packing to) const {
+  const Index strip = 16 / scalar_bytes;
+  const double pixels = real(size.rows) * real(size.cols);
+  const double rows = real(size.channels) * real(size.rows);
+  const double row_vectors = rows * real(ceil_div(size.cols, lanes));
+  const double pixel_vectors = pixels * real(ceil_div(size.channels, lanes));
+  Work work;
+  work.add(Unit::call, 1);
+  if (from == to && from != Packing::scattered) {
+    work.add(Unit::vector_copy, from == Packing::planar ? row_vectors : pixel_vectors);
+    work.add(Unit::copy_row, from == Packing::planar ? rows : pixels * (size.channels != lanes));
+  } else if (from != Packing::scattered && to != Packing::scattered &&
+             std::min(size.channels, size.cols) >= strip) {
+    work.add(Unit::transposing_copy, to == Packing::planar ? row_vectors : pixel_vectors);
+  } else {
+    work.add(Unit::scalar_copy, rows * real(size.cols));
+    work.add(Unit::copy_row, to == Packing::planar ? rows : pixels);
+  }
+  return work;
+}
+
+Work Machine::transfer(const Transfer& transfer) const {
+  const bool output = transfer.array == Transfer::Array::output;
+  const bool weight = transfer.array == Transfer::Array::weight;
+  const Extents& size = transfer.size;
+  const Packing packing =
+      weight ? Packing::planar : (output ? problem.output_packing : problem.input_packing);
+  const bool planar = packing == Packing::planar;
+  const Index channels = problem.groups * (output ? problem.out_channels : problem.in_channels);
+  const Index width =
+      weight ? problem.cols.kernel : (output ? problem.cols.output() : problem.cols.input);
+
+  const bool shuffled = transfer.buffer == Packing::planar && size.cols > lanes &&
+                        problem.dtype == problem.compute_type() &&
+                        (planar ? transfer.col_step == 2 && !output
+                                : transfer.col_step == 1 && size.channels == 3 && channels == 3);
+  const bool adjacent = (planar ? transfer.col_step : transfer.channel_step) == 1;
+  const Packing array = shuffled ? Packing::planar : (adjacent ? packing : Packing::scattered);
+  Work work = output ? copy(size, transfer.buffer, array) : copy(size, array, transfer.buffer);
+  if (shuffled) {
+    work.add(Unit::transposing_copy,
+             real(size.channels * size.rows) * real(size.cols) / real(lanes));
+  }
+
+  // Runs of adjacent lines, and their length.
+  const double element = real(static_cast<Index>(size_of(problem.dtype)));
+  const double rows = real(size.rows) * (planar ? real(size.channels) : 1);
+  const double pixel = element * real(transfer.col_step) * (planar ? 1 : real(channels));
+  const double used = planar ? element : element * real(size.channels * transfer.channel_step);
+  const double row_bytes = real(size.cols) * std::min(pixel, used + kCacheLine * 0.75);
+  const bool whole_rows = size.cols * transfer.col_step >= width;
+  const bool gaps = pixel >= used + kCacheLine;
+  const double jumps =
+      gaps ? rows * real(size.cols) / 4 : (whole_rows ? rows / real(size.rows) : rows);
+  const double lines = rows * row_bytes / kCacheLine + (gaps ? 0 : jumps);
+
+  const double arrays =
+      element * real(problem.groups) *
+      (real(problem.batch) *
+           (real(problem.in_channels) * real(problem.rows.input) * real(problem.cols.input) +
+            real(problem.out_channels) * real(problem.rows.output()) *
+                real(problem.cols.output())) +
+       real(problem.in_channels * problem.out_channels) * real(problem.rows.kernel) *
+           real(problem.cols.kernel));
+  const double far = miss_rate(arrays, cache.l2);
+  const double furthest = miss_rate(arrays, cache.l3);
+  if (transfer.prefetched && !(gaps && used <= kCacheLine)) {
+    work.add(Unit::prefetched_line, lines * (far + furthest));
+    work.add(Unit::prefetched_jump, jumps * (far + 2 * furthest));
+  } else {
+    work.add(Unit::array_line, lines * far);
+    work.add(Unit::array_memory_line, lines * furthest);
+    work.add(Unit::array_jump, jumps * (far + 2 * furthest));
+  }
+  return work;
+}
+
+double direct_flops(const Problem& problem) {
+  double flops = 2;
+  for (const Index factor :
+       {problem.batch, problem.groups, problem.out_channels, problem.in_channels,
+        problem.rows.output(), problem.cols.output(), problem.rows.kernel, problem.cols.kernel}) {
+    flops *= real(factor);
+  }
+  return flops;
+}
+
+Candidate priced(const Work& work, Candidate candidate) {
+  candidate.cycles = work.cycles();
+  candidate.work.assign(work.amounts().begin(), work.amounts().end());
+  return candidate;
+}
+
+}  // namespace faltung::cpu

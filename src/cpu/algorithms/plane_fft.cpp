@@ -1,0 +1,341 @@
+#include "cpu/algorithms/plane_fft.h"
+
+#include <array>
+
+#include "cpu/algorithms/plane_transform.h"
+#include "cpu/algorithms/typed.h"
+
+namespace faltung::cpu {
+namespace {
+
+constexpr Index kRepackedRows = 16;  // At a time.
+
+template <class Stored, class T>
+class PlaneFft final : public Executable {
+ public:
+  PlaneFft(const Problem& problem, const PlaneFftShape& shape)
+      : problem_(problem),
+        shape_(shape),
+        spectrum_size_(shape.spectrum_size() * 2 * shape.lanes),
+        pass_points_(ceil_div(shape.grid.cols.tile_outputs(), shape.pack()) * shape.us() *
+                         shape.column_fft.passes +
+                     shape.lines() * shape.vs() * shape.row_fft.passes),
+        strips_together_(
+            even_part(shape.strips(),
+                      std::max<Index>(16, caches().l2 / 3 / (shape.us() * shape.vector_bytes)))),
+        transform_(shape) {}
+
+  std::size_t workspace_bytes(int workers) const override {
+    return cpu::workspace_bytes(shape_, workers);
+  }
+
+  std::size_t prepared_bytes() const override {
+    return static_cast<std::size_t>(shape_.units * shape_.filters() * spectrum_size_) * sizeof(T);
+  }
+
+  void prepare(const Operands& operands, const Context& context, std::byte* to) const override {
+    const Buffers buffers(shape_, context.team.size(), context.workspace);
+    transform_filters(operands, buffers, context.team, {0, shape_.units}, reinterpret_cast<T*>(to));
+  }
+
+  void run(const Operands& operands, const Context& context) const override {
+    const Buffers buffers(shape_, context.team.size(), context.workspace);
+    if (context.prepared != nullptr) {
+      return convolve(operands, buffers, context.team, {0, shape_.units},
+                      reinterpret_cast<const T*>(context.prepared));
+    }
+    for (Index slab = 0; slab * shape_.slab_units < shape_.units; ++slab) {
+      const Range units = part_of(shape_.units, shape_.slab_units, slab);
+      transform_filters(operands, buffers, context.team, units, buffers.filters);
+      convolve(operands, buffers, context.team, units, buffers.filters);
+    }
+  }
+
+ private:
+  using Buffers = PlaneFftBuffers<T>;
+
+  // Who works on a task, and with what.
+  struct Crew {
+    const Buffers& buffers;
+    typename Buffers::Owner own;
+    const Team* team;  // Null for one worker alone.
+    int worker;
+    // What forward transforms prefetch, and what inverse ones do. A team prefetches nothing.
+    Upcoming inputs = {};
+    Upcoming outputs = {};
+
+    Upcoming* if_alone(Upcoming& upcoming) const { return team == nullptr ? &upcoming : nullptr; }
+
+    // Calls step(part, lines) for the parts of [0, total), with a buffer for some lines.
+    template <class Step>
+    void for_each(Index total, Index size, const Step& step) const {
+      if (team == nullptr) {
+        for (Index part = 0; part * size < total; ++part)
+          step(part_of(total, size, part), buffers.lines(worker));
+        return;
+      }
+      team->for_each_run(ceil_div(total, size), [&](Index part, Index end, int helper) {
+        for (; part < end; ++part) step(part_of(total, size, part), buffers.lines(helper));
+      });
+    }
+  };
+
+  template <class Task>
+  void for_each_task(const Buffers& buffers, const Team& team, Index tasks,
+                     const Task& task) const {
+    if (shape_.shareable(team.size()) &&
+        (shape_.owners(team.size()) < team.size() || tasks < team.size())) {
+      Crew crew{buffers, buffers.owner(0), &team, 0};
+      for (Index index = 0; index < tasks; ++index) task(index, -1, crew);
+      return;
+    }
+    team.for_each_with_next(tasks, [&](Index index, Index next, int worker) {
+      Crew crew{buffers, buffers.owner(worker), nullptr, worker};
+      task(index, next, crew);
+    });
+  }
+
+  // A unit's groups. Its channels and its outputs are each that far from those of the next lane.
+  Range groups_of(Index unit) const {
+    return part_of(problem_.groups, shape_.across_groups ? shape_.lanes : 1, unit);
+  }
+  template <class U>
+  static Planes<U> across_groups(Planes<U> planes, Index first, Index group_channels) {
+    planes = planes.at(first);
+    planes.stride.channel *= group_channels;
+    return planes;
+  }
+
+  void transform_filters(const Operands& operands, const Buffers& buffers, const Team& team,
+                         Range units, T* spectra) const {
+    const T scale = static_cast<T>(1 / real(shape_.us() * shape_.vs()));
+    const std::array<T, kMaxLanes> zeros{};
+    for_each_task(
+        buffers, team, units.count * shape_.filters(), [&](Index task, Index /*next*/, Crew& crew) {
+          const Source source = shape_.grid.source_of({task % shape_.channels(), 1});
+          Bordered<Stored> filters = filters_of<Stored>(problem_, operands, source.channels.first);
+          filters.planes = across_groups(
+              filters.planes, task / shape_.channels() % shape_.out_channels, shape_.out_channels);
+          Window taps = shape_.grid.taps_of(source);
+          taps.channels = groups_of(units.first + task / shape_.filters());
+          const Range cols = load(load_, filters, taps, crew);
+          crew.for_each(shape_.lines(), shape_.lines_at_once(), [&](Range lines, T* work) {
+            T* to = spectra + task * spectrum_size_ + offset_of(lines);
+            transform_.transform_rows(crew.own.plane, cols, lines, work, to, nullptr);
+            for (Index line = 0; line < lines.count; ++line) {
+              spectrum_.scale_and_shift(to + offset_of({line, 1}), 2 * shape_.vs(), scale,
+                                        zeros.data());
+            }
+          });
+        });
+  }
+
+  // One tile of one unit, or of the units that are repacked together.
+  struct Job {
+    Tile tile;
+    Range groups;
+    const T* filters;
+  };
+
+  void convolve(const Operands& operands, const Buffers& buffers, const Team& team, Range units,
+                const T* spectra) const {
+    const Index tiles = shape_.grid.tiles();
+    const Index bundles = ceil_div(units.count, shape_.task_units());
+    // Neighbouring tasks should read neighbouring memory.
+    const bool by_tile = problem_.input_packing == Packing::channels_last;
+    const auto job_of = [&](Index task) -> Job {
+      if (task < 0) return {};
+      const Range own =
+          part_of(units.count, shape_.task_units(), by_tile ? task % bundles : task / tiles);
+      const Index first = units.first + own.first;
+      return {shape_.grid.at(by_tile ? task / bundles : task % tiles),
+              shape_.repacked_units > 0 ? Range{first, own.count} : groups_of(first),
+              spectra + own.first * shape_.filters() * spectrum_size_};
+    };
+    for_each_task(buffers, team, bundles * tiles, [&](Index task, Index next, Crew& crew) {
+      const Job job = job_of(task);
+      if (job.tile.empty()) return;
+      shape_.repacked_units > 0 ? convolve_repacked(operands, job, job_of(next), crew)
+                                : convolve_in_place(operands, job, job_of(next), crew);
+    });
+  }
+
+  void convolve_in_place(const Operands& operands, const Job& job, const Job& next,
+                         Crew& crew) const {
+    const auto with_inputs = [&](const Job& of, Index channel, const auto& use) {
+      const Source source = shape_.grid.source_of({channel, 1});
+      Bordered<Stored> image = input_of<Stored>(problem_, operands, of.tile.image, 0);
+      image.planes = across_groups(image.planes, source.channels.first, problem_.in_channels);
+      Window window = shape_.grid.inputs_of(of.tile, source);
+      window.channels = of.groups;
+      return use(image, window);
+    };
+    const auto load_channel = [&](Index channel) {
+      const Job& then = channel + 1 < shape_.channels() ? job : next;
+      crew.inputs = then.tile.empty() ? Upcoming()
+                                      : with_inputs(then, (channel + 1) % shape_.channels(),
+                                                    upcoming_window<Stored>)
+                                            .during(pass_points_);
+      return with_inputs(job, channel, [&](const Bordered<Stored>& image, const Window& window) {
+        return load(load_, image, window, crew);
+      });
+    };
+    const Window outputs{job.groups, job.tile.rows, job.tile.cols};
+    const auto expect_output = [&](Index out) {
+      Bordered<Stored> image = output_of<Stored>(problem_, operands, job.tile.image);
+      image.planes = across_groups(image.planes, out, shape_.out_channels);
+      crew.outputs = upcoming_window(image, outputs).during(pass_points_ * 3 / 4);
+    };
+    expect_output(0);
+    convolve_tile(job.tile, job.filters, crew, load_channel, [&](Index out) {
+      store(store_, operands, job.groups, out, outputs,
+            across_groups(operands.output.as<Stored>().item(job.tile.image), out,
+                          shape_.out_channels),
+            crew);
+      if (out + 1 < shape_.out_channels) expect_output(out + 1);
+    });
+  }
+
+  void convolve_repacked(const Operands& operands, const Job& job, const Job& next,
+                         Crew& crew) const {
+    const Tile& tile = job.tile;
+    const Range groups = job.groups;
+    const Window results{{groups.first * shape_.out_channels, groups.count * shape_.out_channels},
+                         tile.rows,
+                         tile.cols};
+    crew.outputs = upcoming_window(output_of<Stored>(problem_, operands, tile.image), results)
+                       .during(pass_points_ * results.channels.count);
+    if (!next.tile.empty()) {
+      crew.inputs =
+          upcoming_window(input_of<Stored>(problem_, operands, next.tile.image, next.groups.first),
+                          shape_.grid.inputs_of(
+                              next.tile, {{0, next.groups.count * problem_.in_channels}, 0, 0}))
+              .during(pass_points_ * groups.count * shape_.channels());
+    }
+    const Strides planar{shape_.repacked_pitch(), shape_.vs(), 1};
+    const Planes<T> inputs{crew.own.inputs, planar};
+    const Planes<T> outputs{crew.own.outputs, planar};
+    const Index channels = groups.count * problem_.in_channels;
+    for (Index phase = 0; phase < shape_.grid.phases(); ++phase) {
+      Window window =
+          shape_.grid.inputs_of(tile, shape_.grid.source_of({phase * problem_.in_channels, 1}));
+      window.channels = {0, channels};
+      crew.for_each(window.rows.count, kRepackedRows, [&](Range rows, T* /*lines*/) {
+        load_window(load_, input_of<Stored>(problem_, operands, tile.image, groups.first),
+                    {window.channels, window.rows.slice(rows), window.cols},
+                    inputs.at(phase * channels, rows.first));
+      });
+    }
+    for (Index group = 0; group < groups.count; ++group) {
+      const auto load_channel = [&](Index channel) {
+        const Source source = shape_.grid.source_of({channel, 1});
+        const Window window = shape_.grid.inputs_of(tile, source);
+        const Index phase = channel / problem_.in_channels;
+        const Index plane = phase * channels + group * problem_.in_channels + source.channels.first;
+        return load(own_, {inputs.read_only(), window.rows.count, window.cols.count, Border::zeros},
+                    {{plane, 1}, {0, 1, window.rows.count}, {0, 1, window.cols.count}}, crew);
+      };
+      convolve_tile(tile, job.filters + group * shape_.filters() * spectrum_size_, crew,
+                    load_channel, [&](Index out) {
+                      store(own_, operands, {groups.first + group, 1}, out,
+                            {{group * shape_.out_channels + out, 1},
+                             {0, 1, tile.rows.count},
+                             {0, 1, tile.cols.count}},
+                            outputs, crew);
+                    });
+    }
+    crew.for_each(tile.rows.count, kRepackedRows, [&](Range rows, T* /*lines*/) {
+      store_window(store_, outputs.at(0, rows.first).read_only(),
+                   {results.channels, tile.rows.slice(rows), tile.cols},
+                   operands.output.as<Stored>().item(tile.image));
+    });
+  }
+
+  template <class Load, class Store>
+  void convolve_tile(const Tile& tile, const T* filters, Crew& crew, const Load& load_channel,
+                     const Store& store_channel) const {
+    T* const plane = crew.own.plane;
+    Range cols;
+    for (Index channel = 0; channel < shape_.channels(); ++channel) {
+      cols = load_channel(channel);
+      if (shape_.fused()) break;
+      crew.for_each(shape_.lines(), shape_.lines_at_once(), [&](Range lines, T* work) {
+        T* to = crew.own.spectra + channel * spectrum_size_ + offset_of(lines);
+        transform_.transform_rows(plane, cols, lines, work, to, crew.if_alone(crew.inputs));
+      });
+    }
+    for (Index out = 0; out < shape_.out_channels; ++out) {
+      crew.for_each(shape_.lines(), shape_.lines_at_once(), [&](Range lines, T* work) {
+        if (shape_.fused())
+          transform_.transform_rows(plane, cols, lines, work, work, crew.if_alone(crew.inputs));
+        spectrum_.pointwise(
+            {.inputs = shape_.fused() ? work : crew.own.spectra + offset_of(lines),
+             .filters = filters + out * shape_.channels() * spectrum_size_ + offset_of(lines),
+             .to = work,
+             .channel_pitch = spectrum_size_,
+             .line_pitch = offset_of({1, 1}),
+             .channels = shape_.channels(),
+             .lines = lines.count,
+             .points = shape_.vs()});
+        transform_.invert_rows(work, tile.cols.count, lines, plane, crew.if_alone(crew.outputs));
+      });
+      store_channel(out);
+    }
+  }
+
+  // Leaves out columns that are all border zeros, and returns the others.
+  template <class From>
+  Range load(const CopyKernels<From, T>& kernels, const Bordered<From>& from, Window window,
+             Crew& crew) const {
+    const Range cols = from.border == Border::zeros ? inside_part(window.cols, from.cols)
+                                                    : Range{0, window.cols.count};
+    window.cols = window.cols.slice(cols);
+    if (cols.count == 0) return cols;
+    crew.for_each(ceil_div(cols.count, shape_.pack()), strips_together_,
+                  [&](Range strips, T* /*lines*/) {
+                    transform_.load_columns(kernels, from, window, strips,
+                                            transform_.origin(crew.own.plane, cols.first),
+                                            crew.if_alone(crew.inputs));
+                  });
+    return cols;
+  }
+
+  template <class To>
+  void store(const CopyKernels<T, To>& kernels, const Operands& operands, Range groups, Index out,
+             const Window& window, Planes<To> to, Crew& crew) const {
+    std::array<T, kMaxLanes> bias{};
+    for (Index lane = 0; lane < shape_.lanes && operands.bias != nullptr; ++lane) {
+      const Index group = groups.first + std::min(lane, groups.count - 1);
+      load_bias<Stored>(operands, {group * shape_.out_channels + out, 1}, &bias.at(lane));
+    }
+    crew.for_each(ceil_div(window.cols.count, shape_.pack()), strips_together_,
+                  [&](Range strips, T* /*lines*/) {
+                    transform_.store_columns(kernels, crew.own.plane, strips,
+                                             operands.bias == nullptr ? nullptr : bias.data(),
+                                             window, to, crew.if_alone(crew.outputs));
+                  });
+  }
+
+  Index offset_of(Range lines) const {
+    return lines.first * shape_.line_pitch() * 2 * shape_.lanes;
+  }
+
+  Problem problem_;
+  PlaneFftShape shape_;
+  Index spectrum_size_;    // In scalars.
+  Index pass_points_;      // Of all passes of a tile, one way.
+  Index strips_together_;  // That are loaded or stored, and stay in the cache for their transform.
+  PlaneTransform<T> transform_;
+  SpectrumKernels<T> spectrum_ = spectrum_kernels<T>();
+  CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
+  CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
+  CopyKernels<T, T> own_ = copy_kernels<T, T>();
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_plane_fft(const Problem& problem, const PlaneFftShape& shape) {
+  return make_typed<PlaneFft>(problem, shape);
+}
+
+}  // namespace faltung::cpu

@@ -1,0 +1,195 @@
+#include "planner/tuning_file.h"
+
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+#include <system_error>
+#include <vector>
+
+#include "faltung/error.h"
+#include "faltung/tuning.h"
+#include "runtime/message.h"
+#include "runtime/per_process.h"
+#include "runtime/shared_file.h"
+
+namespace faltung {
+namespace {
+
+constexpr std::string_view kTitle = "faltung tuning file, version ";
+constexpr int kVersion = 1;
+constexpr std::string_view kColumns =
+    "# processor | threads | problem | algorithm | plan | microseconds";
+
+// The oldest entries make room for new ones.
+constexpr std::size_t kMostLines = 20'000;
+constexpr std::size_t kMostBytes = std::size_t{32} << 20;
+
+constinit std::atomic<WarningHandler> warning_handler{nullptr};
+
+struct Warned {
+  std::mutex mutex;
+  std::set<std::string> paths;
+};
+
+void warn_once(const std::string& path, std::string_view trouble) {
+  auto& warned = per_process<Warned>();
+  if (const std::lock_guard lock(warned.mutex); !warned.paths.insert(path).second) return;
+  const std::string text = message("the tuning file ", path, path.empty() ? "" : " ", trouble);
+  if (const WarningHandler handler = warning_handler.load()) return handler(text);
+  std::fprintf(stderr, "faltung: warning: %s\n", text.c_str());
+}
+
+std::string_view trimmed(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\r");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t\r") + 1 - first);
+}
+
+// Takes the text up to the next separator off the front of `rest`.
+std::string_view take(std::string_view& rest, std::string_view separators) {
+  const std::size_t end = std::min(rest.find_first_of(separators), rest.size());
+  const std::string_view part = rest.substr(0, end);
+  rest.remove_prefix(std::min(end + 1, rest.size()));
+  return trimmed(part);
+}
+
+template <class Number>
+bool read_number(std::string_view text, Number& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() && number > 0;
+}
+
+struct Entry {
+  TuningKey key;
+  Timing winner;
+};
+
+std::optional<Entry> parse_entry(std::string_view line) {
+  std::array<std::string_view, 6> fields;
+  for (std::string_view& field : fields) {
+    field = take(line, "|");
+    if (field.empty()) return std::nullopt;
+  }
+  Entry entry{{std::string(fields[0]), 0, std::string(fields[2])}, {{}, std::string(fields[4]), 0}};
+  if (!line.empty() || !read_number(fields[1], entry.key.threads) ||
+      !read_number(fields[5], entry.winner.seconds)) {
+    return std::nullopt;
+  }
+  entry.winner.seconds *= 1e-6;
+  try {
+    entry.winner.algorithm = parse_algorithm(fields[3]);
+  } catch (const ValueError&) {
+    // A later version's algorithm. Its entry stays, and matches no plan here.
+  }
+  return entry;
+}
+
+std::string line_of(const TuningKey& key, const Timing& winner) {
+  std::array<char, 32> time{};
+  std::to_chars(time.data(), &time.back(), std::max(winner.seconds * 1e6, 0.1),
+                std::chars_format::fixed, 1);
+  return message(key.processor, " | ", key.threads, " | ", key.problem, " | ", winner.algorithm,
+                 " | ", winner.detail, " | ", time.data());
+}
+
+// A file, with regard to one key.
+struct Contents {
+  Contents(std::string_view text, const TuningKey& key) {
+    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    bool titled = false;
+    int damaged = 0;
+    while (!text.empty() && ours) {
+      const std::string_view line = take(text, "\r\n");
+      if (line.empty() || line == kColumns) continue;
+      if (line.starts_with('#')) {
+        other_lines.push_back(line);
+      } else if (!titled) {
+        titled = true;
+        read_title(line);
+      } else if (const std::optional<Entry> entry = parse_entry(line); !entry) {
+        ++damaged;
+      } else if (entry->key == key) {
+        winner = entry->winner;
+      } else {
+        other_lines.push_back(line);
+      }
+    }
+    if (!titled && !other_lines.empty()) read_title("");
+    if (damaged > 0)
+      trouble = message("has ", damaged, " damaged ", damaged == 1 ? "line" : "lines",
+                        ", which will be dropped");
+  }
+
+  void read_title(std::string_view line) {
+    int version = 0;
+    const bool titled =
+        line.starts_with(kTitle) && read_number(line.substr(kTitle.size()), version);
+    ours = titled && version == kVersion;
+    if (ours) return;
+    trouble = message(titled ? "is from a later version of faltung" : "is not one of faltung's",
+                      ", so it is left alone and results are not saved");
+  }
+
+  bool ours = true;
+  std::string trouble;
+  std::optional<Timing> winner;
+  std::vector<std::string_view> other_lines;
+};
+
+}  // namespace
+
+std::string tuning_file() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string(value == nullptr ? "" : value);
+  };
+  const std::string home = variable("HOME");
+  if (const std::string given = variable("FALTUNG_TUNING_FILE"); !given.empty()) {
+    return given.starts_with("~/") && !home.empty() ? home + given.substr(1) : given;
+  }
+  if (const std::string cache = variable("XDG_CACHE_HOME"); cache.starts_with('/')) {
+    return cache + "/faltung/tuning.txt";
+  }
+  return home.empty() ? "" : home + "/.cache/faltung/tuning.txt";
+}
+
+void set_warning_handler(WarningHandler handler) { warning_handler.store(handler); }
+
+std::optional<Timing> find_winner(const std::string& path, const TuningKey& key) {
+  std::string text;
+  try {
+    text = read_shared_file(path, kMostBytes);
+  } catch (const std::system_error& error) {
+    warn_once(path, message("cannot be read: ", error.what()));
+  }
+  const Contents contents(text, key);
+  if (!contents.trouble.empty()) warn_once(path, contents.trouble);
+  return contents.winner;
+}
+
+void save_winner(const std::string& path, const TuningKey& key, const Timing& winner) {
+  if (path.empty())
+    return warn_once(path,
+                     "has no place, so results are not saved: set FALTUNG_TUNING_FILE or HOME");
+  const auto updated = [&](std::string_view old) -> std::optional<std::string> {
+    const Contents contents(old, key);
+    if (!contents.ours) return std::nullopt;
+    std::string text = message(kTitle, kVersion, "\n", kColumns, "\n");
+    const std::size_t count = contents.other_lines.size();
+    for (std::size_t i = count - std::min(count, kMostLines); i < count; ++i) {
+      text.append(contents.other_lines[i]).push_back('\n');
+    }
+    return text + line_of(key, winner) + "\n";
+  };
+  try {
+    update_shared_file(path, kMostBytes, updated);
+  } catch (const std::system_error& error) {
+    warn_once(path, message("cannot be written, so results are not saved: ", error.what()));
+  }
+}
+
+}  // namespace faltung

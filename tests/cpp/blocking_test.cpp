@@ -1,0 +1,109 @@
+// Every method, with tiles, slabs and blocks that the cost model may never choose on this machine.
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "cpu/algorithms/channel_fft.h"
+#include "cpu/algorithms/plane_fft.h"
+#include "cpu/algorithms/stencil.h"
+#include "cpu/backend.h"
+#include "planner/ranking.h"
+#include "support/plans.h"
+
+namespace faltung::test {
+namespace {
+
+// At least `taps`, and a multiple of `fold`.
+Index random_length(const Axis& axis, Index fold, Random& random) {
+  const auto lengths = cpu::fft_lengths();
+  const Index least = ceil_div(Phases(axis).taps(), fold);
+  return fold * *(std::lower_bound(lengths.begin(), lengths.end(), least) +
+                  random.between(0, random.one_in(3) ? 24 : 8));
+}
+
+template <class T>
+class Blocking : public testing::Test {
+ protected:
+  template <class Make>
+  void check(unsigned first_seed, Algorithm algorithm, const Make& make) {
+    for (unsigned seed = first_seed; seed < first_seed + (sizeof(T) == 4 ? 200 : 80); ++seed) {
+      Random random(seed + 500 * sizeof(T));
+      const Case test = random_case(random, algorithm);
+      Data<T> data(test, random);
+      const std::unique_ptr<Executable> plan = make(problem_of(test, data), random);
+      ASSERT_EQ(fault_of(*plan, data, test.options.threads), "")
+          << "seed " << seed << ": " << test.describe();
+    }
+  }
+
+  static std::unique_ptr<Executable> random_stencil(const Problem& problem, Random& random) {
+    const Index period =
+        random.one_in(2) ? 0
+                         : (random.one_in(2) ? problem.groups : random.between(1, problem.groups));
+    const Index rows = random.between(1, 30);
+    cpu::StencilShape shape =
+        cpu::stencil_shape(problem, rows, random.between(1, 70), period, problem.separable);
+    if (period == 0 && !problem.separable)
+      shape.pass_channels = random.between(1, problem.in_channels);
+
+    return cpu::make_stencil(problem, shape);
+  }
+};
+
+using Types = testing::Types<float, double>;
+TYPED_TEST_SUITE(Blocking, Types);
+
+TYPED_TEST(Blocking, ChannelFft) {
+  this->check(5000, Algorithm::fft, [](const Problem& problem, Random& random) {
+    const Index rows = random_length(problem.rows, 1, random);
+    cpu::ChannelFftShape shape =
+        cpu::channel_fft_shape(problem, rows, random_length(problem.cols, 2, random));
+    shape.slab_tiles = random.between(1, std::min<Index>(shape.tiles, 40));
+    shape.block_vectors = random.between(1, 3);
+    shape.block_channels = shape.lanes * random.between(1, 3);
+    shape.uncached_inputs = random.one_in(2);
+    shape.line_points = random.between(1, 200);
+    return cpu::make_channel_fft(problem, shape);
+  });
+}
+
+TYPED_TEST(Blocking, PlaneFft) {
+  this->check(6000, Algorithm::fft, [](const Problem& problem, Random& random) {
+    const Index rows = random_length(problem.rows, 2, random);
+    const Index cols = random_length(problem.cols, 1, random);
+    cpu::PlaneFftShape shape = cpu::plane_fft_shape(problem, rows, cols, random.one_in(2));
+    shape.slab_units = random.between(1, shape.units);
+
+    if (!shape.across_groups && random.one_in(2)) shape.repacked_units = random.between(1, 5);
+    if (random.one_in(2) && shape.filters() * shape.grid.tiles() < 200) shape.share_points = 1;
+    shape.line_points = random.between(1, 200);
+    return cpu::make_plane_fft(problem, shape);
+  });
+}
+
+TYPED_TEST(Blocking, Sweeps) { this->check(7000, Algorithm::direct, this->random_stencil); }
+
+TYPED_TEST(Blocking, SeparableSweeps) {
+  this->check(8000, Algorithm::separable, this->random_stencil);
+}
+
+TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
+  std::map<std::pair<const Method*, Border>, int> runs;
+  for (unsigned seed = 9000; seed < 9090; ++seed) {
+    Random random(seed);
+    Case test = random_case(random, std::array{Algorithm::automatic, Algorithm::winograd,
+                                               Algorithm::separable}[seed % 3]);
+    test.options.algorithm = Algorithm::automatic;
+    test.options.border = static_cast<Border>(seed % 5);
+    Data<TypeParam> data(test, random);
+    for (const Ranking::Entry& entry : rank(problem_of(test, data)).entries) {
+      if (runs[{entry.method, test.options.border}]++ > 0 && !random.one_in(3)) continue;
+      ASSERT_EQ(fault_of(*entry.candidate.build(), data, test.options.threads), "")
+          << "seed " << seed << ": " << test.describe() << ", " << entry.candidate.detail;
+    }
+  }
+  EXPECT_EQ(runs.size(), 5 * cpu::methods().size());
+}
+
+}  // namespace
+}  // namespace faltung::test
