@@ -1,12 +1,17 @@
 # The project's habits. `make help` lists them.
-.PHONY: help build build-tests run test test-cpp test-python lint format bench sanitize package clean
+.PHONY: help build build-tests test-packages run test test-cpp test-python lint format bench sanitize fuzz build-fuzzers test-fuzz package clean
 .NOTPARALLEL:
 
 PYTHON ?= python3
 SUITE ?= kernelbot
+DURATION ?= 600
 VENV := build/venv
 BIN := $(VENV)/bin
 CPP_FILES = $(shell find include src cli python tests bench -name '*.h' -o -name '*.cpp' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh')
+
+# The tests and the Python package each build the library. With ccache the second time is free.
+export CCACHE_DIR ?= $(CURDIR)/build/ccache
+CACHED = $(if $(shell command -v ccache),CMAKE_CXX_COMPILER_LAUNCHER=ccache)
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -19,11 +24,13 @@ build: ## Build the library and build/bin/faltung
 run: build ## Build, then time and check KernelBot's two problems
 	build/bin/faltung bench
 
-test: test-cpp test-python ## Run all tests
+test: test-cpp test-python test-fuzz ## Run all tests
 
-build-tests:
+test-packages:
 	@scripts/install-packages build test
-	cmake --preset test
+
+build-tests: test-packages
+	cmake --preset test $(CACHED:%=-D%)
 	cmake --build build
 
 test-cpp: build-tests ## Run the C++ tests: each instruction set that this machine has, and emulated CUDA
@@ -32,8 +39,19 @@ test-cpp: build-tests ## Run the C++ tests: each instruction set that this machi
 test-python: build-tests package ## Run the tests of the Python package and of the command
 	$(BIN)/python -m pytest
 
+build-fuzzers: test-packages
+	@scripts/install-packages fuzz
+	cmake --preset fuzz $(CACHED:%=-D%)
+	cmake --build build/fuzz
+
+test-fuzz: build-fuzzers ## Run each fuzzer briefly, from a fixed seed
+	@scripts/fuzz build/fuzz 0
+
+fuzz: build-fuzzers ## Run each fuzzer for DURATION=600 seconds
+	@scripts/fuzz build/fuzz $(DURATION) $(ARGS)
+
 lint: $(VENV)/lint.stamp ## Check formatting, clang-tidy, ruff and mypy
-	@scripts/install-packages build test lint
+	@scripts/install-packages build test fuzz lint
 	@clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
@@ -47,13 +65,13 @@ format: $(VENV)/lint.stamp ## Format all code
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
-bench: ## Time SUITE=kernelbot|large|image|small|gray|all, or planner|sweep|scaling|layouts|filter
+bench: ## Time SUITE=kernelbot|large|image|small|gray|all, or planner|sweep|scaling|layouts|filter|guard|hostile
 ifeq ($(SUITE),planner)
 	$(MAKE) build-tests
 	build/bin/faltung_planner_bench $(ARGS)
 else
 	$(MAKE) package
-	$(BIN)/python bench/$(if $(filter sweep scaling layouts filter,$(SUITE)),studies,run).py $(SUITE) $(ARGS)
+	$(BIN)/python bench/$(if $(filter sweep scaling layouts filter guard hostile,$(SUITE)),studies,run).py $(SUITE) $(ARGS)
 endif
 
 sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan
@@ -68,7 +86,7 @@ sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan
 package: $(VENV)/test.stamp ## Install the Python package into build/venv
 	@scripts/install-packages build python
 	$(BIN)/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=build/wheel \
-	  -Ccmake.define.FALTUNG_CUDA_CARDS=sm_80 .
+	  -Ccmake.define.FALTUNG_CUDA_CARDS=sm_80 $(CACHED:%=-Ccmake.define.%) .
 
 clean: ## Remove everything that was built
 	rm -rf build

@@ -40,7 +40,13 @@ def read(paths: list[Path]) -> Times:
     units, prices = zip(*(column.split("=") for column in header[5:]), strict=True)
     numbers = np.array([row[3:] for row in rows], float)
     problems = np.unique(names, return_inverse=True)[1]
-    return Times(list(units), np.array(prices, float), problems, numbers[:, 0] * numbers[:, 1], numbers[:, 2:])
+    return Times(
+        list(units),
+        np.array(prices, float),
+        problems,
+        numbers[:, 0] * numbers[:, 1],
+        numbers[:, 2:],
+    )
 
 
 def fit(times: Times) -> Array:
@@ -51,9 +57,13 @@ def fit(times: Times) -> Array:
 
     def errors(steps: Array) -> Array:
         error = np.log(times.amounts @ (times.prices * np.exp(steps)) / times.cycles)
-        drift = np.bincount(times.problems, weights**2 * error) / np.bincount(times.problems, weights**2)
+        drift = np.bincount(times.problems, weights**2 * error) / np.bincount(
+            times.problems, weights**2
+        )
         within = weights * (error - drift[times.problems])
-        return np.concatenate([within, DRIFT_STIFFNESS * (drift - drift.mean()), PRICE_STIFFNESS * steps])
+        return np.concatenate(
+            [within, DRIFT_STIFFNESS * (drift - drift.mean()), PRICE_STIFFNESS * steps]
+        )
 
     steps = least_squares(errors, np.zeros(len(times.units)), loss="soft_l1", f_scale=0.2).x
     return np.asarray(times.prices * np.exp(steps))
@@ -63,11 +73,15 @@ def regrets(times: Times, prices: Array) -> Array:
     """For each problem, the chosen plan's time over the fastest one's."""
     costs = times.amounts @ prices
     each = [times.problems == problem for problem in np.unique(times.problems)]
-    return np.array([times.cycles[own][costs[own].argmin()] / times.cycles[own].min() for own in each])
+    return np.array(
+        [times.cycles[own][costs[own].argmin()] / times.cycles[own].min() for own in each]
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("files", nargs="+", type=Path)
     times = read(parser.parse_args().files)
     prices = fit(times)

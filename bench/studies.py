@@ -1,4 +1,4 @@
-"""Compares faltung with itself: across kernel sizes, problem sizes and layouts, and with Filter.
+"""Compares faltung with itself: across sizes, layouts and inputs, with Filter and without the guard.
 
 The contenders of a comparison take turns in one process, under a memory cap, so that a shared
 machine's slow spells fall on all of them.
@@ -15,14 +15,16 @@ from typing import Any
 import numpy as np
 
 import faltung
+import hostile
 import measure
 import workloads
 from contenders import OURS, Entry, contenders
 from run import milliseconds
-from workloads import Conv
+from workloads import Array, Conv
 
 MEMORY = 12 << 30
 WORKS = {work.name: work for work in workloads.load() if isinstance(work, Conv)}
+CHOSEN: list[Conv] = []
 
 
 def ours(work: Conv, *, channels_last: bool = False, kept: bool = False, **options: Any) -> Entry:
@@ -39,6 +41,12 @@ def ours(work: Conv, *, channels_last: bool = False, kept: bool = False, **optio
     return Entry([x, weight], lambda: apply(x))
 
 
+def check(work: Conv, inputs: list[Array], output: Any, rng: np.random.Generator) -> None:
+    error = measure.relative_error(work, inputs, np.asarray(output), rng)
+    if not error <= measure.TOLERANCE:
+        raise SystemExit(f"{work.name}: the output is wrong, by {error:.1e}")
+
+
 def in_turns(entries: list[tuple[Conv, Entry]], seconds: float = 4) -> list[float]:
     """The least time of each, with new values before every call. A wrong output is an error."""
     rng = np.random.default_rng()
@@ -53,17 +61,15 @@ def in_turns(entries: list[tuple[Conv, Entry]], seconds: float = 4) -> list[floa
             output = entry.call()
             best[index] = min(best[index], time.perf_counter() - start)
             if turn == 0:
-                error = measure.relative_error(work, entry.inputs, np.asarray(output), rng)
-                if not error <= measure.TOLERANCE:
-                    raise SystemExit(f"{work.name}: the output is wrong, by {error:.1e}")
+                check(work, entry.inputs, output, rng)
             del output
     return best
 
 
 def compare(first: str, second: str, **change: Any) -> Iterator[list[str]]:
     yield ["Workload", f"{first}, ms", f"{second}, ms", "Ratio"]
-    for work in WORKS.values():
-        if work.suite == "kernelbot" or (change.get("channels_last") and work.in_channels == 1):
+    for work in CHOSEN:
+        if change.get("channels_last") and work.in_channels == 1:
             continue
         plain, changed = in_turns([(work, ours(work)), (work, ours(work, **change))])
         yield [work.name, milliseconds(plain), milliseconds(changed), f"{changed / plain:.2f}"]
@@ -75,6 +81,61 @@ def layouts() -> Iterator[list[str]]:
 
 def filters() -> Iterator[list[str]]:
     return compare("conv2d", "Filter", kept=True)
+
+
+def guard() -> Iterator[list[str]]:
+    yield ["Workload", "Fast, ms", "Default, ms", "Ratio"]
+    for work in CHOSEN:
+        fast, guarded = paired(work, {"precision": "fast"}, {})
+        ratio = np.median(guarded / fast)
+        yield [work.name, milliseconds(fast.min()), milliseconds(guarded.min()), f"{ratio:.3f}"]
+
+
+def paired(work: Conv, *variants: dict[str, Any]) -> list[Array]:
+    """Times of calls on the same arrays that differ by a few percent, in a random order."""
+    rng = np.random.default_rng()
+    x, weight = inputs = ours(work).inputs
+    times: list[list[float]] = [[] for _ in variants]
+    deadline = time.perf_counter() + 3
+    while len(times[0]) < 21 or time.perf_counter() < deadline:
+        if len(times[0]) % 8 == 0:
+            measure.refill(work, inputs, rng)
+        for index in rng.permutation(len(variants)):
+            start = time.perf_counter()
+            output = faltung.conv2d(
+                x, weight, None, work.stride, work.pads, 1, work.groups, **variants[index]
+            )
+            times[index].append(time.perf_counter() - start)
+            if len(times[index]) == 1:
+                check(work, inputs, output, rng)
+            del output
+    return [np.array(each) for each in times]
+
+
+def hostile_inputs() -> Iterator[list[str]]:
+    yield ["Input", "ms", "Over clean data", "Over the direct sum of this input"]
+    work, rng = WORKS["image-31"], np.random.default_rng()
+    clean, changed = ours(work), ours(work)
+    x, weight = changed.inputs
+    calls = [
+        clean.call,
+        changed.call,
+        lambda: faltung.conv2d(x, weight, padding=work.pads, algorithm="direct"),
+    ]
+    for name, pattern in hostile.PATTERNS.items():
+        best = [float("inf")] * len(calls)
+        for _ in range(5):
+            for entry in clean, changed:
+                measure.refill(work, entry.inputs, rng)
+                entry.inputs[1] /= np.abs(entry.inputs[1]).sum()  # So that no sum overflows.
+            pattern(x, rng)
+            for index, call in enumerate(calls):
+                start = time.perf_counter()
+                call()
+                best[index] = min(best[index], time.perf_counter() - start)
+        if not hostile.keeps_the_promise(work, changed.inputs, changed.call(), rng):
+            raise SystemExit(f"{name}: the output is wrong")
+        yield [name, milliseconds(best[1]), f"{best[1] / best[0]:.2f}", f"{best[1] / best[2]:.2f}"]
 
 
 def sweep() -> Iterator[list[str]]:
@@ -121,13 +182,29 @@ def scaling() -> Iterator[list[str]]:
     yield row(work, "max_workspace of 32 MiB", work, max_workspace=32 << 20)
 
 
-STUDIES = {"sweep": sweep, "scaling": scaling, "layouts": layouts, "filter": filters}
+STUDIES = {
+    "sweep": sweep,
+    "scaling": scaling,
+    "layouts": layouts,
+    "filter": filters,
+    "guard": guard,
+    "hostile": hostile_inputs,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=STUDIES)
-    study = STUDIES[parser.parse_args().study]
+    parser.add_argument(
+        "names", nargs="*", help="workloads or suites, for layouts, filter and guard"
+    )
+    arguments = parser.parse_args()
+    study = STUDIES[arguments.study]
+    CHOSEN.extend(
+        work
+        for work in WORKS.values()
+        if {work.name, work.suite} & set(arguments.names or [work.name])
+    )
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     for index, cells in enumerate(study()):
         print("| " + " | ".join(cells) + " |", flush=True)

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 
 namespace faltung::cli {
 namespace {
@@ -71,17 +72,46 @@ int write_in_place(const std::string& path, std::initializer_list<std::string_vi
   return error;
 }
 
-int replace(const fs::path& target, std::initializer_list<std::string_view> parts) {
-  std::string temporary = target.parent_path() / ".faltung-XXXXXX";
-  const int descriptor = mkstemp(temporary.data());
-  if (descriptor < 0) return errno;
+int fill(int descriptor, const fs::path& target, std::initializer_list<std::string_view> parts) {
   fchmod(descriptor, mode_for(target));  // Some file systems have no modes, which is fine.
-  int error = write_all(descriptor, parts);
-  if (error == 0 && fsync(descriptor) != 0) error = errno;
-  if (close(descriptor) != 0 && error == 0) error = errno;
+  const int error = write_all(descriptor, parts);
+  return error == 0 && fsync(descriptor) != 0 ? errno : error;
+}
+
+int move_into_place(const std::string& temporary, const fs::path& target, int error) {
   if (error == 0 && rename(temporary.c_str(), target.c_str()) != 0) error = errno;
   if (error != 0) unlink(temporary.c_str());
   return error;
+}
+
+// The file gets a name only once it is whole, so not even SIGKILL leaves half of one behind.
+// Nothing where the system cannot do that.
+std::optional<int> replace_unseen([[maybe_unused]] const fs::path& target,
+                                  [[maybe_unused]] std::initializer_list<std::string_view> parts) {
+  std::optional<int> result;
+#ifdef O_TMPFILE
+  const int descriptor = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY, 0600);
+  if (descriptor < 0) return result;
+  const std::string own = "/proc/self/fd/" + std::to_string(descriptor);
+  const std::string temporary = target.parent_path() / (".faltung-" + std::to_string(getpid()));
+  if (const int error = fill(descriptor, target, parts); error != 0) {
+    result = error;
+  } else if (linkat(AT_FDCWD, own.c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) == 0) {
+    result = move_into_place(temporary, target, 0);
+  }
+  close(descriptor);
+#endif
+  return result;
+}
+
+int replace(const fs::path& target, std::initializer_list<std::string_view> parts) {
+  if (const std::optional<int> error = replace_unseen(target, parts)) return *error;
+  std::string temporary = target.parent_path() / ".faltung-XXXXXX";
+  const int descriptor = mkstemp(temporary.data());
+  if (descriptor < 0) return errno;
+  int error = fill(descriptor, target, parts);
+  if (close(descriptor) != 0 && error == 0) error = errno;
+  return move_into_place(temporary, target, error);
 }
 
 // While one lives, Ctrl-C and the like wait, so that they leave no temporary file behind.

@@ -23,9 +23,11 @@ endif()
 
 # The one list of instruction sets. SVE and RVV are out because their vectors have no size, and so
 # cannot be array elements.
+set(FALTUNG_TARGETS "AVX3;AVX2;SSE4;NEON" CACHE STRING "Highway's targets to build, beside the scalar one")
+list(JOIN FALTUNG_TARGETS "|HWY_" targets)
 set(FALTUNG_HIGHWAY_DEFINITIONS
     HWY_COMPILE_ALL_ATTAINABLE
-    "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+    "HWY_DISABLED_TARGETS=(~(HWY_${targets}|HWY_EMU128|HWY_SCALAR))")
 
 if(FALTUNG_CLI)
   find_package(CLI11 2.1 CONFIG QUIET)

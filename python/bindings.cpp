@@ -11,6 +11,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "unlocked.h"
+
 namespace nb = nanobind;
 using namespace nb::literals;
 
@@ -84,6 +86,8 @@ void translate_errors(const std::exception_ptr& thrown, void* /*payload*/) {
     PyErr_SetString(PyExc_TypeError, error.what());
   } catch (const MemoryError& error) {
     PyErr_SetString(PyExc_MemoryError, error.what());
+  } catch (const Interrupted&) {
+    if (PyErr_Occurred() == nullptr) PyErr_SetNone(PyExc_KeyboardInterrupt);
   }
 }
 
@@ -120,7 +124,7 @@ void bind_conv2d(nb::module_& module) {
       "conv2d",
       [](const Input& input, const Input& weight, const std::optional<Input>& bias,
          const Output& out, const Conv2dOptions& options) {
-        const nb::gil_scoped_release unlocked;
+        const Unlocked unlocked;
         conv2d(view_of(input), view_of(weight), view_of(bias), view_of(out), options);
       },
       "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
@@ -130,7 +134,7 @@ void bind_conv2d(nb::module_& module) {
       "explain",
       [](const Input& input, const Input& weight, const std::optional<Input>& out,
          const Conv2dOptions& options) {
-        const nb::gil_scoped_release unlocked;
+        const Unlocked unlocked;
         return out ? explain(layout_of(input), view_of(weight), layout_of(*out), options)
                    : explain(layout_of(input), view_of(weight), options);
       },
@@ -155,7 +159,7 @@ void bind_reuse(nb::module_& module) {
       .def(
           "run",
           [](const Filter& self, const Input& input, const Output& out) {
-            const nb::gil_scoped_release unlocked;
+            const Unlocked unlocked;
             self(view_of(input), view_of(out));
           },
           "input"_a.noconvert(), "out"_a.noconvert());
@@ -170,7 +174,7 @@ void bind_reuse(nb::module_& module) {
           "conv2d",
           [](ResultCache& self, const Input& input, const Input& weight,
              const std::optional<Input>& bias, const Output& out, const Conv2dOptions& options) {
-            const nb::gil_scoped_release unlocked;
+            const Unlocked unlocked;
             self.conv2d(view_of(input), view_of(weight), view_of(bias), view_of(out), options);
           },
           "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
@@ -235,7 +239,7 @@ void bind_gray(nb::module_& module) {
   module.def(
       "rgb_to_gray",
       [](const Input& image, const Output& out, const GrayOptions& options) {
-        const nb::gil_scoped_release unlocked;
+        const Unlocked unlocked;
         rgb_to_gray(view_of(image), view_of(out), options);
       },
       "image"_a.noconvert(), "out"_a.noconvert(), "options"_a);
@@ -263,7 +267,7 @@ void bind_views(nb::module_& module) {
           "__init__",
           [](Plan* self, const View& input, const View& weight, const View* out,
              const Conv2dOptions& options) {
-            const nb::gil_scoped_release unlocked;  // It may be tuning.
+            const Unlocked unlocked;  // It may be tuning.
             new (self) Plan(out != nullptr ? Plan(input, weight, *out, options)
                                            : Plan(input, weight, options));
           },
@@ -276,7 +280,7 @@ void bind_views(nb::module_& module) {
              const View& out, const View& workspace, std::uintptr_t stream) {
             const std::span bytes(static_cast<std::byte*>(workspace.data),
                                   static_cast<std::size_t>(element_count(workspace.shape)));
-            const nb::gil_scoped_release unlocked;
+            const Unlocked unlocked;
             self.run(input, weight,
                      bias != nullptr ? std::optional<ConstView>(*bias) : std::nullopt, out,
                      {.workspace = bytes, .stream = pointer_to(stream)});
@@ -292,7 +296,7 @@ void bind_views(nb::module_& module) {
   });
   module.def("view_to_gray", [](const View& image, const View& out, const GrayOptions& options,
                                 std::uintptr_t stream) {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     rgb_to_gray(image, out, options, {.stream = pointer_to(stream)});
   });
 }
@@ -315,7 +319,7 @@ void bind_machine(nb::module_& module) {
   module.def(
       "measure_limits",
       [](int threads) {
-        const nb::gil_scoped_release unlocked;
+        const Unlocked unlocked;
         const MachineLimits limits = measure_limits(threads);
         return std::pair(limits.flops, limits.bytes_per_second);
       },

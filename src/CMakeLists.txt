@@ -23,12 +23,17 @@ set(common_sources
     core/view.cpp
     runtime/arena.cpp
     runtime/host.cpp
+    runtime/interrupt.cpp
     runtime/per_process.cpp
     runtime/pool.cpp
     runtime/shared_file.cpp
+    runtime/team.cpp
     runtime/threads.cpp)
 set(cpu_sources
     cpu/backend.cpp
+    cpu/guard/guarded.cpp
+    cpu/guard/mend.cpp
+    cpu/guard/mend_plan.cpp
     cpu/algorithms/channel_fft.cpp
     cpu/algorithms/channel_fft_cost.cpp
     cpu/algorithms/cost.cpp
@@ -43,11 +48,13 @@ set(cpu_sources
     cpu/algorithms/plane_fft_cost.cpp
     cpu/algorithms/stencil.cpp
     cpu/algorithms/stencil_cost.cpp
+    cpu/algorithms/watch.cpp
     cpu/algorithms/winograd.cpp
     cpu/kernels/copy.cpp
     cpu/kernels/direct_sum.cpp
     cpu/kernels/fft_pass.cpp
     cpu/kernels/gray_row.cpp
+    cpu/kernels/levels.cpp
     cpu/kernels/panel_sum.cpp
     cpu/kernels/probe.cpp
     cpu/kernels/scan.cpp
@@ -57,10 +64,9 @@ set(cpu_sources
     cpu/simd/isa.cpp)
 set(cuda_sources
     cuda/backend.cpp
-    cuda/algorithms/channel_fft.cu
     cuda/algorithms/direct.cu
     cuda/algorithms/elementwise.cu
-    cuda/algorithms/plane_fft.cu)
+    cuda/algorithms/fft.cu)
 
 add_library(faltung STATIC ${common_sources})
 add_library(faltung::faltung ALIAS faltung)
@@ -80,6 +86,9 @@ if(FALTUNG_CPU)
   target_sources(faltung PRIVATE ${cpu_sources})
   set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_DEFINITIONS
                                                         "${FALTUNG_HIGHWAY_DEFINITIONS}")
+  # Its loops are left to the compiler to vectorise.
+  set_source_files_properties(cpu/kernels/levels.cpp PROPERTIES COMPILE_OPTIONS
+                                                                "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
   target_link_libraries(faltung PRIVATE hwy::hwy)
 else()
   target_sources(faltung PRIVATE cpu/no_cpu.cpp)

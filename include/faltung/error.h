@@ -35,4 +35,10 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+// An InterruptCheck stopped the call. The output is unspecified.
+class Interrupted : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace faltung

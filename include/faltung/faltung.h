@@ -5,6 +5,7 @@
 #include "faltung/error.h"
 #include "faltung/filter.h"
 #include "faltung/gray.h"
+#include "faltung/interrupt.h"
 #include "faltung/machine.h"
 #include "faltung/options.h"
 #include "faltung/plan.h"

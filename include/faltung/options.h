@@ -54,9 +54,9 @@ enum class Border {
 enum class Algorithm { automatic, direct, fft, winograd, separable };
 
 enum class Precision {
-  automatic,
-  fast,
-  high,  // Compute in float64 and round once.
+  automatic,  // NaNs, zeros and rounding errors stay within their own windows, as in a direct sum.
+  fast,       // Without the guard that sees to that.
+  high,       // Compute in float64 and round once.
 };
 
 // Fields are only ever appended, so designated initialisers keep compiling.

@@ -15,11 +15,21 @@ Precision: TypeAlias = Literal["auto", "fast", "high"]
 
 _FLOAT32 = np.dtype(np.float32)
 _FLOAT64 = np.dtype(np.float64)
+_LARGE = 1 << 20
 
 
 # What _core.Conv2dOptions takes, as plain values that can be pickled.
 Settings: TypeAlias = tuple[
-    tuple[int, int], tuple[int, ...] | str, tuple[int, int], int, str, str, str, bool, int, int | None
+    tuple[int, int],
+    tuple[int, ...] | str,
+    tuple[int, int],
+    int,
+    str,
+    str,
+    str,
+    bool,
+    int,
+    int | None,
 ]
 
 
@@ -45,6 +55,19 @@ def parameters(weight: Any, bias: Any, dtype: np.dtype[Any]) -> tuple[Array, Arr
     if bias is None:
         return kernel, None
     return kernel, np.atleast_1d(_arrays.plain(real_array("conv2d: bias", bias), dtype))
+
+
+def operands(
+    input: Any, weight: Any, bias: Any, options: _core.Conv2dOptions
+) -> tuple[Array, Array, Array | None]:
+    image, kernel = real_array("conv2d: input", input), real_array("conv2d: weight", weight)
+    dtype = result_type(image)
+    if image.size + kernel.size > _LARGE and not image.dtype == kernel.dtype == dtype:
+        # A call that will be refused should not first convert its arrays.
+        zero = np.zeros((), dtype)
+        shapes = np.broadcast_to(zero, image.shape), np.broadcast_to(zero, kernel.shape)
+        _core.conv2d_output(*shapes, options)
+    return _arrays.plain(image, dtype), *parameters(kernel, bias, dtype)
 
 
 def settings(
@@ -103,8 +126,7 @@ def on_cpu(
     out: Any,
     options: _core.Conv2dOptions,
 ) -> Any:
-    image = input_array(input)
-    kernel, offsets = parameters(weight, bias, image.dtype)
+    image, kernel, offsets = operands(input, weight, bias, options)
     layout = _core.conv2d_output(image, kernel, options)
     return produce(
         input, out, layout, image.dtype, lambda to: convolve(image, kernel, offsets, to, options)
@@ -144,7 +166,9 @@ def conv2d(
         border: What fills the padding, as ``numpy.pad`` names it.
         out: An array to fill and return. It may overlap the input, for the price of a copy.
         algorithm: "auto" lets a cost model choose; see `explain`.
-        precision: "high" computes in float64 and rounds once.
+        precision: "auto" keeps NaNs, zeros and rounding errors within their own windows, as a
+            direct sum does. "fast" skips the guard that sees to this. "high" computes in float64
+            and rounds once.
         tune: Choose the plan by the clock, and remember it in the file that `tuning_file` names.
         threads: Overrides `set_threads` for this call.
         max_workspace: Bytes of scratch memory, 1 GiB by default.
@@ -155,7 +179,20 @@ def conv2d(
     Raises:
         ValueError, TypeError, MemoryError: `out` is then untouched.
     """
-    options = _core.Conv2dOptions(*settings(stride, padding, dilation, groups, border, algorithm, precision, tune, threads, max_workspace))
+    options = _core.Conv2dOptions(
+        *settings(
+            stride,
+            padding,
+            dilation,
+            groups,
+            border,
+            algorithm,
+            precision,
+            tune,
+            threads,
+            max_workspace,
+        )
+    )
     if _cuda.holds(input):
         return _cuda.conv2d(input, weight, bias, out, options)
     return on_cpu(_core.conv2d, input, weight, bias, out, options)
@@ -183,13 +220,25 @@ def explain(
     The result has ``algorithm``, ``workspace_bytes``, ``threads``, ``tuned`` and ``candidates``,
     and prints as a table of the candidates and their costs. With `tune`, this tunes as `conv2d` would.
     """
-    options = _core.Conv2dOptions(*settings(stride, padding, dilation, groups, border, algorithm, precision, tune, threads, max_workspace))
+    options = _core.Conv2dOptions(
+        *settings(
+            stride,
+            padding,
+            dilation,
+            groups,
+            border,
+            algorithm,
+            precision,
+            tune,
+            threads,
+            max_workspace,
+        )
+    )
     # Nothing is computed, so a layer's own parameters are welcome.
     input, weight, bias = map(_arrays.detached, (input, weight, bias))
     if _cuda.holds(input):
         return _cuda.explain(input, weight, options)
-    image = input_array(input)
-    kernel, offsets = parameters(weight, bias, image.dtype)
+    image, kernel, offsets = operands(input, weight, bias, options)
     expected = kernel.shape[:1] if kernel.ndim == 4 else (1,)
     if offsets is not None and offsets.shape != expected:
         raise ValueError(f"conv2d: bias must have shape {expected}, not {offsets.shape}")

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from . import _conv, _core, _cuda, _options
-
 from ._conv import Algorithm, Border, Precision
 from ._options import Padding, Pair
 
@@ -42,7 +41,16 @@ class Filter:
         if bias is not None and not isinstance(bias, (int, float)):
             bias = _own_copy("conv2d: bias", bias)
         settings = _conv.settings(
-            stride, padding, dilation, groups, border, algorithm, precision, tune, threads, max_workspace
+            stride,
+            padding,
+            dilation,
+            groups,
+            border,
+            algorithm,
+            precision,
+            tune,
+            threads,
+            max_workspace,
         )
         self.__setstate__((_own_copy("conv2d: weight", weight), bias, settings))
 
@@ -123,7 +131,16 @@ class ResultCache:
         """As `faltung.conv2d`. CUDA arrays always miss: comparing them would mean waiting."""
         options = _core.Conv2dOptions(
             *_conv.settings(
-                stride, padding, dilation, groups, border, algorithm, precision, tune, threads, max_workspace
+                stride,
+                padding,
+                dilation,
+                groups,
+                border,
+                algorithm,
+                precision,
+                tune,
+                threads,
+                max_workspace,
             )
         )
         if _cuda.holds(input):

@@ -13,6 +13,7 @@ Routes routes_for(const Call& call, const ConstView& weight, const Conv2dOptions
 
 Explanation explain(const Layout& input, const ConstView& weight, const Layout* output,
                     const Conv2dOptions& options) {
+  const StandardFloatMode mode;
   const Call call(input, weight, output, options);
   if (weight.device.kind == Device::Kind::cpu) {
     check_view({kConv2d, "weight"}, weight, weight.dtype, weight.shape);
@@ -29,6 +30,7 @@ void conv2d(const ConstView& input, const ConstView& weight, const View& output,
 
 void conv2d(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
             const View& output, const Conv2dOptions& options, const Resources& resources) {
+  const StandardFloatMode mode;
   const Call call(input, weight, &output, options);
   const Arrays arrays{input, weight, bias, output};
   call.check(arrays);

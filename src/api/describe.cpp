@@ -8,6 +8,7 @@ namespace {
 // Far above real use, and low enough that products of two such numbers cannot overflow.
 constexpr Index kMaxOption = Index{1} << 24;
 constexpr Index kMaxAxis = Index{1} << 36;
+constexpr Index kMaxWeights = Index{1} << 33;
 
 constexpr Argument kInput{"conv2d", "input"};
 constexpr Argument kWeight{"conv2d", "weight"};
@@ -42,6 +43,12 @@ void check_options(const Conv2dOptions& options) {
   to_string(options.precision);
 }
 
+void check_weight_size(const Layout& weight) {
+  const Index count = element_count(weight.shape);
+  if (count == 0) kWeight.refuse(weight.shape, " is empty");
+  if (count > kMaxWeights) kWeight.refuse(weight.shape, " has more than 2^33 elements");
+}
+
 void check_arrays(const Layout& input, const Layout& weight) {
   check_layout(kInput, input);
   check_layout(kWeight, weight);
@@ -60,12 +67,10 @@ void check_arrays(const Layout& input, const Layout& weight) {
     kWeight.refuse("must have shape ", rank == 2 ? "(kh, kw)" : "(K, C/groups, kh, kw)",
                    " for input ", input.shape, ", not ", weight.shape);
   }
-  if (element_count(weight.shape) == 0) kWeight.refuse(weight.shape, " is empty");
+  check_weight_size(weight);
   if (extent(input, 1) == 0 || extent(input, 2) == 0) kInput.refuse(input.shape, " has no pixels");
-  for (const auto& [argument, layout] : {std::pair{kInput, &input}, std::pair{kWeight, &weight}}) {
-    if (*std::max_element(layout->shape.begin(), layout->shape.end()) > kMaxAxis) {
-      argument.refuse(layout->shape, " has an axis longer than 2^36");
-    }
+  if (*std::max_element(input.shape.begin(), input.shape.end()) > kMaxAxis) {
+    kInput.refuse(input.shape, " has an axis longer than 2^36");
   }
 }
 
@@ -146,7 +151,7 @@ void check_weight(const Layout& weight, const Conv2dOptions& options) {
   if (weight.shape.size() != 2 && weight.shape.size() != 4) {
     kWeight.refuse("must have shape (K, C/groups, kh, kw) or (kh, kw), not ", weight.shape);
   }
-  if (element_count(weight.shape) == 0) kWeight.refuse(weight.shape, " is empty");
+  check_weight_size(weight);
   check_groups(weight, options.groups);
 }
 

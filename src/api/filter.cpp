@@ -32,6 +32,7 @@ class Filter::State {
   State(const ConstView& weight, const std::optional<ConstView>& bias, const Conv2dOptions& options,
         void* stream)
       : options_(options) {
+    const StandardFloatMode mode;
     check_weight(weight, options);
     resolve_threads(kConv2d, options.threads);
     const Site site(weight.device, stream);
@@ -50,6 +51,7 @@ class Filter::State {
   Layout output(const Layout& input) const { return conv2d_output(input, weight_, options_); }
 
   void run(const ConstView& input, const View& output, const Resources& resources) {
+    const StandardFloatMode mode;
     const Call call(input, weight_, &output, options_);
     const Arrays arrays{input, weight_, bias_, output};
     call.check(arrays);

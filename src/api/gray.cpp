@@ -99,6 +99,7 @@ Layout gray_output(const Layout& image, const GrayOptions& options) {
 
 void rgb_to_gray(const ConstView& image, const View& gray, const GrayOptions& options,
                  const Resources& resources) {
+  const StandardFloatMode mode;
   const int axis = checked_channel_axis(image, options);
   check_view(kImage, image, image.dtype, image.shape);
   check_output(kOutput, gray, image.dtype, without(image.shape, axis));

@@ -16,11 +16,15 @@ struct Plan::State {
 };
 
 Plan::Plan(const Layout& input, const Layout& weight, const Layout& output,
-           const Conv2dOptions& options)
-    : state_(std::make_shared<State>(input, weight, &output, options)) {}
+           const Conv2dOptions& options) {
+  const StandardFloatMode mode;
+  state_ = std::make_shared<State>(input, weight, &output, options);
+}
 
-Plan::Plan(const Layout& input, const Layout& weight, const Conv2dOptions& options)
-    : state_(std::make_shared<State>(input, weight, nullptr, options)) {}
+Plan::Plan(const Layout& input, const Layout& weight, const Conv2dOptions& options) {
+  const StandardFloatMode mode;
+  state_ = std::make_shared<State>(input, weight, nullptr, options);
+}
 
 void Plan::run(const ConstView& input, const ConstView& weight, const View& output,
                const Resources& resources) const {
@@ -30,6 +34,7 @@ void Plan::run(const ConstView& input, const ConstView& weight, const View& outp
 void Plan::run(const ConstView& input, const ConstView& weight,
                const std::optional<ConstView>& bias, const View& output,
                const Resources& resources) const {
+  const StandardFloatMode mode;
   const Call& call = state_->call;
   const Arrays arrays{input, weight, bias, output};
   call.check(arrays);
@@ -47,6 +52,9 @@ Algorithm Plan::algorithm() const { return state_->routes.usual().solution().alg
 
 std::size_t Plan::workspace_bytes() const { return state_->routes.usual().workspace_bytes(); }
 
-Explanation Plan::explain() const { return state_->routes.usual().explain(); }
+Explanation Plan::explain() const {
+  const StandardFloatMode mode;
+  return state_->routes.usual().explain();
+}
 
 }  // namespace faltung

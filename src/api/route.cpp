@@ -105,11 +105,22 @@ Routes::Routes(const Call& call, const TapFacts& facts)
 
 void Routes::run(const Call& call, const Operands& operands, const Site& site,
                  const Resources& resources, const std::byte* prepared) const {
-  if (crop_.taps() == whole_.taps() || call.problem.precision == Precision::fast ||
-      cpu::input_is_finite(call.problem, operands.input, Team(usual_.workers(), resources.pool))) {
-    return usual_.run(operands, site, resources, prepared);
+  const Problem& problem = call.problem;
+  const Crop all = unknown_taps(problem).support;
+  const Team team(usual_.workers(), resources.pool);
+  const bool careful = problem.precision != Precision::fast;
+  if (careful && whole_.taps() < all.taps() &&
+      !cpu::is_finite(problem.dtype, operands.weight, problem.groups * problem.out_channels,
+                      {problem.in_channels, problem.rows.kernel, problem.cols.kernel}, team)) {
+    return Route(call, all, false, false).run(operands, site, resources);
   }
-  Route(call, whole_, separable_, false).run(operands, site, resources);
+  if (careful && crop_.taps() < whole_.taps() &&
+      !cpu::is_finite(
+          problem.dtype, operands.input, problem.batch,
+          {problem.groups * problem.in_channels, problem.rows.input, problem.cols.input}, team)) {
+    return Route(call, whole_, separable_, false).run(operands, site, resources);
+  }
+  usual_.run(operands, site, resources, prepared);
 }
 
 }  // namespace faltung

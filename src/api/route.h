@@ -37,8 +37,8 @@ class Route {
   int workers_;
 };
 
-// A NaN spreads over the whole window, zero taps included. So a kernel's frame of zeros is left out
-// only for an input that has been found finite, unless the precision is "fast".
+// Zero times a NaN is a NaN. So unless the precision is "fast", a kernel's frame of zeros is left
+// out only for a finite input, and taps that meet only a border of zeros only for a finite weight.
 class Routes {
  public:
   Routes(const Call& call, const TapFacts& facts);

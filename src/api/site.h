@@ -1,11 +1,13 @@
 // Where a call runs. This hides from the operations whether that is the CPU or a CUDA device.
 #pragma once
 
+#include <new>
 #include <optional>
 
 #include "api/arrays.h"
 #include "cuda/backend.h"
 #include "runtime/arena.h"
+#include "runtime/float_mode.h"
 
 namespace faltung {
 
@@ -60,6 +62,8 @@ auto on_behalf_of(std::string_view operation, const Action& action) {
     return action();
   } catch (const MemoryError& error) {
     throw MemoryError(message(operation, ": ", error.what()));
+  } catch (const std::bad_alloc&) {
+    throw MemoryError(message(operation, ": cannot allocate memory"));
   } catch (const DeviceError& error) {
     throw DeviceError(message(operation, ": ", error.what()));
   }

@@ -31,12 +31,12 @@ class Executable {
   virtual std::size_t workspace_bytes(int workers) const = 0;
 
   // The output overlaps nothing. Allocates nothing, gives the same bits for every team, and throws
-  // only if a device fails.
+  // only if a device fails or the team is interrupted.
   virtual void run(const Operands& operands, const Context& context) const = 0;
 
   // Work that depends on the weights alone can be done once, into this many bytes that start on a
-  // cache line; 0 where that would not pay. Only `operands.weight` is read. Runs give the same bits
-  // with the result as without.
+  // cache line; 0 where that would not pay. Only `operands.weight` is read. Runs need the
+  // weights all the same, and give the same bits with the result as without.
   virtual std::size_t prepared_bytes() const { return 0; }
   virtual void prepare(const Operands& /*operands*/, const Context& /*context*/,
                        std::byte* /*prepared*/) const {}

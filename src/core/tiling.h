@@ -94,6 +94,11 @@ class AxisTiling : public Phases {
     return phase.slice(part_of(phase.count, tile_outputs_, tile % tiles_per_phase_));
   }
 
+  constexpr Index tile_of(Index output) const {
+    const Index step = outputs_of(0).step;
+    return output % step * tiles_per_phase_ + output / step / tile_outputs_;
+  }
+
  private:
   Index length_;
   Index tiles_per_phase_;

@@ -1,11 +1,23 @@
 #include "cpu/backend.h"
 
 #include "cpu/algorithms/algorithms.h"
+#include "cpu/guard/guarded.h"
 #include "cpu/simd/isa.h"
 
 namespace faltung::cpu {
 
-std::span<const Method> methods() { return kMethods; }
+std::span<const Method> methods() {
+  static constexpr Method kMethods[] = {
+      {Algorithm::direct, offer_direct},
+      {Algorithm::direct, offer_panel_direct},
+      {Algorithm::direct, offer_stencil},
+      {Algorithm::fft, guarded<offer_channel_fft>},
+      {Algorithm::fft, guarded<offer_plane_fft>},
+      {Algorithm::winograd, guarded<offer_winograd>},
+      {Algorithm::separable, guarded<offer_separable>},
+  };
+  return kMethods;
+}
 
 std::string_view instruction_set() { return to_string(active_isa()); }
 

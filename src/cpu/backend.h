@@ -12,8 +12,9 @@ namespace faltung::cpu {
 
 std::span<const Method> methods();
 
-bool input_is_finite(const Problem& problem, const Tensor<const void>& input, const Team& team);
-double finite_check_cycles(const Problem& problem);
+bool is_finite(DType dtype, const Tensor<const void>& array, Index items, Extents size,
+               const Team& team);
+double finite_check_cycles(const Problem& problem);  // For its input.
 
 // The result overlaps nothing.
 void convert_to_gray(const GrayProblem& problem, const Team& team);

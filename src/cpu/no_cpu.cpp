@@ -12,8 +12,8 @@ namespace {
 }  // namespace
 
 std::span<const Method> methods() { refuse(); }
-bool input_is_finite(const Problem& /*problem*/, const Tensor<const void>& /*input*/,
-                     const Team& /*team*/) {
+bool is_finite(DType /*dtype*/, const Tensor<const void>& /*array*/, Index /*items*/,
+               Extents /*size*/, const Team& /*team*/) {
   refuse();
 }
 double finite_check_cycles(const Problem& /*problem*/) { refuse(); }

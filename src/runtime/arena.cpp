@@ -44,6 +44,13 @@ class Arena {
     }
     if (block.size() >= bytes) return block;
     block = Pages();
+    try {
+      return Pages(bytes);
+    } catch (const MemoryError&) {
+      const std::lock_guard lock(mutex_);  // The idle blocks may be what is in the way.
+      idle_.clear();
+      idle_bytes_ = 0;
+    }
     return Pages(bytes);
   }
 

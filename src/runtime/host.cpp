@@ -50,7 +50,7 @@ std::optional<int> quota_of_group(const std::filesystem::path& group) {
     std::ifstream(group / "cpu.cfs_period_us") >> period;
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
-  return static_cast<int>(std::min(std::ceil(quota / period), 1e6));
+  return static_cast<int>(std::clamp(std::ceil(quota / period), 1.0, 1e6));
 }
 
 struct Cores {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <mutex>
 
+#include "runtime/float_mode.h"
 #include "runtime/per_process.h"
 
 namespace faltung {
@@ -105,6 +106,7 @@ class Pool {
   }
 
   [[noreturn]] void serve() {
+    const StandardFloatMode mode;
     std::unique_lock lock(mutex_);
     for (;;) {
       if (Job* job = job_with_room()) {

@@ -7,10 +7,13 @@
 #include <string_view>
 #include <utility>
 
+#include "faltung/interrupt.h"
 #include "faltung/threads.h"
-#include "runtime/pool.h"
 
 namespace faltung {
+
+// FALTUNG_THREADS, else OMP_NUM_THREADS, else the usable cores.
+int threads_from_environment();
 
 // Checks a `threads` option, and puts the default in place of 0.
 int resolve_threads(std::string_view operation, int requested);
@@ -28,33 +31,28 @@ class Team {
         borrowed_(borrowed) {}
 
   int size() const { return workers_; }
-  Team at_most(int workers) const { return Team(std::min(workers, workers_), borrowed_); }
+  Team at_most(int workers) const {
+    Team fewer = *this;
+    fewer.workers_ = std::min(workers, workers_);
+    return fewer;
+  }
+
+  // Throws Interrupted if the caller wants that. Tasks that can be long call it now and then.
+  void checkpoint() const {
+    if (interrupt_ != nullptr) interrupt_->check();
+  }
 
   // Calls body(task, worker) for each task in [0, tasks), and returns when all are done. No two
-  // calls with the same worker, which is below size(), run at once. `body` must not throw.
+  // calls with the same worker, which is below size(), run at once. `body` throws nothing
+  // but Interrupted.
   template <class Body>
   void for_each(std::int64_t tasks, const Body& body) const {
-    const int workers = static_cast<int>(std::min<std::int64_t>(workers_, tasks));
-    struct Queue {
-      const Body& body;
-      std::int64_t tasks;
-      std::atomic<std::int64_t> next{0};
-    } queue{body, tasks};
-    const ThreadPool::Work drain = [](void* context, int worker) {
-      Queue& shared = *static_cast<Queue*>(context);
-      for (;;) {
-        const std::int64_t task = shared.next.fetch_add(1, std::memory_order_relaxed);
-        if (task >= shared.tasks) return;
-        shared.body(task, worker);
-      }
-    };
-    if (workers <= 1) {
-      drain(&queue, 0);
-    } else if (borrowed_ != nullptr) {
-      borrowed_->run(workers, drain, &queue);
-    } else {
-      run_on_pool(workers, drain, &queue);
-    }
+    run(
+        tasks,
+        [](const void* erased, std::int64_t task, int worker) {
+          (*static_cast<const Body*>(erased))(task, worker);
+        },
+        &body);
   }
 
   // The same for body(first, end, worker), with runs of tasks that shorten towards the end. A
@@ -67,6 +65,7 @@ class Team {
         const std::int64_t end =
             workers_ == 1 ? tasks : first + 1 + (tasks - first) / (3 * workers_);
         if (!taken.compare_exchange_weak(first, end, std::memory_order_relaxed)) continue;
+        checkpoint();
         body(std::exchange(first, end), end, worker);
       }
     });
@@ -76,13 +75,21 @@ class Team {
   template <class Body>
   void for_each_with_next(std::int64_t tasks, const Body& body) const {
     for_each_run(tasks, [&](std::int64_t first, std::int64_t end, int worker) {
-      for (; first < end; ++first) body(first, first + 1 < end ? first + 1 : -1, worker);
+      for (; first < end; ++first) {
+        checkpoint();
+        body(first, first + 1 < end ? first + 1 : -1, worker);
+      }
     });
   }
 
  private:
+  using Task = void (*)(const void* body, std::int64_t task, int worker);
+
+  void run(std::int64_t tasks, Task task, const void* body) const;
+
   int workers_;
   ThreadPool* borrowed_;
+  InterruptCheck* interrupt_ = InterruptCheck::of_this_thread();
 };
 
 }  // namespace faltung

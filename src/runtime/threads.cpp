@@ -37,18 +37,6 @@ std::optional<int> parse_count(std::string_view text) {
   return count;
 }
 
-int threads_from_environment() {
-  if (const std::string_view ours = variable("FALTUNG_THREADS"); !ours.empty()) {
-    if (const std::optional<int> count = parse_count(ours)) return *count;
-    throw ValueError(message("FALTUNG_THREADS must be a whole number from 1 to ", kMaxThreads,
-                             ", not \"", ours, "\""));
-  }
-  // OpenMP's variable is a list, outermost level first. It is not ours to refuse.
-  const std::string_view theirs = variable("OMP_NUM_THREADS");
-  return parse_count(trimmed(theirs.substr(0, theirs.find(','))))
-      .value_or(std::min(usable_cores(), kMaxThreads));
-}
-
 struct Environment {
   int threads = threads_from_environment();
 };
@@ -61,6 +49,18 @@ void check_count(std::string_view operation, int count) {
 }
 
 }  // namespace
+
+int threads_from_environment() {
+  if (const std::string_view ours = variable("FALTUNG_THREADS"); !ours.empty()) {
+    if (const std::optional<int> count = parse_count(ours)) return *count;
+    throw ValueError(message("FALTUNG_THREADS must be a whole number from 1 to ", kMaxThreads,
+                             ", not \"", ours, "\""));
+  }
+  // OpenMP's variable is a list, outermost level first. It is not ours to refuse.
+  const std::string_view theirs = variable("OMP_NUM_THREADS");
+  return parse_count(trimmed(theirs.substr(0, theirs.find(','))))
+      .value_or(std::min(usable_cores(), kMaxThreads));
+}
 
 void set_threads(int count) {
   check_count("set_threads", count);

@@ -1,3 +1,9 @@
+add_library(test_support STATIC support/cases.cpp support/hostile.cpp)
+target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(test_support PUBLIC faltung::faltung)
+target_compile_options(test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+faltung_warnings(test_support)
+
 add_executable(
   faltung_tests
   blocking_test.cpp
@@ -9,14 +15,13 @@ add_executable(
   lane_fft_test.cpp
   main.cpp
   plan_test.cpp
+  process_test.cpp
+  promise_test.cpp
   reuse_test.cpp
-  support/cases.cpp
   taps_test.cpp
   threads_test.cpp
   trial_test.cpp)
-target_include_directories(faltung_tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(faltung_tests PRIVATE faltung::faltung GTest::gtest)
-target_compile_options(faltung_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(faltung_tests PRIVATE test_support GTest::gtest)
 faltung_warnings(faltung_tests)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
@@ -37,3 +42,9 @@ if(NOT FALTUNG_SANITIZE)
   faltung_warnings(faltung_allocation_test)
   add_test(NAME allocation COMMAND faltung_allocation_test)
 endif()
+
+# Under AddressSanitizer it replaces operator new too.
+add_executable(faltung_stress_test stress_test.cpp)
+target_link_libraries(faltung_stress_test PRIVATE test_support GTest::gtest_main)
+faltung_warnings(faltung_stress_test)
+add_test(NAME stress COMMAND faltung_stress_test)

@@ -98,7 +98,9 @@ TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
     Data<TypeParam> data(test, random);
     for (const Ranking::Entry& entry : rank(problem_of(test, data)).entries) {
       if (runs[{entry.method, test.options.border}]++ > 0 && !random.one_in(3)) continue;
-      ASSERT_EQ(fault_of(*entry.candidate.build(), data, test.options.threads), "")
+      ASSERT_EQ(fault_of(*entry.candidate.build(), data, test.options.threads,
+                         entry.algorithm != Algorithm::direct),
+                "")
           << "seed " << seed << ": " << test.describe() << ", " << entry.candidate.detail;
     }
   }

@@ -10,17 +10,10 @@
 #include "runtime/team.h"
 #include "support/cases.h"
 #include "support/errors.h"
+#include "support/sanitizers.h"
 
 namespace faltung::test {
 namespace {
-
-#if defined(__SANITIZE_THREAD__)
-constexpr bool kThreadSanitizer = true;
-#elif defined(__has_feature)
-constexpr bool kThreadSanitizer = __has_feature(thread_sanitizer);
-#else
-constexpr bool kThreadSanitizer = false;
-#endif
 
 class Calls : public testing::Test {
  protected:

@@ -21,10 +21,10 @@ target_compile_definitions(faltung_emulated PRIVATE FALTUNG_VERSION="${PROJECT_V
 target_link_libraries(faltung_emulated PUBLIC cuda_emulator Threads::Threads)
 faltung_warnings(faltung_emulated)
 
-add_executable(faltung_emulated_test device_test.cpp ../cpp/support/cases.cpp)
+add_executable(faltung_emulated_test device_test.cpp ../cpp/support/cases.cpp ../cpp/support/hostile.cpp)
 target_link_libraries(faltung_emulated_test PRIVATE faltung_emulated)
 faltung_warnings(faltung_emulated_test)
-foreach(check kernelbot_tests random_problems every_tile_height tight_workspace types_and_precision
+foreach(check kernelbot_tests random_problems promise every_tile_height tight_workspace types_and_precision
               gray streams_and_graphs overlapping_output refusals filter_and_tuner)
   add_test(NAME emulated.${check} COMMAND faltung_emulated_test ${check})
 endforeach()

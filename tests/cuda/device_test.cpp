@@ -14,6 +14,7 @@
 #include "planner/ranking.h"
 #include "support/errors.h"
 #include "support/gray_case.h"
+#include "support/hostile.h"
 
 namespace faltung::test {
 namespace {
@@ -28,23 +29,28 @@ void convolve(const DeviceData<T>& data, const Conv2dOptions& options,
          {.workspace = workspace, .stream = test_stream()});
 }
 
-// Runs the candidates that `wanted` picks, each on a workspace of just its size. Gives their
-// details.
-template <class T, class Wanted>
-std::vector<std::string> run_candidates(const Case& shape, Random& random, const Wanted& wanted) {
-  Data<T> host(shape, random);
-  DeviceData<T> data(host);
+// On a workspace of just its size.
+template <class T>
+void run_candidate(const Candidate& candidate, const DeviceData<T>& data) {
   const auto bias = data.bias_view();
   const Operands operands{as_tensor<const void>(data.input.view()),
                           as_tensor<const void>(data.weight.view()), bias ? bias->data : nullptr,
                           bias ? bias->strides[0] : 0, as_tensor(data.output.view())};
+  const auto plan = candidate.build();
+  const DeviceMemory workspace(plan->workspace_bytes(1));
+  plan->run(operands, {workspace.bytes().data(), Team(1), test_stream()});
+}
+
+// Runs and checks the candidates that `wanted` picks. Gives their details.
+template <class T, class Wanted>
+std::vector<std::string> run_candidates(const Case& shape, Random& random, const Wanted& wanted) {
+  Data<T> host(shape, random);
+  DeviceData<T> data(host);
   std::vector<std::string> details;
   for (const auto& [algorithm, candidate, method] :
        rank(describe(data.input.view(), data.weight.view(), shape.options)).entries) {
     if (!wanted(candidate)) continue;
-    const auto plan = candidate.build();
-    const DeviceMemory workspace(plan->workspace_bytes(1));
-    plan->run(operands, {workspace.bytes().data(), Team(1), test_stream()});
+    run_candidate(candidate, data);
     data.require_right(shape.describe() + ", " + candidate.detail);
     details.push_back(candidate.detail);
   }
@@ -81,7 +87,9 @@ void random_problems() {
   std::map<std::string, int> runs;
   for (unsigned seed = 0; seed < 200; ++seed) {
     Random random(seed);
-    const Case shape = random_case(random);
+    Case shape = random_case(random);
+    // With small kernels the guard redoes many tiles, which would hide an FFT's faults.
+    if (seed % 4 != 0) shape.options.precision = Precision::fast;
     const auto sampled = [&](const Candidate& candidate) {
       return candidate.flops <= kMostFlops && random.one_in(3);
     };
@@ -91,6 +99,42 @@ void random_problems() {
   for (const auto& [kind, count] : runs) std::cout << "  " << kind << ": " << count << " runs\n";
   require(runs.size() == 4, "a kind of plan never ran");
 }
+
+// Counts the plans that break the promise on hostile values.
+int promise_breakers(Precision precision, unsigned seeds) {
+  int broken = 0;
+  std::set<std::string> kinds;
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    Random random(seed);
+    Case shape = seed % 2 == 0 ? random_case(random) : roomy_case(random, Algorithm::automatic);
+    shape.options.precision = precision;
+    Hostile<float> host(shape, random);
+    const DeviceData<float> data(host);
+    std::set<std::string> tried;
+    for (const auto& [algorithm, candidate, method] :
+         rank(describe(data.input.view(), data.weight.view(), shape.options)).entries) {
+      const std::string kind = kind_of(candidate.detail);
+      if (candidate.flops > kMostFlops || !tried.insert(kind).second) continue;
+      if (algorithm == Algorithm::direct && !random.one_in(4)) continue;
+      kinds.insert(kind);
+      run_candidate(candidate, data);
+      data.output.download();
+      const std::string fault = host.broken_promise();
+      require(fault.empty() || precision == Precision::fast, "seed " + std::to_string(seed) + ", " +
+                                                                 shape.describe() + ", " +
+                                                                 candidate.detail + ": " + fault);
+      broken += fault.empty() ? 0 : 1;
+    }
+  }
+  require(kinds.size() == 4, "a kind of plan never ran");
+  return broken;
+}
+
+void promise() {
+  promise_breakers(Precision::automatic, 100);
+  require(promise_breakers(Precision::fast, 20) >= 10, "the values are not hostile enough");
+}
+void slow_promise() { promise_breakers(Precision::automatic, 1500); }
 
 void filter_and_tuner() {
   const std::filesystem::path file =
@@ -324,6 +368,7 @@ void slow_kernelbot_5() {
 const std::pair<std::string_view, void (*)()> kChecks[] = {
     {"kernelbot_tests", kernelbot_tests},
     {"random_problems", random_problems},
+    {"promise", promise},
     {"every_tile_height", every_tile_height},
     {"tight_workspace", tight_workspace},
     {"types_and_precision", types_and_precision},
@@ -333,6 +378,7 @@ const std::pair<std::string_view, void (*)()> kChecks[] = {
     {"refusals", refusals},
     {"filter_and_tuner", filter_and_tuner},
     {"slow_kernelbot_tests", slow_kernelbot_tests},
+    {"slow_promise", slow_promise},
     {"slow_kernelbot_5", slow_kernelbot_5},
 };
 

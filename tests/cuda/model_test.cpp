@@ -8,6 +8,7 @@
 #include "api/describe.h"
 #include "cuda/schedules/channel_fft.h"
 #include "cuda/schedules/direct.h"
+#include "cuda/schedules/guarded.h"
 #include "cuda/schedules/plane_fft.h"
 #include "cuda/schedules/ranked.h"
 #include "faltung/plan.h"
@@ -62,14 +63,15 @@ TEST(Model, PutsTheLastBenchmarkWellBelowThatDesign) {
   const Layout input = on_gpu({1, 128, 256, 256});
   const Layout weight = on_gpu({128, 128, 32, 32});
   EXPECT_EQ(Plan(input, weight).explain().candidates.front().detail,
-            ranked<ChannelFft>(describe(input, weight, {})).front().schedule.detail());
-  const double total = best_milliseconds<ChannelFft>(input.shape, weight.shape, {});
+            ranked<Guarded<ChannelFft>>(describe(input, weight, {})).front().schedule.detail());
+  const double total = best_milliseconds<Guarded<ChannelFft>>(input.shape, weight.shape, {});
   EXPECT_LE(1.5 * total, 0.46 + 0.28 + 1.39 + 0.20);
 }
 
 TEST(Model, PrefersTheOneBlockFftForALargeDepthwiseKernel) {
   const Conv2dOptions options{.padding = 15, .groups = 128};
-  const double fft = best_milliseconds<PlaneFft>({8, 128, 56, 56}, {128, 1, 31, 31}, options);
+  const double fft =
+      best_milliseconds<Guarded<PlaneFft>>({8, 128, 56, 56}, {128, 1, 31, 31}, options);
   EXPECT_LT(fft, best_milliseconds<Direct>({8, 128, 56, 56}, {128, 1, 31, 31}, options));
 }
 

@@ -209,3 +209,40 @@ def test_bench_prints_both_suites():
         if line.endswith("%")
     ]
     assert rows == ["test-1", "test-2", "test-3", "test-4", "test-5", "128", "256", "512"]
+
+
+def test_a_full_disk_is_reported():
+    assert "No space left on device" in run("conv x.npy w.npy -o /dev/full", 1)
+
+
+def test_a_kill_while_writing_leaves_the_old_file_or_the_new():
+    np.save("x.npy", np.ones((4000, 4000), "f"))
+    np.save("w.npy", [[2.0]])
+
+    def is_writing(child):
+        with open(f"/proc/{child.pid}/io") as counts:
+            return int(dict(line.split(": ") for line in counts)["wchar"]) > 0
+
+    with subprocess.Popen([COMMAND, "conv", "x.npy", "w.npy", "-o", "x.npy"]) as child:
+        while child.poll() is None and not is_writing(child):
+            pass
+        child.kill()
+    whole = np.load("x.npy")
+    assert whole.shape == (4000, 4000)
+    assert whole.min() == whole.max() in (1, 2)
+    assert all(np.load(name).size > 0 for name in os.listdir())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("conv huge.npy w.npy -o y.npy", "the file is truncated"),
+        ("conv - w.npy -o y.npy", "cannot allocate"),
+        ("conv x.npy w.npy -o y.npy --padding 1000000000", "padding must be from 0 to"),
+        ("conv x.npy w.npy -o y.npy --padding 1000000", "cannot allocate"),
+    ],
+)
+def test_refusals_under_a_memory_cap(line, message):
+    Path("huge.npy").write_bytes(claim := header_with((1, 4, 250_000, 250_000)))
+    limit = resource.RLIMIT_DATA, (1 << 30, 1 << 30)
+    assert message in run(line, 1, input=claim, preexec_fn=lambda: resource.setrlimit(*limit))

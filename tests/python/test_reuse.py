@@ -68,7 +68,9 @@ def test_the_cache_compares_bytes_not_values():
     assert (cache.hits, cache.misses) == (1, 3)
 
 
-@pytest.mark.parametrize("keep", [lambda y: y, lambda y: y[5:, ::2].T, torch.from_numpy, memoryview])
+@pytest.mark.parametrize(
+    "keep", [lambda y: y, lambda y: y[5:, ::2].T, torch.from_numpy, memoryview]
+)
 def test_a_results_memory_is_not_reused_while_anything_sees_it(keep):
     x = np.ones((700, 700), np.float32)
     kept = keep(faltung.conv2d(x, [[3]]))

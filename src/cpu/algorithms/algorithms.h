@@ -13,11 +13,4 @@ Offer offer_plane_fft(const Problem& problem);
 Offer offer_winograd(const Problem& problem);
 Offer offer_separable(const Problem& problem);
 
-inline constexpr Method kMethods[] = {
-    {Algorithm::direct, offer_direct},       {Algorithm::direct, offer_panel_direct},
-    {Algorithm::direct, offer_stencil},      {Algorithm::fft, offer_channel_fft},
-    {Algorithm::fft, offer_plane_fft},       {Algorithm::winograd, offer_winograd},
-    {Algorithm::separable, offer_separable},
-};
-
 }  // namespace faltung::cpu

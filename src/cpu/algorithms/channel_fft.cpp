@@ -1,9 +1,11 @@
 #include "cpu/algorithms/channel_fft.h"
 
 #include <array>
+#include <atomic>
 
 #include "cpu/algorithms/lane_fft.h"
 #include "cpu/algorithms/typed.h"
+#include "cpu/algorithms/watch.h"
 #include "cpu/algorithms/window.h"
 #include "cpu/kernels/spectrum.h"
 
@@ -14,7 +16,7 @@ namespace {
 constexpr Index kChannelsPerFilterTask = 8;
 
 template <class Stored, class T>
-class ChannelFft final : public Executable {
+class ChannelFft final : public Watchable {
  public:
   ChannelFft(const Problem& problem, const ChannelFftShape& shape)
       : problem_(problem),
@@ -27,14 +29,23 @@ class ChannelFft final : public Executable {
     return cpu::workspace_bytes(shape_, workers);
   }
 
-  void run(const Operands& operands, const Context& context) const override {
+  // The filters' transforms are shared by all tiles, so a whole image is done best.
+  Exposure exposure() const override {
+    return {kFftSmear, real(2 * shape_.us() * shape_.vs()), problem_.rows.output(),
+            problem_.cols.output()};
+  }
+
+  void run_watched(const Operands& operands, const Context& context,
+                   const Watch* watch) const override {
     const Team& team = context.team;
     const Buffers buffers(shape_, team.size(), context.workspace);
     const Index round_vectors = shape_.blocks_at_once(team.size()) * shape_.block_vectors;
     for (Index group = 0; group < problem_.groups; ++group) {
       for (Index slab = 0; slab * shape_.slab_tiles < shape_.tiles; ++slab) {
-        Round round{operands, buffers, group, part_of(shape_.tiles, shape_.slab_tiles, slab), {}};
+        Round round{operands, watch, buffers, group, part_of(shape_.tiles, shape_.slab_tiles, slab),
+                    {}};
         transform_inputs(round, team);
+        if (watch != nullptr && !inspect_tiles(round, team)) continue;
         for (Index index = 0; index * round_vectors < shape_.out_vectors; ++index) {
           round.out_vectors = part_of(shape_.out_vectors, round_vectors, index);
           transform_filter_rows(round, team);
@@ -52,6 +63,7 @@ class ChannelFft final : public Executable {
   // What the stages are working on.
   struct Round {
     const Operands& operands;
+    const Watch* watch;
     const Buffers& buffers;
     Index group;
     Range tiles;
@@ -68,14 +80,31 @@ class ChannelFft final : public Executable {
       const Index tile = by_tile ? task / vectors : task % round.tiles.count;
       const Index vector = by_tile ? task % vectors : task / round.tiles.count;
       const Scratch scratch = round.buffers.worker(worker);
-      const Index live = transform_input_rows(round, tile_at(round, tile), vector, scratch);
+      Extremes<T> seen;
+      const Index live = transform_input_rows(round, tile_at(round, tile), vector, scratch, seen);
+      peaks_of(round, tile)[vector] = seen.of_lanes({0, shape_.lanes});
       transform_input_columns(round, tile, vector, live, scratch);
     });
   }
 
+  // False if none of them need be finished.
+  bool inspect_tiles(const Round& round, const Team& team) const {
+    std::atomic<bool> wanted{false};
+    const double cycles = real(round.tiles.count * shape_.us() * shape_.vs());
+    team.at_most(useful_workers(cycles, team.size()))
+        .for_each(round.tiles.count, [&](Index index, int /*worker*/) {
+          Peak* peaks = peaks_of(round, index);
+          for (Index vector = 1; vector < shape_.channel_vectors(); ++vector)
+            peaks->add(peaks[vector]);
+          const Tile tile = tile_at(round, index);
+          if (!tile.empty() && round.watch->inspect(tile, {round.group, 1}, peaks)) wanted = true;
+        });
+    return wanted;
+  }
+
   // Fills the scratch plane, and returns how many of its rows are not zero.
   Index transform_input_rows(const Round& round, const Tile& tile, Index vector,
-                             const Scratch& scratch) const {
+                             const Scratch& scratch, Extremes<T>& seen) const {
     if (tile.empty()) return 0;
     const Bordered<Stored> image =
         input_of<Stored>(problem_, round.operands, tile.image, round.group);
@@ -93,6 +122,8 @@ class ChannelFft final : public Executable {
         lane += source.channels.count;
       }
       clear_lanes_from(channels.count, scratch, part.count, shape_.us());
+      if (round.watch != nullptr)
+        scan_.add_extremes(lines.data, 1, 0, 2 * part.count * shape_.us(), seen);
       row_fft_.forward(lines.read_only(), lines, plane.at(part.first), part.count, shape_.us());
     });
     return height;
@@ -242,13 +273,19 @@ class ChannelFft final : public Executable {
     const Range channels = out_channels_of(round, vector);
     std::array<T, kMaxLanes> bias{};
     load_bias<Stored>(round.operands, channels, bias.data());
+    Floors<T> floors;
+    for (Index lane = 0; lane < channels.count && round.watch != nullptr; ++lane) {
+      if (round.watch->is_non_negative(*peaks_of(round, index), channels.first + lane))
+        floors.raise(lane);
+    }
     const T scale = static_cast<T>(1 / static_cast<double>(shape_.us() * shape_.vs()));
     const Planes<Stored> image = round.operands.output.template as<Stored>().item(tile.image);
     const Lines<T> spectra = outputs_of(round, vector, index);
     const Lines<T> lines = real_lines(scratch);
     for_each_part(tile.rows.count, shape_.lines_at_once(shape_.us()), [&](Range part) {
       row_fft_.inverse(spectra.at(part.first).read_only(), lines, lines, part.count, shape_.us());
-      spectrum_.scale_and_shift(lines.data, 2 * part.count * shape_.us(), scale, bias.data());
+      spectrum_.scale_and_shift(lines.data, 2 * part.count * shape_.us(), scale, bias.data(),
+                                floors.vector());
       for (Index half = 0; half < 2; ++half) {
         const Samples cols = tile.cols.slice(part_of(tile.cols.count, shape_.us(), half));
         store_window(store_, half_of(halves(scratch), half).read_only(),
@@ -297,6 +334,10 @@ class ChannelFft final : public Executable {
     return shape_.grid.at(round.tiles.first + index);
   }
 
+  Peak* peaks_of(const Round& round, Index tile) const {
+    return round.buffers.peaks + tile * shape_.channel_vectors();
+  }
+
   Range out_channels_of(const Round& round, Index vector) const {
     const Range own =
         part_of(problem_.out_channels, shape_.lanes, round.out_vectors.first + vector);
@@ -329,6 +370,7 @@ class ChannelFft final : public Executable {
   LaneFft<T> row_fft_;
   LaneFft<T> column_fft_;
   SpectrumKernels<T> spectrum_ = spectrum_kernels<T>();
+  ScanKernels<T> scan_ = scan_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
 };

@@ -18,11 +18,11 @@
 #include <memory>
 
 #include "core/algorithm.h"
-
 #include "core/workspace.h"
 #include "cpu/algorithms/cost.h"
 #include "cpu/algorithms/fft_recipe.h"
 #include "cpu/algorithms/tile_grid.h"
+#include "cpu/kernels/scan.h"
 
 namespace faltung::cpu {
 
@@ -89,6 +89,7 @@ struct ChannelFftBuffers {
     filter_rows = take(carver, blocks * shape.us() * shape.filter_row_pitch());
     outputs = take(carver, blocks * shape.block_vectors * shape.slab_tiles * shape.us() *
                                shape.output_pitch());
+    peaks = carver.take<Peak>(shape.slab_tiles * shape.channel_vectors());
     shared_bytes_ = carver.used();
     carve_worker(carver);
     worker_bytes_ = carver.used() - shared_bytes_;
@@ -103,6 +104,7 @@ struct ChannelFftBuffers {
   T* inputs;
   T* filter_rows;
   T* outputs;
+  Peak* peaks;  // [tile][channel vector], and in the end each tile's own in its first.
   std::size_t bytes;
 
  private:

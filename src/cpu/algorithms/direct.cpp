@@ -132,7 +132,7 @@ class Direct final : public Executable {
   void run(const Operands& operands, const Context& context) const override {
     context.team.for_each(shape_.tasks(problem_), [&](Index task, int worker) {
       Carver carver(context.workspace + workspace_bytes(worker));
-      compute_block(operands, block_of(task), Scratch<T>(shape_, carver));
+      compute_block(operands, block_of(task), Scratch<T>(shape_, carver), context.team);
     });
   }
 
@@ -166,8 +166,8 @@ class Direct final : public Executable {
     return {task / problem_.groups, group, channels, rows, cols};
   }
 
-  void compute_block(const Operands& operands, const Block& block,
-                     const Scratch<T>& scratch) const {
+  void compute_block(const Operands& operands, const Block& block, const Scratch<T>& scratch,
+                     const Team& team) const {
     const Index spots = list_spots(block, scratch);
     load_bias<Stored>(operands, block.channels, scratch.bias);
     const Index col_passes = shape_.cols.passes();
@@ -179,6 +179,7 @@ class Direct final : public Executable {
           part_of(problem_.in_channels, shape_.pass_channels, index / col_passes / row_passes),
           part_of(problem_.rows.kernel, shape_.rows.taps, index / col_passes % row_passes),
           part_of(problem_.cols.kernel, shape_.cols.taps, index % col_passes)};
+      team.checkpoint();
       stage_inputs(operands, block, pass, scratch);
       gather_weights(operands, block, pass, scratch);
       list_taps(pass, scratch);

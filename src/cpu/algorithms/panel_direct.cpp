@@ -131,6 +131,7 @@ class PanelDirect final : public Executable {
         upcoming.during(panels.count * ceil_div(shape_.taps, shape_.pass_taps) * shape_.pixels());
       }
       for (Index panel = panels.first; panel < panels.end(); ++panel) {
+        context.team.checkpoint();
         multiply(operands, tile, group, panel,
                  weights + (group * shape_.panels.count() + panel) * shape_.panel_size(), scratch,
                  upcoming);

@@ -1,9 +1,11 @@
 #include "cpu/algorithms/plane_fft.h"
 
 #include <array>
+#include <mutex>
 
 #include "cpu/algorithms/plane_transform.h"
 #include "cpu/algorithms/typed.h"
+#include "cpu/algorithms/watch.h"
 
 namespace faltung::cpu {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 constexpr Index kRepackedRows = 16;  // At a time.
 
 template <class Stored, class T>
-class PlaneFft final : public Executable {
+class PlaneFft final : public Watchable {
  public:
   PlaneFft(const Problem& problem, const PlaneFftShape& shape)
       : problem_(problem),
@@ -38,16 +40,21 @@ class PlaneFft final : public Executable {
     transform_filters(operands, buffers, context.team, {0, shape_.units}, reinterpret_cast<T*>(to));
   }
 
-  void run(const Operands& operands, const Context& context) const override {
+  Exposure exposure() const override {
+    return exposure_of(shape_.grid, kFftSmear, real(2 * shape_.us() * shape_.vs()));
+  }
+
+  void run_watched(const Operands& operands, const Context& context,
+                   const Watch* watch) const override {
     const Buffers buffers(shape_, context.team.size(), context.workspace);
     if (context.prepared != nullptr) {
-      return convolve(operands, buffers, context.team, {0, shape_.units},
+      return convolve(operands, watch, buffers, context.team, {0, shape_.units},
                       reinterpret_cast<const T*>(context.prepared));
     }
     for (Index slab = 0; slab * shape_.slab_units < shape_.units; ++slab) {
       const Range units = part_of(shape_.units, shape_.slab_units, slab);
       transform_filters(operands, buffers, context.team, units, buffers.filters);
-      convolve(operands, buffers, context.team, units, buffers.filters);
+      convolve(operands, watch, buffers, context.team, units, buffers.filters);
     }
   }
 
@@ -63,6 +70,10 @@ class PlaneFft final : public Executable {
     // What forward transforms prefetch, and what inverse ones do. A team prefetches nothing.
     Upcoming inputs = {};
     Upcoming outputs = {};
+    const Watch* watch = nullptr;
+    Extremes<T> seen = {};  // In the tile so far.
+    std::mutex seen_mutex = {};
+    std::array<Peak, kMaxLanes> peaks = {};  // For each of its groups.
 
     Upcoming* if_alone(Upcoming& upcoming) const { return team == nullptr ? &upcoming : nullptr; }
 
@@ -124,7 +135,7 @@ class PlaneFft final : public Executable {
             transform_.transform_rows(crew.own.plane, cols, lines, work, to, nullptr);
             for (Index line = 0; line < lines.count; ++line) {
               spectrum_.scale_and_shift(to + offset_of({line, 1}), 2 * shape_.vs(), scale,
-                                        zeros.data());
+                                        zeros.data(), nullptr);
             }
           });
         });
@@ -137,8 +148,8 @@ class PlaneFft final : public Executable {
     const T* filters;
   };
 
-  void convolve(const Operands& operands, const Buffers& buffers, const Team& team, Range units,
-                const T* spectra) const {
+  void convolve(const Operands& operands, const Watch* watch, const Buffers& buffers,
+                const Team& team, Range units, const T* spectra) const {
     const Index tiles = shape_.grid.tiles();
     const Index bundles = ceil_div(units.count, shape_.task_units());
     // Neighbouring tasks should read neighbouring memory.
@@ -155,6 +166,7 @@ class PlaneFft final : public Executable {
     for_each_task(buffers, team, bundles * tiles, [&](Index task, Index next, Crew& crew) {
       const Job job = job_of(task);
       if (job.tile.empty()) return;
+      crew.watch = watch;
       shape_.repacked_units > 0 ? convolve_repacked(operands, job, job_of(next), crew)
                                 : convolve_in_place(operands, job, job_of(next), crew);
     });
@@ -187,7 +199,7 @@ class PlaneFft final : public Executable {
       crew.outputs = upcoming_window(image, outputs).during(pass_points_ * 3 / 4);
     };
     expect_output(0);
-    convolve_tile(job.tile, job.filters, crew, load_channel, [&](Index out) {
+    convolve_tile(job.tile, job.groups, job.filters, crew, load_channel, [&](Index out) {
       store(store_, operands, job.groups, out, outputs,
             across_groups(operands.output.as<Stored>().item(job.tile.image), out,
                           shape_.out_channels),
@@ -235,8 +247,9 @@ class PlaneFft final : public Executable {
         return load(own_, {inputs.read_only(), window.rows.count, window.cols.count, Border::zeros},
                     {{plane, 1}, {0, 1, window.rows.count}, {0, 1, window.cols.count}}, crew);
       };
-      convolve_tile(tile, job.filters + group * shape_.filters() * spectrum_size_, crew,
-                    load_channel, [&](Index out) {
+      convolve_tile(tile, {groups.first + group, 1},
+                    job.filters + group * shape_.filters() * spectrum_size_, crew, load_channel,
+                    [&](Index out) {
                       store(own_, operands, {groups.first + group, 1}, out,
                             {{group * shape_.out_channels + out, 1},
                              {0, 1, tile.rows.count},
@@ -252,10 +265,11 @@ class PlaneFft final : public Executable {
   }
 
   template <class Load, class Store>
-  void convolve_tile(const Tile& tile, const T* filters, Crew& crew, const Load& load_channel,
-                     const Store& store_channel) const {
+  void convolve_tile(const Tile& tile, Range groups, const T* filters, Crew& crew,
+                     const Load& load_channel, const Store& store_channel) const {
     T* const plane = crew.own.plane;
     Range cols;
+    crew.seen = {};
     for (Index channel = 0; channel < shape_.channels(); ++channel) {
       cols = load_channel(channel);
       if (shape_.fused()) break;
@@ -263,6 +277,12 @@ class PlaneFft final : public Executable {
         T* to = crew.own.spectra + channel * spectrum_size_ + offset_of(lines);
         transform_.transform_rows(plane, cols, lines, work, to, crew.if_alone(crew.inputs));
       });
+    }
+    if (crew.watch != nullptr) {
+      for (Index lane = 0; lane < groups.count; ++lane) {
+        crew.peaks[lane] = crew.seen.of_lanes({lane, shape_.pack()});
+      }
+      if (!crew.watch->inspect(tile, groups, crew.peaks.data())) return;
     }
     for (Index out = 0; out < shape_.out_channels; ++out) {
       crew.for_each(shape_.lines(), shape_.lines_at_once(), [&](Range lines, T* work) {
@@ -291,12 +311,17 @@ class PlaneFft final : public Executable {
                                                     : Range{0, window.cols.count};
     window.cols = window.cols.slice(cols);
     if (cols.count == 0) return cols;
-    crew.for_each(ceil_div(cols.count, shape_.pack()), strips_together_,
-                  [&](Range strips, T* /*lines*/) {
-                    transform_.load_columns(kernels, from, window, strips,
-                                            transform_.origin(crew.own.plane, cols.first),
-                                            crew.if_alone(crew.inputs));
-                  });
+    crew.for_each(
+        ceil_div(cols.count, shape_.pack()), strips_together_, [&](Range strips, T* /*lines*/) {
+          Extremes<T> own;
+          Extremes<T>* seen = crew.team == nullptr ? &crew.seen : &own;
+          transform_.load_columns(
+              kernels, from, window, strips, transform_.origin(crew.own.plane, cols.first),
+              crew.if_alone(crew.inputs), crew.watch == nullptr ? nullptr : seen);
+          if (crew.team == nullptr) return;
+          const std::lock_guard lock(crew.seen_mutex);
+          crew.seen.add(own);
+        });
     return cols;
   }
 
@@ -304,15 +329,20 @@ class PlaneFft final : public Executable {
   void store(const CopyKernels<T, To>& kernels, const Operands& operands, Range groups, Index out,
              const Window& window, Planes<To> to, Crew& crew) const {
     std::array<T, kMaxLanes> bias{};
-    for (Index lane = 0; lane < shape_.lanes && operands.bias != nullptr; ++lane) {
-      const Index group = groups.first + std::min(lane, groups.count - 1);
-      load_bias<Stored>(operands, {group * shape_.out_channels + out, 1}, &bias.at(lane));
+    Floors<T> floors;
+    for (Index lane = 0; lane < shape_.lanes; ++lane) {
+      const Index own = std::min(lane, groups.count - 1);
+      const Index channel = (groups.first + own) * shape_.out_channels + out;
+      load_bias<Stored>(operands, {channel, 1}, &bias[lane]);
+      if (crew.watch != nullptr && crew.watch->is_non_negative(crew.peaks[own], channel))
+        floors.raise(lane);
     }
+    const bool plain = operands.bias == nullptr && floors.vector() == nullptr;
     crew.for_each(ceil_div(window.cols.count, shape_.pack()), strips_together_,
                   [&](Range strips, T* /*lines*/) {
-                    transform_.store_columns(kernels, crew.own.plane, strips,
-                                             operands.bias == nullptr ? nullptr : bias.data(),
-                                             window, to, crew.if_alone(crew.outputs));
+                    transform_.store_columns(kernels, crew.own.plane, strips, floors.vector(),
+                                             plain ? nullptr : bias.data(), window, to,
+                                             crew.if_alone(crew.outputs));
                   });
   }
 

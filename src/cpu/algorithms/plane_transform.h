@@ -5,6 +5,7 @@
 
 #include "cpu/algorithms/lane_fft.h"
 #include "cpu/algorithms/plane_fft.h"
+#include "cpu/kernels/scan.h"
 #include "cpu/kernels/spectrum.h"
 
 namespace faltung::cpu {
@@ -19,10 +20,11 @@ class PlaneTransform {
         row_fft_(shape.row_fft, Modulus::cyclic) {}
 
   // Loads some strips of a window, with zeros below it, and transforms them into the plane. The
-  // window's channels are the lanes, if those run across groups.
+  // window's channels are the lanes, if those run across groups. `seen` may be null.
   template <class Stored>
   void load_columns(const CopyKernels<Stored, T>& kernels, const Bordered<Stored>& from,
-                    const Window& window, Range strips, T* plane, Upcoming* upcoming) const {
+                    const Window& window, Range strips, T* plane, Upcoming* upcoming,
+                    Extremes<T>* seen) const {
     const Index us = shape_.us();
     const Index pack = shape_.pack();
     const Index live = std::min(us, window.rows.count);
@@ -71,6 +73,8 @@ class PlaneTransform {
 
     for_each_part(strips.count, shape_.strips_at_once(), [&](Range part) {
       const Lines<T> some = columns.at(part.first);
+      if (seen != nullptr)
+        scan_.add_extremes(some.data, part.count, some.line_stride, 2 * live, *seen);
       column_fft_.forward(some.read_only(), some, some, part.count, live, upcoming);
     });
     if (us < shape_.lines() * pack)
@@ -117,11 +121,12 @@ class PlaneTransform {
     }
   }
 
-  // Inverts some strips, adds a vector of `bias` unless that is null, and stores them as their part
-  // of the window.
+  // Inverts some strips, and stores them as their part of the window. `floor` and `bias` are
+  // vectors; both may be null, or the floor alone.
   template <class Stored>
-  void store_columns(const CopyKernels<T, Stored>& kernels, T* plane, Range strips, const T* bias,
-                     const Window& window, Planes<Stored> to, Upcoming* upcoming) const {
+  void store_columns(const CopyKernels<T, Stored>& kernels, T* plane, Range strips, const T* floor,
+                     const T* bias, const Window& window, Planes<Stored> to,
+                     Upcoming* upcoming) const {
     const Index us = shape_.us();
     const Lines<T> columns = columns_of(plane).at(strips.first);
 
@@ -129,7 +134,7 @@ class PlaneTransform {
       const Lines<T> some = columns.at(part.first);
       column_fft_.inverse(some.read_only(), some, some, part.count, us, upcoming);
       if (bias != nullptr)
-        spectrum_.scale_and_shift(some.data, 2 * part.count * shape_.strip_pitch(), 1, bias);
+        spectrum_.scale_and_shift(some.data, 2 * part.count * shape_.strip_pitch(), 1, bias, floor);
     });
     const Index first = strips.first * shape_.pack();
     const Index cols = std::min(strips.count * shape_.pack(), window.cols.count - first);
@@ -200,6 +205,7 @@ class PlaneTransform {
   LaneFft<T> row_fft_;
 
   SpectrumKernels<T> spectrum_ = spectrum_kernels<T>();
+  ScanKernels<T> scan_ = scan_kernels<T>();
   CopyKernels<T, T> own_ = copy_kernels<T, T>();
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/rank_one.h"
 #include "cpu/algorithms/typed.h"
+#include "cpu/algorithms/watch.h"
 
 namespace faltung::cpu {
 namespace {
@@ -103,7 +104,7 @@ struct Program {
 };
 
 template <class Stored, class T>
-class Stencil final : public Executable {
+class Stencil final : public Watchable {
  public:
   Stencil(const Problem& problem, const StencilShape& shape)
       : problem_(problem), shape_(shape), program_(shape) {}
@@ -127,16 +128,28 @@ class Stencil final : public Executable {
     });
   }
 
-  void run(const Operands& operands, const Context& context) const override {
+  // Two sums in turn keep errors within their windows, and fail only where values are not finite.
+  Exposure exposure() const override {
+    constexpr Index kSide = 128;
+    return {{0, 0},
+            1,
+            std::max(kSide, 4 * problem_.rows.kernel),
+            std::max(kSide, 4 * problem_.cols.kernel)};
+  }
+
+  void run_watched(const Operands& operands, const Context& context,
+                   const Watch* watch) const override {
     const auto* weights = reinterpret_cast<const T*>(prepared_weights(*this, operands, context));
     context.team.for_each_run(
         shape_.units * shape_.grid.tiles(), [&](Index task, Index end, int worker) {
           Carver carver(context.workspace + workspace_bytes(worker));
-          Worker state{operands, weights, Scratch(shape_, carver), {}, block_at(task)};
+          Worker state{operands, watch, weights, Scratch(shape_, carver), {}, block_at(task)};
           while (task < end) {
             state.block = std::exchange(state.next, ++task < end ? block_at(task) : Block{});
-            for (Index out = 0; out < shape_.out_channels && !state.block.tile.empty(); ++out)
+            for (Index out = 0; out < shape_.out_channels && !state.block.tile.empty(); ++out) {
+              context.team.checkpoint();
               compute(state, out);
+            }
           }
         });
   }
@@ -151,6 +164,7 @@ class Stencil final : public Executable {
 
   struct Worker {
     const Operands& operands;
+    const Watch* watch;
     const T* weights;
     Scratch scratch;
     Block block;
@@ -238,6 +252,11 @@ class Stencil final : public Executable {
       }
     }
     if (target.data != nullptr) return;
+    if (worker.watch != nullptr && !scan_.all_finite(scratch.sums, 1, tile.rows.count * width)) {
+      for (Index group = first + own; group < first + depth; ++group)
+        worker.watch->discard(tile, group);
+      return;
+    }
     store_window(store_, {scratch.sums + own, {1, width, depth}},
                  {{own, depth - own}, tile.rows, tile.cols}, image);
   }
@@ -353,6 +372,7 @@ class Stencil final : public Executable {
   StencilShape shape_;
   Program program_;
   Sweep<T> sweep_ = sweep_kernel<T>();
+  ScanKernels<T> scan_ = scan_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
 };

@@ -3,6 +3,7 @@
 // The filters are transformed once. A task transforms the inputs of a few blocks, and then, for
 // each panel of output channels, does one matrix product for each of the 36 points and inverts.
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "core/workspace.h"
@@ -10,6 +11,7 @@
 #include "cpu/algorithms/panels.h"
 #include "cpu/algorithms/tile_grid.h"
 #include "cpu/algorithms/typed.h"
+#include "cpu/algorithms/watch.h"
 #include "cpu/kernels/winograd_tile.h"
 #include "runtime/message.h"
 
@@ -23,6 +25,9 @@ constexpr Index kPassChannels = 32;
 constexpr Index kMostChannels = 2048;
 
 constexpr Index kStagedChannels = 32;
+constexpr Index kMostTaskTiles = 72;
+
+constexpr Smear kSmear{60, 120};
 
 // Sizes count scalars. A block of the grid is several of Winograd's tiles.
 struct WinogradShape {
@@ -87,7 +92,7 @@ std::size_t workspace_bytes(const Problem& problem, const WinogradShape& shape, 
 }
 
 template <class Stored, class T>
-class Winograd final : public Executable {
+class Winograd final : public Watchable {
  public:
   Winograd(const Problem& problem, const WinogradShape& shape) : problem_(problem), shape_(shape) {
     for (Index tile = 0; tile < shape.tiles(); ++tile) {
@@ -118,7 +123,10 @@ class Winograd final : public Executable {
     });
   }
 
-  void run(const Operands& operands, const Context& context) const override {
+  Exposure exposure() const override { return exposure_of(shape_.grid, kSmear, 256); }
+
+  void run_watched(const Operands& operands, const Context& context,
+                   const Watch* watch) const override {
     const auto* filters = reinterpret_cast<const T*>(prepared_weights(*this, operands, context));
     const Index runs = shape_.runs();
     context.team.for_each_with_next(
@@ -128,8 +136,14 @@ class Winograd final : public Executable {
           const Range blocks = part_of(shape_.grid.tiles(), shape_.task_blocks, task % runs);
           const Range panels =
               part_of(shape_.panels.count(), shape_.task_panels, task / runs % shape_.panel_runs());
+          std::array<Peak, kMostTaskTiles> peaks;  // By each block's first tile.
           const Index tiles = for_each_block(blocks, [&](const Tile& block, Index first) {
-            transform_inputs(operands, group, block, first, scratch);
+            Extremes<T> seen;
+            transform_inputs(operands, group, block, first, scratch,
+                             watch == nullptr ? nullptr : &seen);
+            if (watch == nullptr) return;
+            peaks.at(first) = seen.of_lanes({0, shape_.panels.lanes});
+            watch->inspect(block, {group, 1}, &peaks.at(first));
           });
           // Of several blocks, which are then small images, only the first is prefetched.
           const Index work =
@@ -150,7 +164,8 @@ class Winograd final : public Executable {
                      shape_.panels.vectors_of(panel), tiles, scratch,
                      {&inputs, &outputs.during(work)});
             for_each_block(blocks, [&](const Tile& block, Index first) {
-              transform_outputs(operands, outputs_of(group, panel), block, first, scratch);
+              transform_outputs(operands, outputs_of(group, panel), block, first, scratch, watch,
+                                peaks.at(first));
             });
           }
         });
@@ -186,9 +201,8 @@ class Winograd final : public Executable {
   }
 
   void transform_inputs(const Operands& operands, Index group, const Tile& block, Index first,
-                        const Scratch<T>& scratch) const {
+                        const Scratch<T>& scratch, Extremes<T>* seen) const {
     const Index lanes = shape_.panels.lanes;
-
     for (Index part = 0; part * kStagedChannels < problem_.in_channels; ++part) {
       const Range channels = part_of(problem_.in_channels, kStagedChannels, part);
       const Index depth = round_up(channels.count, lanes);
@@ -202,6 +216,7 @@ class Winograd final : public Executable {
       load_.fill_zero(stage.at(0, window.rows.count), {depth, rows - window.rows.count, cols});
       load_.fill_zero(stage.at(0, 0, window.cols.count), {depth, rows, cols - window.cols.count});
       load_window(load_, input_of<Stored>(problem_, operands, block.image, group), window, stage);
+      if (seen != nullptr) scan_.add_extremes(stage.data, 1, 0, rows * cols * depth / lanes, *seen);
       transform_.inputs(stage.read_only(),
                         {scratch.inputs + first * shape_.tile_pitch() + channels.first,
                          shape_.input_pitch(), shape_.tile_pitch()},
@@ -230,7 +245,7 @@ class Winograd final : public Executable {
   }
 
   void transform_outputs(const Operands& operands, Range channels, const Tile& block, Index first,
-                         const Scratch<T>& scratch) const {
+                         const Scratch<T>& scratch, const Watch* watch, const Peak& peak) const {
     const Index width = round_up(channels.count, shape_.panels.lanes);
     const Extents tiles = tiles_of(block, width / shape_.panels.lanes);
     std::fill(scratch.bias + channels.count, scratch.bias + width, T{0});
@@ -238,6 +253,12 @@ class Winograd final : public Executable {
     const Planes<T> stage{scratch.stage, {1, kWinogradOutputs * tiles.cols * width, width}};
     transform_.outputs({scratch.sums + first * width, shape_.sum_pitch(), width}, scratch.bias,
                        stage, tiles);
+    for (Index out = 0; watch != nullptr && !peak.negative && out < channels.count; ++out) {
+      if (!watch->is_non_negative(peak, channels.first + out)) continue;
+      for (Index at = out; at < kWinogradOutputs * tiles.rows * stage.stride.row; at += width) {
+        stage.data[at] = std::max(stage.data[at], scratch.bias[out]);
+      }
+    }
     store_window(store_, stage.read_only(), {channels, block.rows, block.cols},
                  operands.output.as<Stored>().item(block.image));
   }
@@ -248,6 +269,7 @@ class Winograd final : public Executable {
   std::vector<std::int32_t> channels_;
   WinogradKernels<T> transform_ = winograd_kernels<T>();
   PanelKernels<T> panel_ = panel_kernels<T>();
+  ScanKernels<T> scan_ = scan_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
 };
@@ -318,7 +340,7 @@ Offer offer_winograd(const Problem& given) {
   const Machine machine(problem);
   const Panels panels(machine);
   Shortlist<WinogradShape> best(kOffered, problem.max_workspace);
-  for (const Index tiles : {1, 6, 12, 18, 24, 36, 48, 72}) {
+  for (const Index tiles : std::initializer_list<Index>{1, 6, 12, 18, 24, 36, 48, kMostTaskTiles}) {
     for (const Index most : {tiles, ceil_div(tiles, 3)}) {
       const Index cols = even_part(WinogradShape::tiles_of(Phases(problem.cols).outputs()), most);
       WinogradShape shape{

@@ -27,8 +27,22 @@ constexpr Level kLevels[] = {{"scalar", 0, 0},
                              {"avx2", HWY_AVX2, 256},
                              {"avx512", HWY_AVX3, 512}};
 
-// The cap is a vector width, so one setting suits machines of both families.
-int allowed_bits() {
+struct Active {
+  Active() {
+    const int bits = vector_bits_from_environment();
+    const std::int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+    for (int index = 0; const Level& level : kLevels) {
+      if ((usable & level.target) != 0 && level.bits <= bits) isa = static_cast<Isa>(index);
+      ++index;
+    }
+  }
+
+  Isa isa = Isa::scalar;
+};
+
+}  // namespace
+
+int vector_bits_from_environment() {
   const char* value = std::getenv("FALTUNG_SIMD");
   std::string name;
   for (const unsigned char letter : std::string_view(value == nullptr ? "" : value)) {
@@ -41,21 +55,6 @@ int allowed_bits() {
   throw ValueError(
       message("FALTUNG_SIMD must be avx512, avx2, sse4, neon or scalar, not \"", value, "\""));
 }
-
-struct Active {
-  Active() {
-    const int bits = allowed_bits();
-    const std::int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
-    for (int index = 0; const Level& level : kLevels) {
-      if ((usable & level.target) != 0 && level.bits <= bits) isa = static_cast<Isa>(index);
-      ++index;
-    }
-  }
-
-  Isa isa = Isa::scalar;
-};
-
-}  // namespace
 
 std::string_view to_string(Isa isa) { return kLevels[static_cast<int>(isa)].name; }
 

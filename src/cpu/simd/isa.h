@@ -9,6 +9,9 @@ enum class Isa { scalar, neon, sse4, avx2, avx512 };
 
 std::string_view to_string(Isa isa);
 
+// FALTUNG_SIMD's cap. It is a vector width, so one setting suits machines of both families.
+int vector_bits_from_environment();
+
 // The best that the processor has, within the cap of FALTUNG_SIMD. Fixed for the process.
 Isa active_isa();
 

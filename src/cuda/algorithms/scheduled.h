@@ -44,14 +44,4 @@ Offer offer_schedules(const Problem& problem) {
   return offer;
 }
 
-template <class Schedule>
-Offer offer_fft(const Problem& problem, const char* kind) {
-  if (problem.compute_type() != DType::float32)
-    return {{}, message("the ", kind, " FFT on CUDA computes in float32 only")};
-  Offer offer = offer_schedules<Schedule>(problem);
-  if (offer.candidates.empty())
-    offer.refusal = message("there are too many input channels for the ", kind, " FFT");
-  return offer;
-}
-
 }  // namespace faltung::cuda

@@ -16,6 +16,7 @@ struct ChannelRound {
   Tensor<const float> input;
   Tensor<const float> weight;
   Results results;
+  Marks marks;
   Index group;
   Range slab;
   Range outputs;  // Within the group.
@@ -58,7 +59,10 @@ static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
         round.tiles.input(round.input, round.tiles.at(round.slab.first + tile), round.group, term);
   }
   Point x[kBand];
-  forward_tile(patch, round.bands, x);
+  forward_tile(
+      patch,
+      tile < round.slab.count ? round.marks.of_tile(round.group, round.slab.first + tile) : nullptr,
+      round.bands, x);
 
   // The product wants lanes along v.
   store_band(x, own_band().own_column(), kLinePitch);
@@ -91,7 +95,8 @@ static __global__ void __launch_bounds__(kRowWarps* kWarp, 4)
     if (real) row = row_start(patch, within % round.filter_rows);
   }
   Point x[kBand];
-  transform_rows(row, patch, x);
+  transform_rows(row, patch,
+                 row == nullptr ? nullptr : round.marks.of_filter(round.channel_of(output)), x);
   store_band(x, round.row_spectra + Index{warp} * kWarp + lane_index(), round.row_pitch());
 }
 
@@ -108,8 +113,10 @@ static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
   store_band(x, own_band().own_row(), 1);
   __syncwarp();
   load_band(x, own_band().own_column(), kLinePitch);
-  finish_tile(x, round.bands, round.tiles.at(round.slab.first + blockIdx.x % tiles),
-              round.channel_of(blockIdx.x / tiles), round.results);
+  const Index tile = round.slab.first + blockIdx.x % tiles;
+  const Index channel = round.channel_of(blockIdx.x / tiles);
+  finish_tile(x, round.bands, round.tiles.at(tile), channel, round.results,
+              [&] { return round.marks.non_negative(round.group, tile, channel); });
 }
 
 }  // namespace faltung::cuda

@@ -3,6 +3,7 @@
 // cache.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
@@ -20,8 +21,34 @@ inline constexpr int kBlockPixels = kDirectThreads * kThreadPixels;
 // Taps are staged and summed a pass at a time, which also keeps any one running sum short.
 inline constexpr int kPassTaps = 256;
 
+template <class T>
+inline constexpr int kWideChannels = 32 / sizeof(T);
+
+struct Place {
+  Index image;
+  Index row;
+  Index col;
+};
+
+// The grid is [group][pixel block][channel block].
 template <class Stored>
 struct DirectArgs {
+  __device__ __forceinline__ Index group() const {
+    return blockIdx.x / channel_blocks / pixel_blocks;
+  }
+  __device__ __forceinline__ Index first_pixel() const {
+    return Index{blockIdx.x / channel_blocks % pixel_blocks} * kBlockPixels + thread_index();
+  }
+  constexpr Index pixels() const { return problem.batch * out_height * out_width; }
+
+  // Threads past the end repeat the last pixel, and store nothing.
+  constexpr Place place_of(Index pixel) const {
+    const Index index = std::min(pixel, pixels() - 1);
+    const Index line = index / out_width;
+    const Index image = line / out_height;
+    return {image, line - image * out_height, index - line * out_width};
+  }
+
   Problem problem;
   Tensor<const Stored> input;
   Tensor<const Stored> weight;
@@ -112,33 +139,23 @@ __device__ __forceinline__ void sum_pass(const DirectMemory<T, Channels>& memory
   }
 }
 
-// The grid is [group][pixel block][channel block].
 template <class Stored, class T, int Channels>
-__global__ void __launch_bounds__(kDirectThreads, Channels == 1 ? 3 : 2)
-    sum_directly(const DirectArgs<Stored> args) {
+__device__ __forceinline__ void sum_block(const DirectArgs<Stored>& args) {
   auto& memory = *shared_memory<DirectMemory<T, Channels>>();
   const Problem& problem = args.problem;
   const Strides& stride = args.input.stride;
-  const Index group = blockIdx.x / args.channel_blocks / args.pixel_blocks;
+  const Index group = args.group();
   Range channels = part_of(problem.out_channels, Channels, blockIdx.x % args.channel_blocks);
   channels.first += group * problem.out_channels;
-  const Index first_pixel =
-      Index{blockIdx.x / args.channel_blocks % args.pixel_blocks} * kBlockPixels + thread_index();
-  const Index pixels = problem.batch * args.out_height * args.out_width;
+  const Index first_pixel = args.first_pixel();
+  const Index pixels = args.pixels();
 
   Corner corners[kThreadPixels];
   Index targets[kThreadPixels];
   bool inside = true;
   FALTUNG_UNROLL
   for (int pixel = 0; pixel < kThreadPixels; ++pixel) {
-    // Threads past the end repeat the last pixel, and store nothing.
-    const Index index = first_pixel + pixel * kDirectThreads < pixels
-                            ? first_pixel + pixel * kDirectThreads
-                            : pixels - 1;
-    const Index line = index / args.out_width;
-    const Index image = line / args.out_height;
-    const Index row = line - image * args.out_height;
-    const Index col = index - line * args.out_width;
+    const auto [image, row, col] = args.place_of(first_pixel + pixel * kDirectThreads);
     targets[pixel] = args.output.item(image).at(channels.first, row, col).data - args.output.data;
     const Corner corner{
         image * args.input.item_stride + group * problem.in_channels * stride.channel,
@@ -205,6 +222,12 @@ __global__ void __launch_bounds__(kDirectThreads, Channels == 1 ? 3 : 2)
           static_cast<Stored>(sums[channel][pixel] + bias);
     }
   }
+}
+
+template <class Stored, class T, int Channels>
+__global__ void __launch_bounds__(kDirectThreads, Channels == 1 ? 3 : 2)
+    sum_directly(const DirectArgs<Stored> args) {
+  sum_block<Stored, T, Channels>(args);
 }
 
 }  // namespace faltung::cuda

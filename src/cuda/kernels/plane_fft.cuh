@@ -11,6 +11,7 @@ struct PlaneRound {
   Tensor<const float> input;
   Tensor<const float> weight;
   Results results;
+  Marks marks;
   Range outputs;  // Among all groups' channels.
   Range slab;
   int bands;
@@ -30,8 +31,8 @@ static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
   const int term = static_cast<int>(blockIdx.x % round.terms);
   prepare_twiddles(round.bands);
   Point x[kBand];
-  forward_tile(round.tiles.filter(round.weight, round.outputs.first + output, term), round.bands,
-               x);
+  forward_tile(round.tiles.filter(round.weight, round.outputs.first + output, term),
+               round.marks.of_filter(round.outputs.first + output), round.bands, x);
   store_band(x, round.own_spectrum(output, term), kBand);
 }
 
@@ -47,13 +48,14 @@ __global__ void __launch_bounds__(kMaxBands* kWarp, OneTerm ? 2 : 1)
   if (lane_index() == 0) tile = round.tiles.at(round.slab.first + blockIdx.x % tiles);
   prepare_twiddles(round.bands);
 
+  const auto group = [&] { return channel / round.tiles.problem.out_channels; };
+  const auto index = [&] { return round.slab.first + blockIdx.x % tiles; };
   Point sums[kBand] = {};
   FALTUNG_NO_UNROLL
   for (int term = 0; term < (OneTerm ? 1 : round.terms); ++term) {
     Point x[kBand];
-    forward_tile(
-        round.tiles.input(round.input, tile, channel / round.tiles.problem.out_channels, term),
-        round.bands, x);
+    forward_tile(round.tiles.input(round.input, tile, group(), term),
+                 round.marks.of_tile(group(), index()), round.bands, x);
     __syncwarp();  // Keeps the filter from being loaded early, into registers that are not free.
     const float2* filter = round.own_spectrum(output, term);
     FALTUNG_UNROLL
@@ -64,7 +66,8 @@ __global__ void __launch_bounds__(kMaxBands* kWarp, OneTerm ? 2 : 1)
     }
   }
   __syncwarp();  // Likewise for the twiddles.
-  finish_tile(sums, round.bands, tile, channel, round.results);
+  finish_tile(sums, round.bands, tile, channel, round.results,
+              [&] { return round.marks.non_negative(group(), index(), channel); });
 }
 
 }  // namespace faltung::cuda

@@ -3,7 +3,7 @@
 
 #include "core/tensor.h"
 #include "core/tiling.h"
-#include "cuda/kernels/band_fft.cuh"
+#include "cuda/kernels/marks.cuh"
 
 namespace faltung::cuda {
 
@@ -43,6 +43,10 @@ struct Tiles {
     const Index row = index / cols.tiles();
     return {row / rows.tiles(), rows.outputs_of_tile(row % rows.tiles()),
             cols.outputs_of_tile(index % cols.tiles())};
+  }
+
+  constexpr Index index_of(Index image, Index row, Index col) const {
+    return (image * rows.tiles() + rows.tile_of(row)) * cols.tiles() + cols.tile_of(col);
   }
 
   constexpr Patch input(const Tensor<const float>& images, const Tile& tile, Index group,

@@ -58,6 +58,7 @@ class ChannelFft {
     return all;
   }
 
+  const Tiles& tiles() const { return tiles_; }
   std::string detail() const {
     return describe(tiles_) + ", fused product of " + std::to_string(group_tiles_) + " at a time";
   }
@@ -69,10 +70,12 @@ class ChannelFft {
   }
 
   template <class Launch>
-  void enqueue(const Operands& operands, std::byte* workspace, Launch& launch) const {
+  void enqueue(const Operands& operands, std::byte* workspace, Launch& launch,
+               const Marks& marks = {}) const {
     const Problem& problem = tiles_.problem;
     Carver carver(workspace);
     ChannelRound round = first_round(operands, carver);
+    round.marks = marks;
     for (round.group = 0; round.group < problem.groups; ++round.group) {
       for (Index slab = 0; slab * slab_tiles_ < tiles_.count(); ++slab) {
         round.slab = part_of(tiles_.count(), slab_tiles_, slab);
@@ -108,6 +111,7 @@ class ChannelFft {
             .input = operands.input.as<const float>(),
             .weight = operands.weight.as<const float>(),
             .results = results_of(operands),
+            .marks = {},
             .group = 0,
             .slab = {},
             .outputs = {},
@@ -123,7 +127,7 @@ class ChannelFft {
 
   template <class Launch>
   void enqueue_inputs(const ChannelRound& round, Launch& launch) const {
-    const TileWork each(tiles_);
+    const TileWork each(tiles_, round.marks);
     const Index blocks = Index{round.padded_terms} * round.tile_groups * group_tiles_;
     launch(transform_inputs, tile_grid(blocks, round.bands), round,
            Work{"input transforms", real(blocks) * (each.input_bytes + each.spectrum_bytes),
@@ -139,8 +143,8 @@ class ChannelFft {
     const double spectra = rows * kBand * sizeof(float2);
     launch(transform_filter_rows, tile_grid(round.row_pitch() / (kRowWarps * kWarp), kRowWarps),
            round,
-           Work{"filter rows", taps * sizeof(float) + spectra, rows * kForwardInstructions,
-                4 * spectra});
+           Work{"filter rows", taps * sizeof(float) + spectra,
+                rows * (kForwardInstructions + marking_instructions(round.marks)), 4 * spectra});
   }
 
   template <class Launch>
@@ -174,7 +178,7 @@ class ChannelFft {
 
   template <class Launch>
   void enqueue_outputs(const ChannelRound& round, Launch& launch) const {
-    const TileWork each(tiles_);
+    const TileWork each(tiles_, round.marks);
     const Index blocks = round.outputs.count * round.slab.count;
     launch(invert_outputs, tile_grid(blocks, round.bands), round,
            Work{"inverse transforms", real(blocks) * (each.spectrum_bytes + each.output_bytes),

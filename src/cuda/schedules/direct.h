@@ -10,6 +10,30 @@
 
 namespace faltung::cuda {
 
+inline Index pixel_blocks(const Problem& problem) {
+  return ceil_div(problem.batch * problem.rows.output() * problem.cols.output(), kBlockPixels);
+}
+
+template <class Stored>
+DirectArgs<Stored> direct_args(const Problem& problem, const Operands& operands, int channels) {
+  return {problem,
+          operands.input.as<const Stored>(),
+          operands.weight.as<const Stored>(),
+          operands.output.as<Stored>(),
+          static_cast<const Stored*>(operands.bias),
+          operands.bias_stride,
+          problem.rows.output(),
+          problem.cols.output(),
+          static_cast<unsigned>(ceil_div(problem.out_channels, channels)),
+          static_cast<unsigned>(pixel_blocks(problem))};
+}
+
+template <class T, int Channels>
+Grid direct_grid(const Problem& problem) {
+  return {problem.groups * pixel_blocks(problem) * ceil_div(problem.out_channels, Channels),
+          kDirectThreads, sizeof(DirectMemory<T, Channels>)};
+}
+
 class Direct {
  public:
   // A `wide` thread sums several output channels from each input that it loads.
@@ -35,7 +59,7 @@ class Direct {
  private:
   template <class Stored, class T, class Launch>
   void enqueue_typed(const Operands& operands, Launch& launch) const {
-    if (wide_) return enqueue_channels<Stored, T, 32 / sizeof(T)>(operands, launch);
+    if (wide_) return enqueue_channels<Stored, T, kWideChannels<T>>(operands, launch);
     enqueue_channels<Stored, T, 1>(operands, launch);
   }
 
@@ -43,35 +67,21 @@ class Direct {
   void enqueue_channels(const Operands& operands, Launch& launch) const {
     const Axis& rows = problem_.rows;
     const Axis& cols = problem_.cols;
-    const Index pixels = problem_.batch * rows.output() * cols.output();
-    const Index channel_blocks = ceil_div(problem_.out_channels, Channels);
-    const Index pixel_blocks = ceil_div(pixels, kBlockPixels);
-    const DirectArgs<Stored> args{problem_,
-                                  operands.input.as<const Stored>(),
-                                  operands.weight.as<const Stored>(),
-                                  operands.output.as<Stored>(),
-                                  static_cast<const Stored*>(operands.bias),
-                                  operands.bias_stride,
-                                  rows.output(),
-                                  cols.output(),
-                                  static_cast<unsigned>(channel_blocks),
-                                  static_cast<unsigned>(pixel_blocks)};
-
-    const Index blocks = problem_.groups * pixel_blocks * channel_blocks;
+    const DirectArgs<Stored> args = direct_args<Stored>(problem_, operands, Channels);
+    const Grid grid = direct_grid<T, Channels>(problem_);
     const double taps = real(problem_.in_channels) * real(rows.kernel * cols.kernel);
-    const double loads = real(blocks) * kBlockPixels * taps;
+    const double loads = real(grid.blocks) * kBlockPixels * taps;
     const double elements =
         real(problem_.groups) *
         (real(problem_.batch * problem_.in_channels) * real(rows.input * cols.input) +
-         real(problem_.out_channels) * (taps + real(pixels)));
+         real(problem_.out_channels) * (taps + real(args.pixels())));
     // Address arithmetic competes for the same slots, above all where windows cross a border.
     const double crossing =
         std::min(1.0, real(rows.padded() - rows.input) / real(rows.output()) +
                           (cols.padded() > cols.input
                                ? real(cols.padded() - cols.input + kWarp) / real(cols.output())
                                : 0));
-    launch(sum_directly<Stored, T, Channels>,
-           Grid{blocks, kDirectThreads, sizeof(DirectMemory<T, Channels>)}, args,
+    launch(sum_directly<Stored, T, Channels>, grid, args,
            Work{"direct sum", elements * sizeof(Stored),
                 loads * (Channels * (sizeof(T) / 4.0) + 2 +
                          (problem_.border == Border::zeros ? 10 : 50) * crossing),

@@ -29,23 +29,26 @@ class PlaneFft {
     return all;
   }
 
+  const Tiles& tiles() const { return tiles_; }
   std::string detail() const { return describe(tiles_) + ", each from load to store in one block"; }
   std::size_t workspace_bytes() const {
     return static_cast<std::size_t>(round_outputs_) * output_bytes();
   }
 
   template <class Launch>
-  void enqueue(const Operands& operands, std::byte* workspace, Launch& launch) const {
+  void enqueue(const Operands& operands, std::byte* workspace, Launch& launch,
+               const Marks& marks = {}) const {
     PlaneRound round{.tiles = tiles_,
                      .input = operands.input.as<const float>(),
                      .weight = operands.weight.as<const float>(),
                      .results = results_of(operands),
+                     .marks = marks,
                      .outputs = {},
                      .slab = {},
                      .bands = tiles_.bands(),
                      .terms = static_cast<int>(tiles_.terms()),
                      .filter_spectra = reinterpret_cast<float2*>(workspace)};
-    const TileWork each(tiles_);
+    const TileWork each(tiles_, round.marks);
     const double terms = round.terms;
     const Index slab_tiles = kMaxBlocks / round_outputs_;
     for (Index part = 0; part * round_outputs_ < outputs(); ++part) {

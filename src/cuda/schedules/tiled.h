@@ -34,15 +34,21 @@ inline Grid tile_grid(Index blocks, int bands) {
   return {blocks, bands * kWarp, bands * Index{sizeof(BandMemory)}};
 }
 
+// For one row.
+inline double marking_instructions(const Marks& marks) {
+  return marks.tile_count > 0 ? 2 * kTileCols : 0;
+}
+
 // For one tile of one plane.
 struct TileWork {
-  explicit TileWork(const Tiles& tiles)
+  TileWork(const Tiles& tiles, const Marks& marks)
       : points(real(tiles.rows.length() * kBand)),
         spectrum_bytes(points * sizeof(float2)),
         input_bytes(sizeof(float) * real(tiles.rows.tile_outputs() + tiles.rows.taps() - 1) *
                     real(tiles.cols.tile_outputs() + tiles.cols.taps() - 1)),
         output_bytes(sizeof(float) * real(tiles.rows.tile_outputs() * tiles.cols.tile_outputs())),
-        forward(instructions(tiles, kForwardInstructions)),
+        forward(instructions(tiles, kForwardInstructions) +
+                real(tiles.rows.length()) * marking_instructions(marks)),
         inverse(instructions(tiles, kInverseInstructions)),
         shared_bytes(8 * spectrum_bytes) {}
 

@@ -18,20 +18,6 @@ Index source_of(Index at, Index length, Border border) {
   return at;
 }
 
-// [output][tap]
-std::vector<Index> sources(const Case& shape, int axis, std::int64_t Pair::*along) {
-  const Conv2dOptions& options = shape.options;
-  std::vector<Index> all;
-  for (Index out = 0; out < shape.output()[axis]; ++out) {
-    for (Index tap = 0; tap < shape.weight[axis]; ++tap) {
-      const Index at = out * (options.stride.*along) + tap * (options.dilation.*along) -
-                       options.padding.before.*along;
-      all.push_back(source_of(at, shape.input[axis], options.border));
-    }
-  }
-  return all;
-}
-
 void draw_axis(Case& shape, int axis, std::int64_t Pair::*along, Random& random) {
   Conv2dOptions& options = shape.options;
   shape.input[axis] = random.between(1, random.one_in(4) ? 90 : 24);
@@ -51,6 +37,19 @@ void draw_axis(Case& shape, int axis, std::int64_t Pair::*along, Random& random)
 }
 
 }  // namespace
+
+std::vector<Index> sources(const Case& shape, int axis, std::int64_t Pair::*along) {
+  const Conv2dOptions& options = shape.options;
+  std::vector<Index> all;
+  for (Index out = 0; out < shape.output()[axis]; ++out) {
+    for (Index tap = 0; tap < shape.weight[axis]; ++tap) {
+      const Index at = out * (options.stride.*along) + tap * (options.dilation.*along) -
+                       options.padding.before.*along;
+      all.push_back(source_of(at, shape.input[axis], options.border));
+    }
+  }
+  return all;
+}
 
 Dims Case::output() const {
   const auto extent = [&](int axis, std::int64_t Pair::*along) {

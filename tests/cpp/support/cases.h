@@ -31,6 +31,9 @@ Case suited(Case shape, Algorithm algorithm);
 // Row-major, of about standard-normal size.
 std::vector<double> random_weights(const Case& shape, Random& random);
 
+// For axis 2 or 3, the input that each [output][tap] reads; -1 for a zero.
+std::vector<Index> sources(const Case& shape, int axis, std::int64_t Pair::*along);
+
 struct Truth {
   std::vector<double> values;  // Row-major.
   double rms;  // That a sum of this many standard-normal products is expected to have.
@@ -49,7 +52,7 @@ constexpr double kTolerance = sizeof(T) == 4 ? 1e-6 : 4e-15;
 // The arrays of a case, in random layouts.
 template <class T>
 struct Data {
-  Data(const Case& shape, Random& random)
+  Data(const Case& shape, Random& random, bool with_truth = true)
       : input(Array<T>::normal(shape.input, random_strides(shape.input, random), random)),
         weight(shape.weight, random_strides(shape.weight, random)),
         output(shape.output(), random_strides(shape.output(), random)) {
@@ -59,6 +62,7 @@ struct Data {
     const Dims channels{shape.weight[0]};
     if (random.one_in(2))
       bias = Array<T>::normal(channels, random_strides(channels, random), random);
+    if (!with_truth) return;
     truth = direct_sum(shape, input.template values<double>(), weight.template values<double>(),
                        bias ? bias->template values<double>() : std::vector<double>());
   }
@@ -76,7 +80,7 @@ struct Data {
   Array<T> weight;
   std::optional<Array<T>> bias;
   Array<T> output;
-  Truth truth;
+  Truth truth{};
 };
 
 template <class T>

@@ -35,7 +35,7 @@ Problem problem_of(const Case& shape, const Data<T>& data) {
 
 // Also runs it on other threads with prepared weights, which must give the same bits.
 template <class T>
-std::string fault_of(const Executable& plan, Data<T>& data, int threads) {
+std::string fault_of(const Executable& plan, Data<T>& data, int threads, bool guarded = false) {
   const auto bias = data.bias_view();
   Operands operands{as_tensor<const void>(data.input.view()),
                     as_tensor<const void>(data.weight.view()), bias ? bias->data : nullptr,
@@ -52,7 +52,8 @@ std::string fault_of(const Executable& plan, Data<T>& data, int threads) {
   const Poisoned prepared(plan.prepared_bytes());
   plan.prepare(operands, {Poisoned(plan.workspace_bytes(team.size())).data(), team},
                prepared.data());
-  if (plan.prepared_bytes() > 0) operands.weight.data = nullptr;
+  // The guard's slow path reads them again.
+  if (plan.prepared_bytes() > 0 && !guarded) operands.weight.data = nullptr;
   spoil();
   plan.run(operands, {.workspace = Poisoned(plan.workspace_bytes(team.size())).data(),
                       .team = team,

@@ -3,12 +3,15 @@
 // it catches.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstring>
 #include <functional>
 #include <numbers>
 #include <span>
+#include <utility>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
 
@@ -112,6 +115,14 @@ inline int __all_sync(unsigned /*lanes*/, int vote) {
 template <class T>
 T __ldg(const T* address) {
   return *address;
+}
+
+inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
+inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+
+template <class T>
+T atomicMax(T* address, T value) {
+  return std::exchange(*address, T{std::max(*address, value)});
 }
 
 inline void sincospi(double half_turns, double* sine, double* cosine) {

@@ -1,0 +1,167 @@
+// The promise of docs/accuracy.md, output by output.
+#include <cstdio>
+
+#include "cpu/algorithms/watch.h"
+#include "planner/ranking.h"
+#include "support/algorithms.h"
+#include "support/hostile.h"
+#include "support/plans.h"
+
+namespace faltung::test {
+namespace {
+
+Case hostile_case(unsigned seed, Algorithm algorithm, Random& random) {
+  Case shape = seed % 2 == 0 ? random_case(random, algorithm) : roomy_case(random, algorithm);
+  shape.framed = random.one_in(10);
+  return shape;
+}
+
+class Promise : public testing::TestWithParam<Algorithm> {
+ protected:
+  template <class T>
+  void check(unsigned first_seed, unsigned count, Precision precision = Precision::automatic) {
+    for (unsigned seed = first_seed; seed < first_seed + count; ++seed) {
+      Random random(seed);
+      Case shape = hostile_case(seed, GetParam(), random);
+      shape.options.precision = precision;
+      SCOPED_TRACE("seed " + std::to_string(seed) + ": " + shape.describe());
+      Hostile<T> data(shape, random);
+      if (random.one_in(5)) tighten(shape.options, data, random);
+      data.run(shape.options);
+      ASSERT_EQ(data.broken_promise(), "");
+
+      const std::vector<T> first = data.output.values();
+      shape.options.threads = shape.options.threads % 4 + 1;
+      Filter(data.weight.view(), data.bias_view(), shape.options)(data.input.view(),
+                                                                  data.output.view());
+      ASSERT_TRUE(same_bits(first, data.output.values()));
+    }
+  }
+
+  template <class T>
+  static void tighten(Conv2dOptions& options, Hostile<T>& data, Random& random) {
+    const auto needed = [&](const Conv2dOptions& with) {
+      return explain(data.input.view(), data.weight.view(), data.output.view(), with)
+          .workspace_bytes;
+    };
+    Conv2dOptions tight = options;
+    tight.max_workspace = needed(options) / random.between(2, 12);
+    try {
+      EXPECT_LE(needed(tight), tight.max_workspace);
+      data.run(tight);
+      options = tight;
+    } catch (const ValueError& error) {
+      EXPECT_NE(std::string(error.what()).find("max_workspace is"), std::string::npos);
+    }
+  }
+};
+
+TEST_P(Promise, HoldsInFloat32) { check<float>(0, 200); }
+TEST_P(Promise, HoldsInFloat64) { check<double>(1000, 80); }
+TEST_P(Promise, HoldsWithHighPrecision) { check<float>(2000, 40, Precision::high); }
+
+INSTANTIATE_TEST_SUITE_P(Conv2d, Promise, kEachAlgorithm, algorithm_name);
+
+TEST(Promise, IsBrokenWithoutTheGuard) {
+  for (const auto& [algorithm, least] :
+       {std::pair{Algorithm::fft, 40}, std::pair{Algorithm::winograd, 30}}) {
+    int broken = 0;
+    for (unsigned seed = 0; seed < 60; ++seed) {
+      Random random(seed);
+      Case shape = hostile_case(seed, algorithm, random);
+      shape.options.precision = Precision::fast;
+      Hostile<float> data(shape, random);
+      data.run(shape.options);
+      broken += data.broken_promise().empty() ? 0 : 1;
+    }
+    EXPECT_GE(broken, least) << to_string(algorithm);
+  }
+}
+
+TEST(Promise, ASeparableSumNeedsTheGuardToo) {
+  // The corner taps underflow to zero, and their factors do not.
+  const std::vector<float> side = {1e-30F, 1, 1e-30F};
+  Array<float> weight({3, 3});
+  for_each_index(weight.shape(), [&](const Dims& at) { weight[at] = side[at[0]] * side[at[1]]; });
+  auto input = Array<float>::filled({3, 3}, 1);
+  input[{0, 0}] = HUGE_VALF;
+  const auto result = [&](Precision precision) {
+    return convolved(input, weight,
+                     {.algorithm = Algorithm::separable, .precision = precision})[{0, 0}];
+  };
+  EXPECT_TRUE(std::isnan(result(Precision::automatic)));
+  EXPECT_EQ(result(Precision::fast), HUGE_VALF);
+}
+
+// Patterns at full scale everywhere, which make a transform's errors as large as they get.
+double pattern(unsigned kind, const Dims& at, double phase, Random& random) {
+  switch (kind) {
+    case 0:
+      return random.one_in(2) ? 1 : -1;
+    case 1:
+      return 1;
+    case 2:
+      return (at[2] + at[3]) % 2 == 0 ? 1 : -1;
+    case 3:
+      return std::cos(phase * static_cast<double>(at[2] + 2 * at[3]));
+    default:
+      return 1 - std::abs(random.normal()) / 1000;
+  }
+}
+
+// The guard rests on each algorithm's Smear, which must leave a factor of two to spare.
+template <class T>
+void check_smear(Algorithm algorithm, unsigned seeds) {
+  double worst = 0;
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    Random random(seed);
+    Case shape = roomy_case(random, algorithm);
+    shape.options.precision = Precision::fast;
+    Hostile<T> data(shape, random);
+    data.bias.reset();
+    const double scale = 1 + std::abs(random.normal());
+    const double phase = random.normal();
+    for_each_index(shape.input, [&](const Dims& at) {
+      data.input[at] = static_cast<T>(scale * pattern(seed % 5, at, phase, random));
+    });
+    const bool lone = seed / 25 % 2 == 0;
+    const Dims tap{0, 0, random.between(0, shape.weight[2] - 1),
+                   random.between(0, shape.weight[3] - 1)};
+    for_each_index(shape.weight, [&](const Dims& at) {
+      const bool live = !lone || (at[1] == 0 && at[2] == tap[2] && at[3] == tap[3]);
+      data.weight[at] =
+          static_cast<T>(live && at[0] == 0 ? scale * pattern(seed / 5 % 5, at, phase, random) : 0);
+    });
+    double total = 0;
+    for (const double value : data.weight.template values<double>()) total += std::abs(value);
+    const std::vector<double> truth = direct_sum(shape, data.input.template values<double>(),
+                                                 data.weight.template values<double>(), {})
+                                          .values;
+
+    const Operands operands{as_tensor<const void>(data.input.view()),
+                            as_tensor<const void>(data.weight.view()), nullptr, 0,
+                            as_tensor(data.output.view())};
+    for (const Ranking::Entry& entry : rank(problem_of(shape, data)).entries) {
+      if (!random.one_in(3)) continue;
+      const auto plan = entry.candidate.build();
+      plan->run(operands, {Poisoned(plan->workspace_bytes(1)).data(), Team(1)});
+      const Smear smear = dynamic_cast<const cpu::Watchable&>(*plan).exposure().smear;
+      const double allowed = Arithmetic(dtype_of<T>()).rounding * total * scale *
+                             (smear.even + smear.peaked * std::sqrt(std::min(1.0, scale / total)));
+      const std::vector<double> got = data.output.template values<double>();
+      for (std::size_t i = 0; i < got.size(); ++i) {
+        worst = std::max(worst, std::abs(got[i] - truth[i]) / allowed);
+      }
+    }
+  }
+  std::printf("%s: the largest error is %.2f of the allowance\n", to_string(algorithm).data(),
+              worst);
+  EXPECT_LE(worst, 0.5);
+  EXPECT_GE(worst, 0.1);
+}
+
+TEST(Smear, OfTheFftsHasRoomToSpare) { check_smear<float>(Algorithm::fft, 300); }
+TEST(Smear, OfWinogradHasRoomToSpare) { check_smear<float>(Algorithm::winograd, 300); }
+
+}  // namespace
+}  // namespace faltung::test

@@ -1,0 +1,236 @@
+#include "support/hostile.h"
+
+#include <cfloat>
+#include <sstream>
+
+namespace faltung::test {
+namespace {
+
+struct Format {
+  explicit Format(DType dtype)
+      : tolerance(dtype == DType::float32 ? 1e-4 : 1e-12),
+        rounding(dtype == DType::float32 ? 0x1p-24 : 0x1p-53),
+        tiny(dtype == DType::float32 ? FLT_MIN : DBL_MIN),
+        huge(dtype == DType::float32 ? FLT_MAX : DBL_MAX),
+        decades(dtype == DType::float32 ? 36 : 306) {}
+
+  double tolerance;
+  double rounding;
+  double tiny;
+  double huge;
+  Index decades;
+};
+
+// Noise, or a constant.
+struct Paint {
+  double size;
+  bool noisy;
+};
+
+double power_of_ten(Index most, Random& random) {
+  return std::pow(10.0, static_cast<double>(random.between(-10 * most, 10 * most)) / 10);
+}
+
+Paint random_paint(const Format& format, double usual, bool finite, Random& random) {
+  const double sign = random.one_in(2) ? 1 : -1;
+  switch (random.between(finite ? 2 : 0, 10)) {
+    case 0:
+      return {sign * std::nan(""), false};
+    case 1:
+      return {sign * HUGE_VAL, false};
+    case 2:
+    case 3:
+      return {sign * 0.0, false};
+    case 4:
+      return {format.tiny * std::ldexp(format.rounding, static_cast<int>(random.between(1, 30))),
+              true};
+    case 5:
+      return {sign * format.huge * (random.one_in(2) ? 1 : 0.01), false};
+    case 6:
+      return {power_of_ten(random.one_in(2) ? 30 : format.decades, random), true};
+    default:
+      return {usual * power_of_ten(5, random), !random.one_in(3)};
+  }
+}
+
+struct Sum {
+  void add(long double tap, long double value) {
+    const long double term = tap * value;
+    total += term;
+    magnitudes += std::abs(term);
+    taps += std::abs(tap);
+    largest = std::max(largest, std::abs(value));
+    negative_tap = negative_tap || tap < 0;
+  }
+
+  long double total = 0;
+  long double magnitudes = 0;
+  long double taps = 0;
+  long double largest = 0;
+  bool negative_tap = false;
+};
+
+const char* fault_of(double got, const Sum& sum, double bias, bool negative_input, Index terms,
+                     const Format& format) {
+  if (sum.magnitudes + std::abs(bias) > format.huge) return nullptr;
+  const long double truth = sum.total + bias;
+  if (std::isnan(truth)) return std::isnan(got) ? nullptr : "a NaN is missing";
+  if (std::isinf(truth)) return got == truth ? nullptr : "an infinity is missing";
+  if (!std::isfinite(got)) {
+    // So near the end of the range, a direct sum's own roundings may overflow.
+    return sum.magnitudes > format.huge * (1 - 64 * format.rounding) ? nullptr : "it is not finite";
+  }
+  if (sum.largest == 0) return got == bias ? nullptr : "a window of zeros gives more than the bias";
+  if (!negative_input && !sum.negative_tap && got < bias) return "the sum is negative";
+  const long double bound = format.tolerance * sum.taps * sum.largest +
+                            format.rounding * std::abs(bias) + format.tiny * terms;
+  return std::abs(got - truth) <= bound ? nullptr : "the error is over the bound";
+}
+
+}  // namespace
+
+Case roomy_case(Random& random, Algorithm algorithm) {
+  const bool wide = algorithm == Algorithm::winograd;
+  const Index groups = random.one_in(5) ? random.between(2, 9) : 1;
+  const auto count = [&] { return wide ? random.between(4, 20) : (random.one_in(4) ? 2 : 1); };
+  const Index channels = count();
+  const Index side = wide || groups > 1 ? 40 : 110;
+  Case shape{{1, groups * channels, random.between(30, side), random.between(30, side)},
+             {groups * count(), channels, random.between(7, 21), random.between(7, 21)}};
+  Conv2dOptions& options = shape.options;
+  options.groups = groups;
+  options.padding = {random.between(0, shape.weight[2] / 2), random.between(0, shape.weight[3])};
+  options.border = static_cast<Border>(random.between(0, 4));
+  options.threads = static_cast<int>(random.between(1, 3));
+  if (random.one_in(6)) options.stride = {random.between(1, 3), random.between(1, 3)};
+  if (random.one_in(6)) {
+    options.dilation = {random.between(1, 3), random.between(1, 3)};
+    shape.input[2] += 2 * shape.weight[2];
+    shape.input[3] += 2 * shape.weight[3];
+  }
+  return suited(shape, algorithm);
+}
+
+std::vector<double> hostile_inputs(const Case& shape, DType dtype, Random& random) {
+  const Format format(dtype);
+  const bool finite = random.one_in(2);
+  const bool non_negative = random.one_in(3);
+  const double usual = random.one_in(2) ? 1 : power_of_ten(30, random);
+  std::vector<double> values(element_count(shape.input));
+  const Index height = shape.input[2];
+  const Index width = shape.input[3];
+  const Index planes = shape.input[0] * shape.input[1];
+  const auto apply = [&](const Paint& paint, double& value) {
+    value = paint.size * (paint.noisy ? random.normal() : 1);
+    if (non_negative && value < 0) value = -value;
+  };
+  const Paint ground =
+      random.one_in(4) ? random_paint(format, usual, true, random) : Paint{usual, true};
+  for (double& value : values) apply(ground, value);
+
+  const auto stretch = [&](Index length, bool spot) {
+    const Index first = spot || random.one_in(2) ? random.between(0, length - 1) : 0;
+    return std::pair(
+        first, spot ? first + 1 : (random.one_in(2) ? length : random.between(first + 1, length)));
+  };
+  for (Index patches = random.between(1, 6); patches > 0; --patches) {
+    const Paint paint = random_paint(format, usual, finite, random);
+    const bool spots = random.one_in(2);
+    for (Index left = spots && random.one_in(3) ? random.between(1, 30) : 1; left > 0; --left) {
+      const auto [first, end] =
+          !spots && random.one_in(2) ? std::pair(Index{0}, planes) : stretch(planes, spots);
+      const auto [top, bottom] = stretch(height, spots);
+      const auto [start, stop] = stretch(width, spots);
+      for (Index plane = first; plane < end; ++plane) {
+        for (Index row = top; row < bottom; ++row) {
+          for (Index col = start; col < stop; ++col)
+            apply(paint, values[(plane * height + row) * width + col]);
+        }
+      }
+    }
+  }
+  return values;
+}
+
+std::vector<double> hostile_weights(const Case& shape, DType dtype, Random& random) {
+  const Format format(dtype);
+  std::vector<double> taps = random_weights(shape, random);
+  const auto each = static_cast<Index>(taps.size()) / shape.weight[0];
+  const bool non_negative = random.one_in(2);
+  const bool odd = random.one_in(8);
+  // Powers of two, and zeros in whole columns, leave a filter a column times a row.
+  const bool peaked = random.one_in(3);
+  const bool gaps = random.one_in(3);
+  const Index width = shape.weight[3];
+  int shift = 0;
+  for (Index i = 0; i < static_cast<Index>(taps.size()); ++i) {
+    if (i % each == 0 && (i == 0 || odd)) {
+      shift = static_cast<int>(odd && random.one_in(2) ? random.between(-70, 100)
+                                                       : -random.between(0, 9));
+    }
+    const Index across = std::abs(i % width - width / 2);
+    const Index down = i / width % shape.weight[2];
+    const int fading =
+        peaked ? static_cast<int>(shape.separable ? across / 2 + down / 2 : 4 * (across + down))
+               : 0;
+    taps[i] = std::ldexp(non_negative ? std::abs(taps[i]) : taps[i], shift - fading);
+    if (gaps && i % width % 3 == 1) taps[i] = 0;
+  }
+  if (!odd || shape.separable) return taps;
+  const auto first = taps.begin() + random.between(0, shape.weight[0] - 1) * each;
+  if (random.one_in(2)) {
+    first[random.between(0, each - 1)] = random.one_in(2) ? std::nan("") : -HUGE_VAL;
+  } else {
+    std::generate_n(first, each, [&] { return format.tiny * random.normal() / 100; });
+  }
+  return taps;
+}
+
+std::string broken_promise(const Case& shape, DType dtype, const std::vector<double>& input,
+                           const std::vector<double>& weight, const std::vector<double>& bias,
+                           const std::vector<double>& got) {
+  const std::vector<Index> rows = sources(shape, 2, &Pair::height);
+  const std::vector<Index> cols = sources(shape, 3, &Pair::width);
+  const bool negative_input = std::ranges::any_of(input, [](double value) { return value < 0; });
+  const Index channels = shape.weight[1];
+  const Index height = shape.weight[2];
+  const Index width = shape.weight[3];
+  std::ostringstream text;
+  bool broken = false;
+  auto result = got.begin();
+  for_each_index(shape.output(), [&](const Dims& at) {
+    if (broken) return;
+    const Index first_plane =
+        at[0] * shape.input[1] + at[1] / (shape.weight[0] / shape.options.groups) * channels;
+    const double* tap = &weight[at[1] * channels * height * width];
+    double infinities = 0;  // And NaNs. Long doubles are very slow with both.
+
+    Sum sum;
+    for (Index line = 0; line < channels * height; ++line) {
+      const Index row = rows[at[2] * height + line % height];
+      const Index start = ((first_plane + line / height) * shape.input[2] + row) * shape.input[3];
+      for (Index j = 0; j < width; ++j, ++tap) {
+        const Index col = cols[at[3] * width + j];
+        const double value = row < 0 || col < 0 ? 0 : input[start + col];
+        if (std::isfinite(value) && std::isfinite(*tap)) {
+          sum.add(*tap, value);
+        } else {
+          infinities += *tap * value;
+        }
+      }
+    }
+    sum.total += infinities;
+    const double offset = bias.empty() ? 0 : bias[at[1]];
+    if (const char* fault = fault_of(*result, sum, offset, negative_input,
+                                     channels * height * width, Format(dtype))) {
+      broken = true;
+      text << "at " << to_string(at) << ", " << fault << ": " << *result << " for "
+           << sum.total + offset << ", with inputs up to " << sum.largest << " and taps of "
+           << sum.taps << " in all";
+    }
+    ++result;
+  });
+  return text.str();
+}
+
+}  // namespace faltung::test
