@@ -85,7 +85,7 @@ sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan
 # One card is enough here, and quicker to build: the others compile its PTX.
 package: $(VENV)/test.stamp ## Install the Python package into build/venv
 	@scripts/install-packages build python
-	$(BIN)/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=build/wheel \
+	CXX="$${CXX:-c++}" $(BIN)/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=build/wheel \
 	  -Ccmake.define.FALTUNG_CUDA_CARDS=sm_80 $(CACHED:%=-Ccmake.define.%) .
 
 clean: ## Remove everything that was built

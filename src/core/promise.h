@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 #include "core/border.h"
 #include "core/tensor.h"
@@ -48,17 +49,19 @@ struct Arithmetic {
   double huge;
 };
 
-// Stretches of an input axis, each half a kernel long, such that the window of every output of a
-// tile holds a whole one. Padding is left out, so one is empty if a window has nothing else.
+// Stretches of an input axis such that the window of every output of a tile holds a whole
+// one. Padding is left out, so one is empty if a window has nothing else.
 class Witnesses {
  public:
-  // `phases` has the kernel in one piece, and `outputs` are of one phase.
-  constexpr Witnesses(const Phases& phases, const Samples& outputs, Index length)
+  // `phases` has the kernel in one piece, and `outputs` are of one phase. Stretches are
+  // half a kernel long, or `most` if that is less: shorter ones can be fewer.
+  constexpr Witnesses(const Phases& phases, const Samples& outputs, Index length,
+                      Index most = std::numeric_limits<int>::max())
       : inputs_(phases.inputs_of(outputs, 0)),
         inside_(inside_part(inputs_, length)),
         outputs_(outputs.count),
         taps_(phases.taps()),
-        served_(taps_ / 2 + 1) {}
+        served_(std::max(taps_ / 2, taps_ - most) + 1) {}
 
   constexpr Index count() const { return ceil_div(outputs_, served_); }
 

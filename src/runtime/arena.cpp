@@ -26,6 +26,15 @@ constexpr std::size_t kSmallBlock = std::size_t{256} << 10;  // Below this, ordi
 constexpr std::size_t kMaxIdleBytes = std::size_t{1} << 30;
 constexpr std::size_t kMaxIdleBlocks = 64;
 
+Pages scratch_pages(std::size_t bytes) {
+  Pages block(bytes);
+#ifdef MADV_WIPEONFORK
+  // A child starts its own arena, and sharing these pages would make the parent copy each on write.
+  madvise(block.data(), block.size(), MADV_WIPEONFORK);
+#endif
+  return block;
+}
+
 class Arena {
  public:
   Arena() { idle_.reserve(kMaxIdleBlocks); }
@@ -45,13 +54,13 @@ class Arena {
     if (block.size() >= bytes) return block;
     block = Pages();
     try {
-      return Pages(bytes);
+      return scratch_pages(bytes);
     } catch (const MemoryError&) {
       const std::lock_guard lock(mutex_);  // The idle blocks may be what is in the way.
       idle_.clear();
       idle_bytes_ = 0;
     }
-    return Pages(bytes);
+    return scratch_pages(bytes);
   }
 
   void give_back(Pages block) {
@@ -88,10 +97,6 @@ Pages::Pages(std::size_t bytes) {
   data_ = static_cast<std::byte*>(huge ? std::align(kHugePage, size_, start, mapped) : start);
 #ifdef MADV_HUGEPAGE
   if (huge) madvise(data_, size_, MADV_HUGEPAGE);
-#endif
-#ifdef MADV_WIPEONFORK
-  // A child starts its own arena, and sharing these pages would make the parent copy each on write.
-  madvise(data_, size_, MADV_WIPEONFORK);
 #endif
 }
 

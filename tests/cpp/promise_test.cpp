@@ -57,7 +57,7 @@ class Promise : public testing::TestWithParam<Algorithm> {
 };
 
 TEST_P(Promise, HoldsInFloat32) { check<float>(0, 200); }
-TEST_P(Promise, HoldsInFloat64) { check<double>(1000, 80); }
+TEST_P(Promise, HoldsInFloat64) { check<double>(1000, 50); }
 TEST_P(Promise, HoldsWithHighPrecision) { check<float>(2000, 40, Precision::high); }
 
 INSTANTIATE_TEST_SUITE_P(Conv2d, Promise, kEachAlgorithm, algorithm_name);

@@ -123,7 +123,7 @@ class ChannelFft final : public Watchable {
       }
       clear_lanes_from(channels.count, scratch, part.count, shape_.us());
       if (round.watch != nullptr)
-        scan_.add_extremes(lines.data, 1, 0, 2 * part.count * shape_.us(), seen);
+        scan_.add_extremes(lines.data, 1, 0, part.count * shape_.us(), seen);
       row_fft_.forward(lines.read_only(), lines, plane.at(part.first), part.count, shape_.us());
     });
     return height;

@@ -41,6 +41,7 @@ class PlaneTransform {
     // Rows of the upper half whose partners are in the array too are loaded with those.
     const Range inside = inside_part(window.rows, from.rows);
     const Range paired{inside.count > us ? inside.first : 0, std::max<Index>(0, inside.count - us)};
+    Extremes<T> ignored;
     for (Index half = 0; half < 2; ++half) {
       const Index rows = std::max<Index>(0, part_of(window.rows.count, us, half).count);
       const auto load_rows = [&](Range range, bool pairs) {
@@ -57,7 +58,7 @@ class PlaneTransform {
                                if (half == 0)
                                  kernels.join(pixels,
                                               us * window.rows.step * from.planes.stride.row,
-                                              target, block);
+                                              target, block, seen == nullptr ? ignored : *seen);
                              });
             });
       };
@@ -71,10 +72,23 @@ class PlaneTransform {
       }
     }
 
+    // The strips whose paired rows were all joined, and so have been seen.
+    const bool joined =
+        inside_part(cols, from.cols).count == cols.count &&
+        is_whole(from.planes.every(1, cols.step).stride, {window.channels.count, 1, shape_.lanes});
+    const Index whole = joined && paired.count > 0 ? cols.count / pack : 0;
     for_each_part(strips.count, shape_.strips_at_once(), [&](Range part) {
       const Lines<T> some = columns.at(part.first);
-      if (seen != nullptr)
-        scan_.add_extremes(some.data, part.count, some.line_stride, 2 * live, *seen);
+      const auto scan = [&](Index strip, Index count, Range rows) {
+        if (seen == nullptr || count == 0 || rows.count == 0) return;
+        scan_.add_extremes(some.at(strip, rows.first).data, count, some.line_stride, rows.count,
+                           *seen);
+      };
+      const Index done = std::clamp<Index>(whole - part.first, 0, part.count);
+      scan(0, done, {0, paired.first});
+      scan(0, done, {paired.end(), live - paired.end()});
+      scan(done, part.count - done, {0, live});
+
       column_fft_.forward(some.read_only(), some, some, part.count, live, upcoming);
     });
     if (us < shape_.lines() * pack)

@@ -3,22 +3,69 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <span>
 
 #include "cpu/algorithms/cost.h"
 
 namespace faltung::cpu {
 namespace {
 
-// reaches(), after a look at three inputs that costs one branch, and a predictable one.
+constexpr Index kGlancedCols = 4;
+
+// One group's part of a tile.
 template <class T>
-bool has_witness(Planes<const T> planes, Index channels, const Samples& rows, const Samples& cols,
-                 T least) {
-  if (rows.count <= 0 || cols.count <= 0) return false;
-  const auto size = [&](Index col) {
-    return std::abs(*planes.at(0, rows.first, cols.at(col)).data);
-  };
-  return std::max({size(0), size(cols.count >> 1), size(cols.count - 1)}) >= least ||
-         reaches(planes, channels, rows, cols, least);
+struct Suspect {
+  Index lane;
+  const T* planes;
+  T least;         // That every window must reach.
+  Index unproven;  // Stretches where a glance did not find that,
+  Index faint;     // and of those, the ones that were not zero.
+};
+
+// Looks at a few inputs of each window, which settles ordinary data. Gives the number of looks.
+template <class T>
+Index glance(const Witnesses& down, const Witnesses& across, const Strides& stride,
+             std::span<Suspect<T>> suspects) {
+  const Index height = down.count();
+  const Index width = across.count();
+  for (Index row = 0; row < height; ++row) {
+    const Samples rows = down.at(row);
+    for (Index col = 0; col < width; ++col) {
+      const Samples cols = across.at(col);
+      if (rows.count <= 0 || cols.count <= 0) {
+        for (Suspect<T>& suspect : suspects) ++suspect.unproven;
+        continue;
+      }
+      const Index first = rows.first * stride.row + cols.first * stride.col;
+      const Index last = first + (cols.count - 1) * cols.step * stride.col;
+      const Index step = cols.count > 1 ? cols.step * stride.col : 0;
+      for (Suspect<T>& suspect : suspects) {
+        // A mean is at most the maximum, and has no branch to mispredict.
+        const T* values = suspect.planes;
+        const T mean = (std::abs(values[first]) + std::abs(values[first + step]) +
+                        (std::abs(values[last - step]) + std::abs(values[last]))) /
+                       4;
+        if (mean >= suspect.least) continue;
+        ++suspect.unproven;
+        suspect.faint += mean > 0 ? 1 : 0;
+      }
+    }
+  }
+  return height * width;
+}
+
+template <class T>
+bool all_reach(const Witnesses& down, const Witnesses& across, const Strides& stride,
+               Index channels, const Suspect<T>& suspect) {
+  const Index height = down.count();
+  const Index width = across.count();
+  for (Index row = 0; row < height; ++row) {
+    for (Index col = 0; col < width; ++col) {
+      if (!reaches({suspect.planes, stride}, channels, down.at(row), across.at(col), suspect.least))
+        return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -68,51 +115,41 @@ bool Watch::inspect(const Tile& tile, Range groups, const Peak* peaks) const {
 
 template <class Stored>
 bool Watch::inspect_as(const Tile& tile, Range groups, const Peak* peaks) const {
-  struct Suspect {
-    Index lane;
-    const Stored* planes;
-    Stored least;
-  };
-  std::array<Suspect, kMaxLanes> suspects;
-  Index count = 0;
-  bool wanted = false;
+  std::array<Suspect<Stored>, kMaxLanes> suspects;
+  std::size_t count = 0;
+  Index wanted = groups.count;
   const Planes<const Stored> image = input_.as<const Stored>().item(tile.image);
   const double floor = std::max<double>(Arithmetic(problem_.compute_type()).floor(),
                                         std::numeric_limits<Stored>::denorm_min());
   for (Index lane = 0; lane < groups.count; ++lane) {
-    const Index group = groups.first + lane;
-    const Allowance& allowance = facts_.groups[group];
-    if (peaks[lane].size > allowance.ceiling) {
-      discard(tile, group);
-      continue;
+    const Allowance& allowance = facts_.groups[groups.first + lane];
+    const double peak = peaks[lane].size;
+    if (peak > allowance.ceiling) {
+      discard(tile, groups.first + lane);
+      --wanted;
+    } else if (peak > 0) {  // Zeros transform exactly.
+      suspects[count++] = {lane, image.at((groups.first + lane) * problem_.in_channels).data,
+                           static_cast<Stored>(std::max(floor, peak * allowance.least_share)), 0,
+                           0};
     }
-    wanted = true;
-    if (peaks[lane].size == 0) continue;  // Zeros transform exactly.
-    suspects[count++] = {
-        lane, image.at(group * problem_.in_channels).data,
-        static_cast<Stored>(std::max(floor, peaks[lane].size * allowance.least_share))};
   }
+  if (count == 0) return wanted > 0;
 
-  const Witnesses down(rows_, tile.rows, problem_.rows.input);
-  const Witnesses across(cols_, tile.cols, problem_.cols.input);
-  const Index height = down.count();
-  const Index width = across.count();
-  for (Index row = 0; row < height && count > 0; ++row) {
-    const Samples rows = down.at(row);
-    for (Index col = 0; col < width; ++col) {
-      const Samples cols = across.at(col);
-      for (Index index = count - 1; index >= 0; --index) {
-        Suspect& suspect = suspects[index];
-        if (has_witness({suspect.planes, image.stride}, problem_.in_channels, rows, cols,
-                        suspect.least)) {
-          continue;
-        }
-        ledger_.note(tile, groups.first + suspect.lane, peaks[suspect.lane].size);
-        suspect = suspects[--count];
-      }
-    }
+  const std::span live(suspects.data(), count);
+  const Index looks =
+      glance<Stored>({rows_, tile.rows, problem_.rows.input, 1},
+                     {cols_, tile.cols, problem_.cols.input, kGlancedCols}, image.stride, live);
+  for (const Suspect<Stored>& suspect : live) {
+    if (suspect.unproven == 0 ||
+        all_reach({rows_, tile.rows, problem_.rows.input}, {cols_, tile.cols, problem_.cols.input},
+                  image.stride, problem_.in_channels, suspect))
+      continue;
+    // Around a bright star, too few outputs would be kept to be worth finishing.
+    const bool hopeless = looks >= 16 && 8 * suspect.faint > 7 * looks;
+    ledger_.note(tile, groups.first + suspect.lane, hopeless ? HUGE_VAL : peaks[suspect.lane].size);
+    wanted -= hopeless ? 1 : 0;
   }
-  return wanted;
+  return wanted > 0;
 }
 
 }  // namespace faltung::cpu

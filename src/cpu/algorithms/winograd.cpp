@@ -216,7 +216,8 @@ class Winograd final : public Watchable {
       load_.fill_zero(stage.at(0, window.rows.count), {depth, rows - window.rows.count, cols});
       load_.fill_zero(stage.at(0, 0, window.cols.count), {depth, rows, cols - window.cols.count});
       load_window(load_, input_of<Stored>(problem_, operands, block.image, group), window, stage);
-      if (seen != nullptr) scan_.add_extremes(stage.data, 1, 0, rows * cols * depth / lanes, *seen);
+      if (seen != nullptr)
+        scan_.add_extremes(stage.data, 1, 0, rows / 2 * cols * depth / lanes, *seen);
       transform_.inputs(stage.read_only(),
                         {scratch.inputs + first * shape_.tile_pitch() + channels.first,
                          shape_.input_pitch(), shape_.tile_pitch()},

@@ -24,8 +24,7 @@ struct Survey {
   std::size_t bytes;
 };
 
-// The workspace holds the survey, then the ledger, and then what the plan and the mending use in
-// turn.
+// The workspace holds what the plan and the mending use in turn, then the survey, then the ledger.
 std::size_t own_bytes(const Problem& problem) {
   Carver carver;
   carver.take<std::uint64_t>(Ledger::entries_for(problem));
@@ -49,7 +48,7 @@ class Guarded final : public Executable {
         entries_(Ledger::entries_for(problem)) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return own_bytes_ + std::max(plan_.workspace_bytes(workers), mend_.workspace_bytes(workers));
+    return inner_bytes(workers) + own_bytes_;
   }
 
   std::size_t prepared_bytes() const override { return survey_bytes_ + plan_.prepared_bytes(); }
@@ -60,13 +59,13 @@ class Guarded final : public Executable {
   }
 
   void run(const Operands& operands, const Context& context) const override {
-    if (context.prepared == nullptr) take_survey(operands, context.team, context.workspace);
+    std::byte* const own = context.workspace + inner_bytes(context.team.size());
+    if (context.prepared == nullptr) take_survey(operands, context.team, own);
     const Survey survey(
-        problem_, Carver(context.prepared == nullptr ? context.workspace
-                                                     : const_cast<std::byte*>(context.prepared)));
+        problem_,
+        Carver(context.prepared == nullptr ? own : const_cast<std::byte*>(context.prepared)));
     const FilterFacts facts{survey.groups, survey.outputs};
-    const Ledger ledger(mend_.regions,
-                        reinterpret_cast<std::uint64_t*>(context.workspace + survey_bytes_),
+    const Ledger ledger(mend_.regions, reinterpret_cast<std::uint64_t*>(own + survey_bytes_),
                         entries_);
     const Watch watch(problem_, operands, facts, ledger);
     plan_.run_watched(operands, inner(context), &watch);
@@ -74,8 +73,11 @@ class Guarded final : public Executable {
   }
 
  private:
+  std::size_t inner_bytes(int workers) const {
+    return std::max(plan_.workspace_bytes(workers), mend_.workspace_bytes(workers));
+  }
+
   Context inner(Context context) const {
-    context.workspace += own_bytes_;
     const bool prepared = context.prepared != nullptr && plan_.prepared_bytes() > 0;
     context.prepared = prepared ? context.prepared + survey_bytes_ : nullptr;
     return context;

@@ -30,6 +30,11 @@ struct MendPlan {
   std::size_t workspace_bytes(int workers) const { return bytes_for(helpers(workers)); }
   std::size_t bytes_for(int helpers) const;
 
+  // The layers' work on the weights is kept only where several regions can share it.
+  std::size_t prepared_bytes() const {
+    return layer.plan && regions.in_group > 1 ? layer.plan->prepared_bytes() : 0;
+  }
+
   Index plane_pixels() const { return part.rows.input * part.cols.input; }
   Index plane_outputs() const { return regions.height * regions.width; }
 
@@ -62,8 +67,7 @@ struct MendBuffers {
     levels = carver.take<Level>(plan.plane_pixels());
     spare_levels = carver.take<Level>(plan.plane_pixels());
     outliers = carver.take<Index>(kMostOutliers);
-    prepared = carver.take<std::byte>(
-        plan.layer.plan ? static_cast<Index>(plan.layer.plan->prepared_bytes()) : 0);
+    prepared = carver.take<std::byte>(static_cast<Index>(plan.prepared_bytes()));
     workspace = carver.take<std::byte>(0);
   }
 

@@ -115,7 +115,7 @@ class StagedRegion {
     const Executable& plan = *plan_.layer.plan;
     const Operands operands = as_problem(buffers_.sifted, merge ? buffers_.layer : buffers_.sums);
     Context context = room();
-    if (plan.prepared_bytes() > 0) {
+    if (plan_.prepared_bytes() > 0) {
       if (std::exchange(prepared_group_, group_) != group_) {
         plan.prepare(operands, context, buffers_.prepared);
       }

@@ -9,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/copy.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/simd/extremes-inl.h"
 #include "cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -54,10 +55,11 @@ HWY_NOINLINE void copy_vectors(D d, Planes<const Source> from, Planes<Target> to
   }
 }
 
-template <class Source, class Target>
-void copy_pairs(Planes<const Source> from, Index from_apart, Planes<Target> to, Index to_apart,
-                Extents size) {
-  const Tag<std::common_type_t<Source, Target>> d;
+// `seen` may be null.
+template <class Source, class Target, class T = std::common_type_t<Source, Target>>
+HWY_INLINE void copy_pairs(Planes<const Source> from, Index from_apart, Planes<Target> to,
+                           Index to_apart, Extents size, RunningExtremes<T>* seen = nullptr) {
+  const Tag<T> d;
   if (from.stride.col == 1 && to.stride.col == 1) {
     swap_channels_and_cols(from);
     swap_channels_and_cols(to);
@@ -70,6 +72,7 @@ void copy_pairs(Planes<const Source> from, Index from_apart, Planes<Target> to, 
     for (Index col = size.cols; col > 0; --col) {
       const auto first = load_as(d, source);
       const auto second = load_as(d, source + from_apart);
+      if (seen != nullptr) seen->add(first, second);
       store_as(first, d, target);
       store_as(second, d, target + to_apart);
       source += from.stride.col;
@@ -78,9 +81,12 @@ void copy_pairs(Planes<const Source> from, Index from_apart, Planes<Target> to, 
   }
 }
 
-template <class Source, class Target>
-void join(Planes<const Source> from, Index apart, Planes<Target> to, Extents size) {
-  copy_pairs(from, apart, to, kLanes<std::common_type_t<Source, Target>>, size);
+template <class Source, class Target, class T = std::common_type_t<Source, Target>>
+void join(Planes<const Source> from, Index apart, Planes<Target> to, Extents size,
+          Extremes<T>& seen) {
+  RunningExtremes<T> running(seen);
+  copy_pairs(from, apart, to, kLanes<T>, size, &running);
+  running.save(seen);
 }
 
 template <class Source, class Target>

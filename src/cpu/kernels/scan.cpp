@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/scan.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/vector-inl.h"
+#include "cpu/simd/extremes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
@@ -69,31 +69,17 @@ void add_magnitudes(const T* values, Index step, Index count, Magnitudes& to) {
 }
 
 template <class T>
-void add_extremes(const T* values, Index rows, Index pitch, Index vectors, Extremes<T>& to) {
-  const Tag<std::int32_t> signs;
-  const Tag<std::uint32_t> words;
-  constexpr Index kWords = kLanes<std::uint32_t>;
-  // Without SIMD, a double is two vectors of words.
-  for (Index part = 0; part < kLanes<T> * Index{sizeof(T) / 4}; part += kWords) {
-    const auto load = [&](const T* from) HWY_ATTR {
-      return in_register(hn::LoadU(words, reinterpret_cast<const std::uint32_t*>(from) + part));
-    };
-    auto positive = hn::LoadU(signs, to.positive.data() + part);
-    auto any = hn::LoadU(words, to.any.data() + part);
-    for (Index row = 0; row < rows; ++row) {
-      const T* const first = values + row * pitch;
-      const T* const last = first + (vectors - 1) * kLanes<T>;
-      // From both ends, which halves the chain and needs no tail.
-      for (Index i = 0; i < (vectors + 1) / 2 * kLanes<T>; i += kLanes<T>) {
-        const auto a = load(first + i);
-        const auto b = load(last - i);
-        positive = hn::Max(positive, hn::Max(hn::BitCast(signs, a), hn::BitCast(signs, b)));
-        any = hn::Max(any, hn::Max(a, b));
-      }
+void add_extremes(const T* values, Index rows, Index pitch, Index pairs, Extremes<T>& to) {
+  const Tag<T> d;
+  RunningExtremes<T> seen(to);
+  for (Index row = 0; row < rows; ++row) {
+    const T* at = values + row * pitch;
+#pragma GCC unroll 2
+    for (Index left = pairs; left > 0; --left, at += 2 * kLanes<T>) {
+      seen.add(in_register(hn::Load(d, at)), in_register(hn::Load(d, at + kLanes<T>)));
     }
-    hn::StoreU(positive, signs, to.positive.data() + part);
-    hn::StoreU(any, words, to.any.data() + part);
   }
+  seen.save(to);
 }
 
 template <class T>

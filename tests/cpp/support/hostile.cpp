@@ -53,9 +53,11 @@ Paint random_paint(const Format& format, double usual, bool finite, Random& rand
   }
 }
 
+// `Wide` holds any product of the arrays' type, and has more digits.
+template <class Wide>
 struct Sum {
-  void add(long double tap, long double value) {
-    const long double term = tap * value;
+  void add(Wide tap, Wide value) {
+    const Wide term = tap * value;
     total += term;
     magnitudes += std::abs(term);
     taps += std::abs(tap);
@@ -63,17 +65,18 @@ struct Sum {
     negative_tap = negative_tap || tap < 0;
   }
 
-  long double total = 0;
-  long double magnitudes = 0;
-  long double taps = 0;
-  long double largest = 0;
+  Wide total = 0;
+  Wide magnitudes = 0;
+  Wide taps = 0;
+  Wide largest = 0;
   bool negative_tap = false;
 };
 
-const char* fault_of(double got, const Sum& sum, double bias, bool negative_input, Index terms,
-                     const Format& format) {
+template <class Wide>
+const char* fault_of(double got, const Sum<Wide>& sum, double bias, bool negative_input,
+                     Index terms, const Format& format) {
   if (sum.magnitudes + std::abs(bias) > format.huge) return nullptr;
-  const long double truth = sum.total + bias;
+  const Wide truth = sum.total + bias;
   if (std::isnan(truth)) return std::isnan(got) ? nullptr : "a NaN is missing";
   if (std::isinf(truth)) return got == truth ? nullptr : "an infinity is missing";
   if (!std::isfinite(got)) {
@@ -82,9 +85,57 @@ const char* fault_of(double got, const Sum& sum, double bias, bool negative_inpu
   }
   if (sum.largest == 0) return got == bias ? nullptr : "a window of zeros gives more than the bias";
   if (!negative_input && !sum.negative_tap && got < bias) return "the sum is negative";
-  const long double bound = format.tolerance * sum.taps * sum.largest +
-                            format.rounding * std::abs(bias) + format.tiny * terms;
+  const Wide bound = format.tolerance * sum.taps * sum.largest + format.rounding * std::abs(bias) +
+                     format.tiny * terms;
   return std::abs(got - truth) <= bound ? nullptr : "the error is over the bound";
+}
+
+template <class Wide>
+std::string first_fault(const Case& shape, DType dtype, const std::vector<double>& input,
+                        const std::vector<double>& weight, const std::vector<double>& bias,
+                        const std::vector<double>& got) {
+  const std::vector<Index> rows = sources(shape, 2, &Pair::height);
+  const std::vector<Index> cols = sources(shape, 3, &Pair::width);
+  const bool negative_input = std::ranges::any_of(input, [](double value) { return value < 0; });
+  const Index channels = shape.weight[1];
+  const Index height = shape.weight[2];
+  const Index width = shape.weight[3];
+  std::ostringstream text;
+  bool broken = false;
+  auto result = got.begin();
+  for_each_index(shape.output(), [&](const Dims& at) {
+    if (broken) return;
+    const Index first_plane =
+        at[0] * shape.input[1] + at[1] / (shape.weight[0] / shape.options.groups) * channels;
+    const double* tap = &weight[at[1] * channels * height * width];
+    double infinities = 0;  // And NaNs. Long doubles are very slow with both.
+
+    Sum<Wide> sum;
+    for (Index line = 0; line < channels * height; ++line) {
+      const Index row = rows[at[2] * height + line % height];
+      const Index start = ((first_plane + line / height) * shape.input[2] + row) * shape.input[3];
+      for (Index j = 0; j < width; ++j, ++tap) {
+        const Index col = cols[at[3] * width + j];
+        const double value = row < 0 || col < 0 ? 0 : input[start + col];
+        if (std::isfinite(value) && std::isfinite(*tap)) {
+          sum.add(*tap, value);
+        } else {
+          infinities += *tap * value;
+        }
+      }
+    }
+    sum.total += infinities;
+    const double offset = bias.empty() ? 0 : bias[at[1]];
+    if (const char* fault = fault_of(*result, sum, offset, negative_input,
+                                     channels * height * width, Format(dtype))) {
+      broken = true;
+      text << "at " << to_string(at) << ", " << fault << ": " << *result << " for "
+           << sum.total + offset << ", with inputs up to " << sum.largest << " and taps of "
+           << sum.taps << " in all";
+    }
+    ++result;
+  });
+  return text.str();
 }
 
 }  // namespace
@@ -189,48 +240,9 @@ std::vector<double> hostile_weights(const Case& shape, DType dtype, Random& rand
 std::string broken_promise(const Case& shape, DType dtype, const std::vector<double>& input,
                            const std::vector<double>& weight, const std::vector<double>& bias,
                            const std::vector<double>& got) {
-  const std::vector<Index> rows = sources(shape, 2, &Pair::height);
-  const std::vector<Index> cols = sources(shape, 3, &Pair::width);
-  const bool negative_input = std::ranges::any_of(input, [](double value) { return value < 0; });
-  const Index channels = shape.weight[1];
-  const Index height = shape.weight[2];
-  const Index width = shape.weight[3];
-  std::ostringstream text;
-  bool broken = false;
-  auto result = got.begin();
-  for_each_index(shape.output(), [&](const Dims& at) {
-    if (broken) return;
-    const Index first_plane =
-        at[0] * shape.input[1] + at[1] / (shape.weight[0] / shape.options.groups) * channels;
-    const double* tap = &weight[at[1] * channels * height * width];
-    double infinities = 0;  // And NaNs. Long doubles are very slow with both.
-
-    Sum sum;
-    for (Index line = 0; line < channels * height; ++line) {
-      const Index row = rows[at[2] * height + line % height];
-      const Index start = ((first_plane + line / height) * shape.input[2] + row) * shape.input[3];
-      for (Index j = 0; j < width; ++j, ++tap) {
-        const Index col = cols[at[3] * width + j];
-        const double value = row < 0 || col < 0 ? 0 : input[start + col];
-        if (std::isfinite(value) && std::isfinite(*tap)) {
-          sum.add(*tap, value);
-        } else {
-          infinities += *tap * value;
-        }
-      }
-    }
-    sum.total += infinities;
-    const double offset = bias.empty() ? 0 : bias[at[1]];
-    if (const char* fault = fault_of(*result, sum, offset, negative_input,
-                                     channels * height * width, Format(dtype))) {
-      broken = true;
-      text << "at " << to_string(at) << ", " << fault << ": " << *result << " for "
-           << sum.total + offset << ", with inputs up to " << sum.largest << " and taps of "
-           << sum.taps << " in all";
-    }
-    ++result;
-  });
-  return text.str();
+  return (dtype == DType::float32 ? first_fault<double> : first_fault<long double>)(shape, dtype,
+                                                                                    input, weight,
+                                                                                    bias, got);
 }
 
 }  // namespace faltung::test

@@ -13,7 +13,7 @@ std::vector<double> hostile_inputs(const Case& shape, DType dtype, Random& rando
 std::vector<double> hostile_weights(const Case& shape, DType dtype, Random& random);
 
 // Says how the first output that breaks the promise does so, or nothing. The truth is a direct sum
-// in long double.
+// in the next wider type.
 std::string broken_promise(const Case& shape, DType dtype, const std::vector<double>& input,
                            const std::vector<double>& weight, const std::vector<double>& bias,
                            const std::vector<double>& got);
