@@ -89,6 +89,15 @@ if(FALTUNG_CPU)
   # Its loops are left to the compiler to vectorise.
   set_source_files_properties(cpu/kernels/levels.cpp PROPERTIES COMPILE_OPTIONS
                                                                 "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+  if(FALTUNG_SANITIZE)
+    # Unrolled and instrumented, the kernels take many minutes to compile.
+    set(kernels ${cpu_sources})
+    list(FILTER kernels INCLUDE REGEX "^cpu/kernels/")
+    set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_DEFINITIONS FALTUNG_UNROLL=)
+    if(FALTUNG_FUZZ)
+      set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined,fuzzer-no-link)
+    endif()
+  endif()
   target_link_libraries(faltung PRIVATE hwy::hwy)
 else()
   target_sources(faltung PRIVATE cpu/no_cpu.cpp)

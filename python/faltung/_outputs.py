@@ -21,24 +21,23 @@ _CACHE_LINE = 64
 _idle: deque[Array] = deque(maxlen=2)
 
 
-class _Lease:
-    """The base of a result and of all its views. It gives the memory back after the last of them."""
+class _Lease(np.ndarray[Any, Any]):
+    """Lies under a result and all its views, and gives the memory back after the last of them."""
 
-    __slots__ = ("__array_interface__", "_block", "_give_back")
-
-    def __init__(self, block: Array, shape: Sequence[int], dtype: np.dtype[Any]) -> None:
-        self._block = block
-        self._give_back = _idle.append  # Globals may be gone when the interpreter exits.
-        start = block.__array_interface__["data"][0]
-        self.__array_interface__ = {
-            "version": 3,
-            "shape": tuple(shape),
-            "typestr": dtype.str,
-            "data": (start + -start % _CACHE_LINE, False),
-        }
+    block: Array | None = None  # Not in any view of the lease itself.
+    give_back = _idle.append  # Globals may be gone when the interpreter exits.
 
     def __del__(self) -> None:
-        self._give_back(self._block)
+        if self.block is not None:
+            self.give_back(self.block)
+
+
+def _leased(block: Array, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    lease = block.view(_Lease)
+    lease.block = block
+    offset = -block.__array_interface__["data"][0] % _CACHE_LINE
+    # Without the memoryview, NumPy would make the block itself the result's base.
+    return np.frombuffer(lease.data, dtype, math.prod(shape), offset).reshape(shape)
 
 
 def _block(size: int) -> Array:
@@ -58,7 +57,7 @@ def allocate(operation: str, shape: Sequence[int], dtype: np.dtype[Any]) -> Arra
     size = math.prod(shape) * dtype.itemsize
     try:
         if _LEAST_BYTES <= size <= _MOST_BYTES:
-            return np.asarray(_Lease(_block(size + _CACHE_LINE), shape, dtype))
+            return _leased(_block(size + _CACHE_LINE), shape, dtype)
         return np.empty(shape, dtype)
     except MemoryError:
         raise MemoryError(

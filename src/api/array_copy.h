@@ -15,7 +15,11 @@ class ArrayCopy {
   // On a CUDA device, this copies on `stream` and waits for it. Throws MemoryError.
   explicit ArrayCopy(const ConstView& original, void* stream = nullptr);
 
+  // Room for such a copy.
+  explicit ArrayCopy(const Layout& original);
+
   ConstView view() const { return view_; }
+  View view() { return view_; }
 
  private:
   struct Free {

@@ -40,7 +40,7 @@ class Filter::State {
                           std::optional<ArrayCopy>& to) {
       check_view({kConv2d, name}, view, weight.dtype, shape);
       site.check({kConv2d, name}, view);
-      return to.emplace(view, stream).view();
+      return ConstView(to.emplace(view, stream).view());
     };
     if (bias)
       bias_ = copy("bias", *bias, {weight.shape.size() == 4 ? weight.shape[0] : 1}, own_bias_);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "api/array_copy.h"
-#include "api/call.h"
+#include "api/route.h"
 #include "faltung/conv2d.h"
 #include "runtime/per_process.h"
 
@@ -38,7 +38,7 @@ std::size_t sample_hash(const ConstView& view, std::size_t hash) {
 
 struct Entry {
   Entry(const Call& given, const Arrays& arrays)
-      : call(given), input(arrays.input), weight(arrays.weight) {
+      : call(given), input(arrays.input), weight(arrays.weight), output(Layout(arrays.output)) {
     if (arrays.bias) bias.emplace(*arrays.bias);
   }
 
@@ -56,8 +56,8 @@ struct Entry {
   Call call;
   ArrayCopy input;
   ArrayCopy weight;
+  ArrayCopy output;
   std::optional<ArrayCopy> bias;
-  std::unique_ptr<const ArrayCopy> output;
   std::size_t hash = 0;
   std::size_t bytes = 0;
 };
@@ -140,22 +140,27 @@ void ResultCache::conv2d(const ConstView& input, const ConstView& weight,
   const std::size_t hash = sample_hash(weight, sample_hash(input, ProblemHash()(call.problem)));
   for (const std::shared_ptr<const Entry>& entry : state_->with_hash(hash)) {
     if (!entry->answers(call, arrays)) continue;
-    copy_elements(entry->output->view(), output);
+    copy_elements(entry->output.view(), output);
     state_->touch(*entry);
     ++state_->hits;
     return;
   }
 
-  // The arguments are copied first, since the output may overwrite them.
+  // The result is made from the entry's copies and in its memory, so that they belong together
+  // whatever happens to the caller's arrays meanwhile. The plan is still the one for the caller's
+  // layouts.
   state_->shrink_to(state_->max_bytes - bytes);
   const auto entry = on_behalf_of(kConv2d, [&] { return std::make_shared<Entry>(call, arrays); });
-  faltung::conv2d(input, weight, bias, output, options, resources);
+  const StandardFloatMode mode;
+  const Routes routes(call, measure_taps(entry->weight.view(), options));
+  std::optional<ConstView> own_bias;
+  if (entry->bias) own_bias = entry->bias->view();
+  call.run({entry->input.view(), entry->weight.view(), own_bias, entry->output.view()}, resources,
+           [&](const Operands& operands, const Site& site) {
+             routes.run(call, operands, site, resources);
+           });
+  copy_elements(entry->output.view(), output);
   ++state_->misses;
-  try {
-    entry->output = std::make_unique<ArrayCopy>(output);
-  } catch (const MemoryError&) {
-    return;  // The caller has the result, which is only not remembered.
-  }
   entry->hash = hash;
   entry->bytes = bytes;
   state_->insert(entry);

@@ -17,7 +17,11 @@ struct Smear {
   double peaked;
 };
 
-inline constexpr Smear kFftSmear{30, 18};
+// The transforms' part is twice the most that has been seen. A running sum over channels adds at
+// most half a rounding for each term; these are added in blocks, and then the blocks are.
+constexpr Smear fft_smear(Index terms, Index block) {
+  return {30 + 0.5 * static_cast<double>(std::min(terms, block) + ceil_div(terms, block) - 2), 18};
+}
 
 struct Arithmetic {
   constexpr explicit Arithmetic(DType dtype)

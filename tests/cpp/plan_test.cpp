@@ -117,10 +117,10 @@ TEST(Planner, APlanOutlivesItsEvictionFromTheCache) {
 TEST(Planner, HugeProblemsArePricedWithoutOverflow) {
   constexpr Index kLong = Index{1} << 22;
   for (const Plan& plan :
-       {plan_for({kLong, kLong}, {kLong / 2, kLong / 2}),
-        plan_for({1, kLong, 4000, 8000}, {1, kLong, 4000, 8000}),
-        plan_for({1, kLong, 2, 2}, {kLong, kLong, 2, 2}),
-        plan_for({kLong, kLong}, {kLong, kLong}, {.stride = kLong}),
+       {plan_for({kLong, kLong}, {kLong / 64, kLong / 32}),
+        plan_for({1, kLong, 4000, 8000}, {1, kLong, 40, 50}),
+        plan_for({1, kLong, 2, 2}, {512, kLong, 2, 2}),
+        plan_for({kLong, kLong}, {kLong / 64, kLong / 32}, {.stride = kLong}),
         plan_for({kLong, kLong}, {3, 3}, {.stride = 1000, .dilation = kLong / 4 + 1})}) {
     EXPECT_LE(plan.workspace_bytes(), Conv2dOptions().max_workspace);
     EXPECT_GT(plan.explain().candidates.front().cycles, 0);

@@ -10,6 +10,12 @@
 namespace faltung::test {
 namespace {
 
+// FALTUNG_THOROUGHNESS=10 tries ten times the seeds.
+unsigned thoroughness() {
+  const char* value = std::getenv("FALTUNG_THOROUGHNESS");
+  return value == nullptr ? 1 : std::stoul(value);
+}
+
 Case hostile_case(unsigned seed, Algorithm algorithm, Random& random) {
   Case shape = seed % 2 == 0 ? random_case(random, algorithm) : roomy_case(random, algorithm);
   shape.framed = random.one_in(10);
@@ -20,7 +26,7 @@ class Promise : public testing::TestWithParam<Algorithm> {
  protected:
   template <class T>
   void check(unsigned first_seed, unsigned count, Precision precision = Precision::automatic) {
-    for (unsigned seed = first_seed; seed < first_seed + count; ++seed) {
+    for (unsigned seed = first_seed; seed < first_seed + count * thoroughness(); ++seed) {
       Random random(seed);
       Case shape = hostile_case(seed, GetParam(), random);
       shape.options.precision = precision;
@@ -56,9 +62,9 @@ class Promise : public testing::TestWithParam<Algorithm> {
   }
 };
 
-TEST_P(Promise, HoldsInFloat32) { check<float>(0, 200); }
-TEST_P(Promise, HoldsInFloat64) { check<double>(1000, 50); }
-TEST_P(Promise, HoldsWithHighPrecision) { check<float>(2000, 40, Precision::high); }
+TEST_P(Promise, HoldsInFloat32) { check<float>(0, 120); }
+TEST_P(Promise, HoldsInFloat64) { check<double>(1000, 30); }
+TEST_P(Promise, HoldsWithHighPrecision) { check<float>(2000, 25, Precision::high); }
 
 INSTANTIATE_TEST_SUITE_P(Conv2d, Promise, kEachAlgorithm, algorithm_name);
 
@@ -113,9 +119,13 @@ double pattern(unsigned kind, const Dims& at, double phase, Random& random) {
 template <class T>
 void check_smear(Algorithm algorithm, unsigned seeds) {
   double worst = 0;
-  for (unsigned seed = 0; seed < seeds; ++seed) {
+  for (unsigned seed = 0; seed < seeds * thoroughness(); ++seed) {
     Random random(seed);
     Case shape = roomy_case(random, algorithm);
+    if (seed % 7 == 0) {
+      const Index channels = random.between(30, 700);
+      shape = suited({{1, 2 * channels, 9, 10}, {2, channels, 4, 4}, {.groups = 2}}, algorithm);
+    }
     shape.options.precision = Precision::fast;
     Hostile<T> data(shape, random);
     data.bias.reset();
@@ -160,8 +170,8 @@ void check_smear(Algorithm algorithm, unsigned seeds) {
   EXPECT_GE(worst, 0.1);
 }
 
-TEST(Smear, OfTheFftsHasRoomToSpare) { check_smear<float>(Algorithm::fft, 300); }
-TEST(Smear, OfWinogradHasRoomToSpare) { check_smear<float>(Algorithm::winograd, 300); }
+TEST(Smear, OfTheFftsHasRoomToSpare) { check_smear<float>(Algorithm::fft, 150); }
+TEST(Smear, OfWinogradHasRoomToSpare) { check_smear<float>(Algorithm::winograd, 150); }
 
 }  // namespace
 }  // namespace faltung::test

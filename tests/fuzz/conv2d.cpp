@@ -10,6 +10,7 @@ namespace faltung::fuzz {
 namespace {
 
 using test::Case;
+using test::Index;
 
 constexpr Index kMostTerms = 400'000;
 

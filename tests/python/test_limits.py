@@ -80,7 +80,7 @@ def test_an_input_of_more_than_two_to_the_31_elements(method):
     except MemoryError:
         pytest.skip("the system does not lend that much address space")
     assert x.size > 2**31
-    x[-1, -1], x[-1, 2], x[0, 0] = 5, np.nan, 3
+    x[-1, -1], x[-1, 0], x[0, 0] = 5, np.nan, 3
     if method == "winograd":
         step = side // 2 - 100
         got = faltung.conv2d(x, np.ones((3, 3)), dilation=step, algorithm=method)

@@ -56,7 +56,7 @@ def test_an_infinity_in_a_row(method, dtype):
 def test_opposite_infinities_give_a_nan_where_both_reach(method, sizes, dtype):
     side, kernel = sizes
     x = np.ones((1, 1, side, side), dtype)
-    x[..., 20, 20:22] = np.inf, -np.inf
+    x[..., 45, 45:47] = np.inf, -np.inf
     w = np.ones((1, 1, kernel, kernel))
     with np.errstate(invalid="ignore"):
         truth = direct_sum(x, w)
@@ -103,3 +103,13 @@ def test_a_blur_of_the_largest_number_does_not_overflow(method, sizes, dtype):
     np.testing.assert_allclose(got[: side // 2 - kernel], 0.999 * x[0, 0], rtol=1e-4)
     np.testing.assert_allclose(got[side // 2 :], 0.999, rtol=1e-4)
     assert np.isfinite(got).all()
+
+
+@pytest.mark.parametrize(("shape", "kernel", "stride"), [((256, 96), 31, 1), ((64, 40), 8, 4)])
+def test_a_long_sum_of_flat_channels_leaves_a_faint_corner_alone(dtype, shape, kernel, stride):
+    channels, side = shape
+    x = np.full((channels, side, side), 50.3, dtype)
+    x[:, : kernel + 1, : kernel + 1] = 1
+    w = np.full((1, channels, kernel, kernel), 0.7311, dtype)
+    got = faltung.conv2d(x, w, stride=stride, algorithm="fft")[0, 0, 0]
+    assert got == pytest.approx(w.size * float(w.flat[0]), rel=1e-4 if dtype is np.float32 else 1e-12)

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -84,3 +85,21 @@ def test_a_dropped_results_memory_is_reused():
     address = faltung.conv2d(x, [[3]]).ctypes.data
     in_the_way = np.empty_like(x)
     assert faltung.conv2d(x, [[5]]).ctypes.data == address != in_the_way.ctypes.data
+
+
+def test_a_large_result_can_be_made_writeable_again():
+    y = faltung.conv2d(np.ones((700, 700), np.float32), [[3]])
+    y.flags.writeable = False
+    y.flags.writeable = True
+    y += 1
+    assert (y == 4).all()
+
+
+def test_a_write_during_a_miss_leaves_no_wrong_entry():
+    cache, x, w = faltung.ResultCache(), np.ones((900, 900), np.float32), np.ones((41, 41))
+    writer = threading.Timer(0.01, x.fill, (2,))
+    writer.start()
+    cache.conv2d(x, w, algorithm="direct", threads=1)
+    writer.join()
+    x.fill(1)
+    assert (cache.conv2d(x, w, algorithm="direct", threads=1) == 41**2).all()

@@ -31,8 +31,8 @@ class ChannelFft final : public Watchable {
 
   // The filters' transforms are shared by all tiles, so a whole image is done best.
   Exposure exposure() const override {
-    return {kFftSmear, real(2 * shape_.us() * shape_.vs()), problem_.rows.output(),
-            problem_.cols.output()};
+    return {fft_smear(shape_.channels, shape_.block_channels), real(2 * shape_.us() * shape_.vs()),
+            problem_.rows.output(), problem_.cols.output()};
   }
 
   void run_watched(const Operands& operands, const Context& context,

@@ -41,7 +41,8 @@ class PlaneFft final : public Watchable {
   }
 
   Exposure exposure() const override {
-    return exposure_of(shape_.grid, kFftSmear, real(2 * shape_.us() * shape_.vs()));
+    return exposure_of(shape_.grid, fft_smear(shape_.channels(), kPointwiseChannels),
+                       real(2 * shape_.us() * shape_.vs()));
   }
 
   void run_watched(const Operands& operands, const Context& context,

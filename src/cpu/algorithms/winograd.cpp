@@ -27,8 +27,6 @@ constexpr Index kMostChannels = 2048;
 constexpr Index kStagedChannels = 32;
 constexpr Index kMostTaskTiles = 72;
 
-constexpr Smear kSmear{60, 120};
-
 // Sizes count scalars. A block of the grid is several of Winograd's tiles.
 struct WinogradShape {
   TileGrid grid;
@@ -123,7 +121,11 @@ class Winograd final : public Watchable {
     });
   }
 
-  Exposure exposure() const override { return exposure_of(shape_.grid, kSmear, 256); }
+  Exposure exposure() const override {
+    const Index terms =
+        std::min(problem_.in_channels, kPassChannels) + problem_.in_channels / kPassChannels;
+    return exposure_of(shape_.grid, {60 + 3 * real(terms), 160}, 256);
+  }
 
   void run_watched(const Operands& operands, const Context& context,
                    const Watch* watch) const override {

@@ -103,10 +103,10 @@ class Mender {
         if (layered) consider(step, false, layer_cycles);
         break;
       }
-      if (const Index outliers = layered ? region_.count_outliers(step.limit) : kMostOutliers + 1;
-          outliers <= kMostOutliers) {
+      if (layered) {
+        const double affordable = (best.cycles - spent - layer_cycles) / outlier_cycles_;
         consider({rest, step.limit, step.scale}, true,
-                 layer_cycles + real(outliers) * outlier_cycles_);
+                 layer_cycles + outlier_cycles(step.limit, rest.high, affordable));
       }
       const Census brighter = region_.census({static_cast<Level>(step.band.high + 1), rest.high});
       const double alone = real(left.count - brighter.count) * window_cycles_;
@@ -118,10 +118,26 @@ class Mender {
     return best;
   }
 
+  // Infinite if there are more outliers than are affordable, or too many finite ones.
+  double outlier_cycles(T limit, Level highest, double affordable) const {
+    const auto most = static_cast<Index>(std::min(affordable, 0x1p40));
+    const Index infinite = highest < kInfiniteLevel<T>
+                               ? 0
+                               : region_.count_outliers(std::numeric_limits<T>::infinity(), most);
+    if (infinite > most) return HUGE_VAL;
+    const Index all = region_.count_outliers(limit, infinite + kMostOutliers);
+    return all > infinite + kMostOutliers ? HUGE_VAL : real(all) * outlier_cycles_;
+  }
+
   // The faintest windows that can share a transform. Its limit is 0 if none can serve them.
   Step layer_from(Band rest) const {
-    if (rest.low == 1 || rest.low == kInfiniteLevel<T>) return {{rest.low, rest.low}, 0, 1};
-    const T least = least_of<T>(rest.low);
+    // Level 1 has no lower end. But its windows may be off by `tiny` for each term, which is more
+    // than
+    // level 2's are allowed, unless the weights are large.
+    const T least = least_of<T>(std::max<int>(2, rest.low));
+    const bool forgiven = kArithmetic.tolerance * allowance_.largest_total <= 1;
+    if ((rest.low == 1 && !forgiven) || rest.low == kInfiniteLevel<T>)
+      return {{rest.low, rest.low}, 0, 1};
     const double most =
         std::min<double>(least / allowance_.least_share, std::numeric_limits<T>::max());
     const int end = level_of(static_cast<T>(most)) + (most == std::numeric_limits<T>::max());
@@ -133,8 +149,7 @@ class Mender {
     };
     if (fits(1)) return {band, limit, 1};
     constexpr int kReach = std::numeric_limits<T>::max_exponent - 8;
-    const T scale =
-        std::ldexp(T{1}, std::clamp(-std::ilogb(least_of<T>(band.high)), -kReach, kReach));
+    const T scale = std::ldexp(T{1}, std::clamp(-std::ilogb(least), -kReach, kReach));
     return {band, allowance_.scalable && fits(scale) ? limit : 0, scale};
   }
 

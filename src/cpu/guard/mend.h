@@ -16,7 +16,7 @@
 
 namespace faltung::cpu {
 
-// They are added in one running sum, whose error grows with their number.
+// Finite ones. They are added in one running sum, whose error grows with their number.
 inline constexpr Index kMostOutliers = 512;
 
 struct MendPlan {

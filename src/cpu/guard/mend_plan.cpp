@@ -110,6 +110,7 @@ MendPlan plan_mending(const Problem& problem, OfferFunction offer, const Exposur
   if (plan.bytes_for(1) > problem.max_workspace) plan.layer = {};
   if (plan.layer.plan) {
     const Exposure own = dynamic_cast<const Watchable&>(*plan.layer.plan).exposure();
+    plan.exposure.smear.even = std::max(exposure.smear.even, own.smear.even);
     plan.exposure.points = std::max(exposure.points, own.points);
   }
   plan.shared =

@@ -92,11 +92,11 @@ class StagedRegion {
     return all;
   }
 
-  // Stops counting once there are too many.
-  Index count_outliers(T limit) const {
+  // Stops counting above `most`.
+  Index count_outliers(T limit, Index most) const {
     std::atomic<Index> all{0};
     for_chunks(1, part_.in_channels * plan_.plane_pixels(), [&](Index /*plane*/, Range some) {
-      if (all.load(std::memory_order_relaxed) > kMostOutliers) return;
+      if (all.load(std::memory_order_relaxed) > most) return;
       all += kernels_.count_outliers(buffers_.pixels + some.first, some.count, limit);
     });
     return all.load();
@@ -130,21 +130,28 @@ class StagedRegion {
     });
   }
 
-  // There are at most kMostOutliers.
   void add_outliers(T limit) const {
     constexpr Index kStretch = 256;
     const Index total = part_.in_channels * plan_.plane_pixels();
     Index found = 0;
+    const auto add_found = [&] {
+      team_.for_each(part_.out_channels, [&](Index out, int /*worker*/) {
+        for (Index i = 0; i < found; ++i) {
+          team_.checkpoint();
+          add_pixel(buffers_.outliers[i], out);
+        }
+      });
+      found = 0;
+    };
     for (Index stretch = 0; stretch * kStretch < total; ++stretch) {
       const Range some = part_of(total, kStretch, stretch);
       if (kernels_.count_outliers(buffers_.pixels + some.first, some.count, limit) == 0) continue;
       for (Index at = some.first; at < some.end(); ++at) {
         if (std::abs(buffers_.pixels[at]) >= limit) buffers_.outliers[found++] = at;
+        if (found == kMostOutliers) add_found();
       }
     }
-    team_.for_each(part_.out_channels, [&](Index out, int /*worker*/) {
-      for (Index i = 0; i < found; ++i) add_pixel(buffers_.outliers[i], out);
-    });
+    add_found();
   }
 
   // Sums the outputs in a band of levels one by one.

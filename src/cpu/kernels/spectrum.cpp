@@ -131,7 +131,7 @@ void product(const ProductArgs<T>& args) {
 }
 
 template <class T, int Points>
-HWY_INLINE void multiply_points(const PointwiseArgs<T>& args, Index at) {
+HWY_INLINE void multiply_points(const PointwiseArgs<T>& args, Index at, bool accumulate) {
   constexpr Index kComplex = 2 * kLanes<T>;
   const T* inputs = args.inputs + at;
   const T* filters = args.filters + at;
@@ -153,18 +153,27 @@ HWY_INLINE void multiply_points(const PointwiseArgs<T>& args, Index at) {
     }
   }
   FALTUNG_UNROLL
-  for (int i = 0; i < Points; ++i) store_complex(sums[i], args.to + at + i * kComplex);
+  for (int i = 0; i < Points; ++i) {
+    T* to = args.to + at + i * kComplex;
+    store_complex(accumulate ? plus(sums[i], load_complex(to)) : sums[i], to);
+  }
 }
 
 template <class T>
 void pointwise(const PointwiseArgs<T>& given) {
-  const PointwiseArgs<T> args = given;  // Vector stores may alias anything that has an address.
   constexpr Index kComplex = 2 * kLanes<T>;
-  for (Index line = 0; line < args.lines; ++line) {
-    Index at = line * args.line_pitch;
-    const Index end = at + args.points * kComplex;
-    for (; at + 4 * kComplex <= end; at += 4 * kComplex) multiply_points<T, 4>(args, at);
-    for (; at < end; at += kComplex) multiply_points<T, 1>(args, at);
+  for (Index first = 0; first < given.channels; first += kPointwiseChannels) {
+    PointwiseArgs<T> args = given;  // Vector stores may alias anything that has an address.
+    args.inputs += first * args.channel_pitch;
+    args.filters += first * args.channel_pitch;
+    args.channels = std::min(kPointwiseChannels, args.channels - first);
+    for (Index line = 0; line < args.lines; ++line) {
+      Index at = line * args.line_pitch;
+      const Index end = at + args.points * kComplex;
+      for (; at + 4 * kComplex <= end; at += 4 * kComplex)
+        multiply_points<T, 4>(args, at, first > 0);
+      for (; at < end; at += kComplex) multiply_points<T, 1>(args, at, first > 0);
+    }
   }
 }
 

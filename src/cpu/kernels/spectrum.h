@@ -24,12 +24,14 @@ struct ProductArgs {
   Index upcoming_bytes;
 };
 
+inline constexpr Index kPointwiseChannels = 32;  // In one running sum.
+
 // Lane by lane: to[i] = the sum over channels of inputs[channel][i] * conj(filters[channel][i]).
 template <class T>
 struct PointwiseArgs {
   const T* inputs;
   const T* filters;
-  T* to;                // May equal `inputs`.
+  T* to;                // May equal `inputs`, if there is one channel.
   Index channel_pitch;  // In scalars, like the next.
   Index line_pitch;
   Index channels;

@@ -50,8 +50,13 @@ HWY_INLINE void store_as(hn::Vec<D> value, D d, Target* to) {
   if constexpr (std::is_same_v<hn::TFromD<D>, Target>) {
     hn::StoreU(value, d, to);
   } else {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+    // On these targets, DemoteTo() turns an infinity into the largest number.
+    for (Index i = 0; i < kLanesOf<D>; ++i) to[i] = static_cast<Target>(hn::ExtractLane(value, i));
+#else
     const hn::Rebind<Target, D> narrow;
     hn::StoreU(hn::DemoteTo(narrow, value), narrow, to);
+#endif
   }
 }
 

@@ -115,8 +115,9 @@ static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
   load_band(x, own_band().own_column(), kLinePitch);
   const Index tile = round.slab.first + blockIdx.x % tiles;
   const Index channel = round.channel_of(blockIdx.x / tiles);
-  finish_tile(x, round.bands, round.tiles.at(tile), channel, round.results,
-              [&] { return round.marks.non_negative(round.group, tile, channel); });
+  finish_tile(x, round.bands, round.tiles.at(tile), channel, round.results, [&] {
+    return non_negative(round.marks.of_tile(round.group, tile), round.marks.of_filter(channel));
+  });
 }
 
 }  // namespace faltung::cuda

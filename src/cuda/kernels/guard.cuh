@@ -31,6 +31,7 @@ struct JudgeArgs {
   Tensor<const float> input;
   Phases rows;  // With the kernel in one piece.
   Phases cols;
+  Smear smear;
 };
 
 // A block for each group and each tile.
@@ -56,7 +57,7 @@ static __global__ void __launch_bounds__(kGuardThreads) judge_tiles(const JudgeA
   const Witnesses down(args.rows, tile.rows, problem.rows.input);
   const Witnesses across(args.cols, tile.cols, problem.cols.input);
   const auto least = static_cast<float>(
-      std::max(kArithmetic.floor(), peak * kArithmetic.least_share(kFftSmear, 1)));
+      std::max(kArithmetic.floor(), peak * kArithmetic.least_share(args.smear, 1)));
   const Planes<const float> planes = args.input.item(tile.image).at(group * problem.in_channels);
   const auto width = static_cast<int>(across.count());
   const int count = peak == 0 ? 0 : static_cast<int>(down.count()) * width;

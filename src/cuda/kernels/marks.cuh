@@ -50,10 +50,10 @@ struct Marks {
   constexpr Extremes* of_filter(Index channel) const {
     return filters == nullptr ? nullptr : filters + channel;
   }
-
-  __device__ __forceinline__ bool non_negative(Index group, Index tile, Index channel) const {
-    return tiles != nullptr && !of_tile(group, tile)->negative() && !filters[channel].negative();
-  }
 };
+
+__device__ __forceinline__ bool non_negative(const Extremes* tile, const Extremes* filter) {
+  return tile != nullptr && !tile->negative() && !filter->negative();
+}
 
 }  // namespace faltung::cuda

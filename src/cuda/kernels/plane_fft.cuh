@@ -45,17 +45,21 @@ __global__ void __launch_bounds__(kMaxBands* kWarp, OneTerm ? 2 : 1)
   const Index channel = round.outputs.first + output;
   // Kept in shared memory, where it takes no registers during the transforms.
   Tile& tile = own_band().tile;
-  if (lane_index() == 0) tile = round.tiles.at(round.slab.first + blockIdx.x % tiles);
+  Extremes*(&marks)[2] = own_band().marks;
+  const Index group = channel / round.tiles.problem.out_channels;
+  if (lane_index() == 0) {
+    const Index index = round.slab.first + blockIdx.x % tiles;
+    tile = round.tiles.at(index);
+    marks[0] = round.marks.of_tile(group, index);
+    marks[1] = round.marks.of_filter(channel);
+  }
   prepare_twiddles(round.bands);
 
-  const auto group = [&] { return channel / round.tiles.problem.out_channels; };
-  const auto index = [&] { return round.slab.first + blockIdx.x % tiles; };
   Point sums[kBand] = {};
   FALTUNG_NO_UNROLL
   for (int term = 0; term < (OneTerm ? 1 : round.terms); ++term) {
     Point x[kBand];
-    forward_tile(round.tiles.input(round.input, tile, group(), term),
-                 round.marks.of_tile(group(), index()), round.bands, x);
+    forward_tile(round.tiles.input(round.input, tile, group, term), marks[0], round.bands, x);
     __syncwarp();  // Keeps the filter from being loaded early, into registers that are not free.
     const float2* filter = round.own_spectrum(output, term);
     FALTUNG_UNROLL
@@ -67,7 +71,7 @@ __global__ void __launch_bounds__(kMaxBands* kWarp, OneTerm ? 2 : 1)
   }
   __syncwarp();  // Likewise for the twiddles.
   finish_tile(sums, round.bands, tile, channel, round.results,
-              [&] { return round.marks.non_negative(group(), index(), channel); });
+              [&] { return non_negative(marks[0], marks[1]); });
 }
 
 }  // namespace faltung::cuda

@@ -17,6 +17,7 @@ struct BandMemory {
   BandTwiddles row_twiddles;
   BandTwiddles column_twiddles;
   Tile tile;
+  Extremes* marks[2];  // Of that tile, and of its filter.
 
   __device__ __forceinline__ float2* own_row() { return lines + lane_index() * kLinePitch; }
   __device__ __forceinline__ float2* own_column() { return lines + lane_index(); }
@@ -47,8 +48,8 @@ __device__ __forceinline__ const float* row_start(const Patch& patch, Index whic
 // Each thread names a row, null for zeros, and gets its transform. The warp reads the rows one by
 // one, so that reads are coalesced. All rows have the columns of `patch`. The
 // row's values are added to `seen`, unless that is null.
-__device__ __forceinline__ void transform_rows(const float* row, const Patch& patch, Extremes* seen,
-                                               Point (&x)[kBand]) {
+__device__ __forceinline__ void transform_rows(const float* row, const Patch& patch,
+                                               Extremes* const& seen, Point (&x)[kBand]) {
   BandMemory& band = own_band();
   const Index left = source_of(patch.cols, lane_index(), patch.width, patch.border);
   const Index right = source_of(patch.cols, lane_index() + kBand, patch.width, patch.border);
@@ -65,7 +66,7 @@ __device__ __forceinline__ void transform_rows(const float* row, const Patch& pa
   store_band(x, band.own_column(), kLinePitch);
   __syncwarp();
   load_band(x, band.own_row(), 1);
-  if (seen != nullptr && row != nullptr) seen->add(x);
+  if (seen != nullptr) seen->add(x);
   forward_band(x, band.row_twiddles);
 }
 
@@ -99,7 +100,7 @@ __device__ __forceinline__ void mix_any_bands(int bands) {
 }
 
 // Afterwards a thread may reuse its own column of its warp's lines.
-__device__ __forceinline__ void forward_tile(const Patch& patch, Extremes* seen, int bands,
+__device__ __forceinline__ void forward_tile(const Patch& patch, Extremes* const& seen, int bands,
                                              Point (&x)[kBand]) {
   BandMemory& band = own_band();
   transform_rows(row_start(patch, thread_index()), patch, seen, x);
@@ -112,11 +113,11 @@ __device__ __forceinline__ void forward_tile(const Patch& patch, Extremes* seen,
 }
 
 // Inverts a spectrum, and stores the outputs that are valid. Begins by writing its own column.
-// non_negative() says whether a sum below zero must be a rounding error.
+// is_non_negative() says whether a sum below zero must be a rounding error.
 template <class NonNegative>
 __device__ __forceinline__ void finish_tile(Point (&x)[kBand], int bands, const Tile& tile,
                                             Index channel, const Results& results,
-                                            const NonNegative& non_negative) {
+                                            const NonNegative& is_non_negative) {
   BandMemory& band = own_band();
   inverse_band(x, band.column_twiddles);
   store_band(x, band.own_column(), kLinePitch);
@@ -139,7 +140,7 @@ __device__ __forceinline__ void finish_tile(Point (&x)[kBand], int bands, const 
   const int lane = lane_index();
   const int rows =
       static_cast<int>(tile.rows.count - first_row < kBand ? tile.rows.count - first_row : kBand);
-  const bool raise = non_negative();
+  const bool raise = is_non_negative();
   for (int row = 0; row < rows; ++row) {
     float2 halves = band.own_column()[row * kLinePitch];
     if (raise) halves = make_float2(fmaxf(halves.x, 0), fmaxf(halves.y, 0));

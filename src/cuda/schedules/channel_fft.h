@@ -40,6 +40,8 @@ class ChannelFft {
   // Seven tiles' sums are what a thread's registers hold.
   static constexpr int kGroupTiles[] = {2, 5, 7};
 
+  static constexpr Index kSummedTerms = Index{kStepsPerSum} * kStepTerms;
+
   static std::vector<ChannelFft> choices(const Problem& problem) {
     std::vector<ChannelFft> all;
     if (make_tiles(problem, 1, kBand).terms() > kMaxTerms) return all;

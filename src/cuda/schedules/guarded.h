@@ -65,7 +65,8 @@ class Guarded {
              carver.take<Extremes>(problem.groups * problem.out_channels), tiles.count()},
             operands.input.as<const float>(),
             Phases(problem.rows),
-            Phases(problem.cols)};
+            Phases(problem.cols),
+            fft_smear(tiles.terms(), Fft::kSummedTerms)};
   }
 
   std::size_t own_bytes() const {

@@ -12,18 +12,20 @@ namespace faltung::cuda {
 
 class PlaneFft {
  public:
+  // The most terms. They are added in one running sum, whose error grows with their number.
+  static constexpr Index kSummedTerms = 256;
+
   // Taller kernels are cut into pieces, so that a quarter of a tile's rows give outputs at least.
   PlaneFft(const Problem& problem, int bands)
       : tiles_(make_tiles(problem, bands, Index{bands} * kBand * 3 / 4)) {
     const auto fitting = static_cast<Index>(problem.max_workspace / output_bytes());
-    round_outputs_ =
-        even_part(outputs(), std::clamp<Index>(fitting, 1, kMaxBlocks / kMaxSummedTerms));
+    round_outputs_ = even_part(outputs(), std::clamp<Index>(fitting, 1, kMaxBlocks / kSummedTerms));
   }
 
   static std::vector<PlaneFft> choices(const Problem& problem) {
     std::vector<PlaneFft> all;
     for (int bands = 1; bands <= kMaxBands; ++bands) {
-      if (make_tiles(problem, bands, Index{bands} * kBand * 3 / 4).terms() <= kMaxSummedTerms)
+      if (make_tiles(problem, bands, Index{bands} * kBand * 3 / 4).terms() <= kSummedTerms)
         all.emplace_back(problem, bands);
     }
     return all;
@@ -74,9 +76,6 @@ class PlaneFft {
   }
 
  private:
-  // They are added in one running sum, whose error grows with their number.
-  static constexpr Index kMaxSummedTerms = 1024;
-
   Index outputs() const { return tiles_.problem.groups * tiles_.problem.out_channels; }
   std::size_t output_bytes() const {
     return static_cast<std::size_t>(tiles_.terms() * tiles_.rows.length() * kBand) * sizeof(float2);
