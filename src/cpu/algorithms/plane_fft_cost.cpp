@@ -175,6 +175,8 @@ class Model : public Machine {
     each.prefetched = shape.owners(kUsualWorkers) == kUsualWorkers;
     if (shape.repacked_units == 0) return transfer(each);
     Work work = copy(each.size, Packing::planar, Packing::planar);
+    const double bytes = real(each.size.rows * each.size.cols * scalar_bytes);
+    work.add_traffic(3 * bytes, 2 * bytes * real(shape.repacked_units));
     each.size.channels = shape.repacked_units * std::exchange(each.channel_step, 1);
     work.add(transfer(each), 1 / real(each.size.channels));
     return work;

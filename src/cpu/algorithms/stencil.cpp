@@ -244,6 +244,7 @@ class Stencil final : public Watchable {
           args.bias = gather_bias(worker.operands, first, out, scratch);
           if (target.data != nullptr) {
             args.to = target;
+            args.to_gap = image.stride.col * tile.cols.step - depth;
             args.rows = tile.rows.count;
             args.width = tile.cols.count * depth;
           }
@@ -334,7 +335,9 @@ class Stencil final : public Watchable {
     if constexpr (std::is_same_v<Stored, T>) {
       const Index depth = shape_.depth();
       if (!shape_.separable && tile.cols.count * depth >= shape_.lanes &&
-          image.stride.col * tile.cols.step == depth && (depth == 1 || image.stride.channel == 1)) {
+          (image.stride.col * tile.cols.step == depth ||
+           (shape_.period > 0 && depth % shape_.lanes == 0)) &&
+          (depth == 1 || image.stride.channel == 1)) {
         return {image.at(0, tile.rows.first, tile.cols.first).data,
                 image.stride.row * tile.rows.step};
       }

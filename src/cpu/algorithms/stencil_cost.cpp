@@ -74,7 +74,8 @@ class Model : public Machine {
     const bool written =
         !shape.separable && problem.dtype == problem.compute_type() && col_step == 1 &&
         problem.output_packing == buffer && cols * shape.depth() >= lanes &&
-        (shape.period == 0 || shape.period == problem.groups * problem.out_channels);
+        (shape.period == 0 || (problem.out_channels == 1 &&
+                               (shape.period == problem.groups || shape.period % lanes == 0)));
     const Extents outputs{shape.depth(), grid.rows.tile_outputs(), cols};
     sweeps.add(transfer({Transfer::Array::output, outputs, buffer, col_step, problem.out_channels,
                          shape.units * grid.tiles() >= 16}));

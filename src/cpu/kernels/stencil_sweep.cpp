@@ -21,7 +21,8 @@ HWY_INLINE Vec<T> weight_at(const T* weight) {
 }
 
 template <class T, int Height, int Count, bool Patterned>
-HWY_INLINE void sweep_vector(const SweepArgs<T>& args, Index row, Index x, Index phase) {
+HWY_INLINE void sweep_vector(const SweepArgs<T>& args, Index row, Index x, Index phase,
+                             Index skipped) {
   const Tag<T> d;
   Vec<T> sums[Count];
   FALTUNG_UNROLL
@@ -63,7 +64,7 @@ HWY_INLINE void sweep_vector(const SweepArgs<T>& args, Index row, Index x, Index
     FALTUNG_UNROLL
     for (int y = 0; y < Count; ++y) sums[y] += bias;
   }
-  T* to = args.to.data + row * args.to.pitch + x;
+  T* to = args.to.data + row * args.to.pitch + x + skipped;
   FALTUNG_UNROLL
   for (int y = 0; y < Count; ++y) {
     if (y > 0) to = opaque(to + args.to.pitch);
@@ -75,22 +76,33 @@ HWY_INLINE void sweep_vector(const SweepArgs<T>& args, Index row, Index x, Index
 template <class T, int Height, int Count, bool Patterned>
 void sweep_rows(const SweepArgs<T>& given, Index first, Index end) {
   const SweepArgs<T> args = given;  // Vector stores may alias anything that has an address.
-  constexpr Index kBatch = kLanes < float >> 8 ? 2 : 4;  // Vectors between rounds of prefetching.
+  constexpr Index kBatch = 8 < kLanes<float> ? 2 : 4;  // Vectors between rounds of prefetching.
   const Index last = args.width - kLanes<T>;
   const Index last_phase = Patterned ? last % args.period : 0;
+  // Where pixels are whole vectors, a few channels at a time go along the row, which keeps their
+  // weights and the columns that they share in the first-level cache.
+  const bool by_channels = Patterned && args.period % kLanes<T> == 0;
+  const Index stretch = by_channels ? args.period : args.width;
+  const Index together = by_channels ? kCacheLine / Index{sizeof(T)} : args.width;
   const Index phase_step = Patterned ? kLanes<T> % args.period : 0;
+  Index untold = 0;
   for (Index row = first; row < end; row += Count) {
-    for (Index x = 0, phase = 0; x < args.width; x += kLanes<T>) {
-      if (x % (kBatch * kLanes<T>) == 0) {
-        const Index vectors = std::min(kBatch, ceil_div(args.width - x, kLanes<T>));
-        args.upcoming.advance(vectors * Count);
+    for (Index start = 0; start < stretch; start += together) {
+      const Index count = std::min(together, stretch - start);
+      for (Index pixel = start, skipped = 0; pixel < args.width;
+           pixel += stretch, skipped += args.to_gap) {
+        for (Index x = pixel, phase = start; x < pixel + count; x += kLanes<T>) {
+          sweep_vector<T, Height, Count, Patterned>(args, std::min(row, end - Count),
+                                                    std::min(x, last),
+                                                    x < last ? phase : last_phase, skipped);
+          phase += phase_step;
+          if (Patterned && phase >= args.period) phase -= args.period;
+          if (++untold == kBatch) args.upcoming.advance(std::exchange(untold, 0) * Count);
+        }
       }
-      sweep_vector<T, Height, Count, Patterned>(args, std::min(row, end - Count), std::min(x, last),
-                                                x < last ? phase : last_phase);
-      phase += phase_step;
-      if (Patterned && phase >= args.period) phase -= args.period;
     }
   }
+  args.upcoming.advance(untold * Count);
 }
 
 template <class T, int Height, bool Patterned>

@@ -43,6 +43,7 @@ struct SweepArgs {
   Rows<const T> from = {};  // May be null,
   const T* bias = nullptr;  // and so may this.
   Rows<T> to;
+  Index to_gap = 0;  // Scalars that `to` skips after each period, which is then whole vectors.
   Index rows;
   Index width;
   Lookahead upcoming;  // Told of each vector of sums.
