@@ -1,5 +1,5 @@
 # The project's habits. `make help` lists them.
-.PHONY: help build build-tests test-packages run test test-cpp test-python lint format bench sanitize fuzz build-fuzzers test-fuzz package clean
+.PHONY: help build build-tests test-packages run test test-cpp test-python lint format bench sanitize fuzz test-fuzz package clean
 .NOTPARALLEL:
 
 PYTHON ?= python3
@@ -39,15 +39,18 @@ test-cpp: build-tests ## Run the C++ tests: each instruction set that this machi
 test-python: build-tests package ## Run the tests of the Python package and of the command
 	$(BIN)/python -m pytest
 
-build-fuzzers: test-packages
+test-fuzz: build-tests ## Run each fuzzer briefly, from a fixed seed
 	@scripts/install-packages fuzz
+	cmake --install build --prefix build/installed >/dev/null
+	cmake -G Ninja -S tests/fuzz -B build/fuzz-brief -DCMAKE_CXX_COMPILER=clang++ \
+	  -DCMAKE_BUILD_TYPE=None -DCMAKE_PREFIX_PATH="$(CURDIR)/build/installed"
+	cmake --build build/fuzz-brief
+	@scripts/fuzz build/fuzz-brief 0
+
+fuzz: ## Run each fuzzer for DURATION=600 seconds
+	@scripts/install-packages build fuzz
 	cmake --preset fuzz $(CACHED:%=-D%)
 	cmake --build build/fuzz
-
-test-fuzz: build-fuzzers ## Run each fuzzer briefly, from a fixed seed
-	@scripts/fuzz build/fuzz 0
-
-fuzz: build-fuzzers ## Run each fuzzer for DURATION=600 seconds
 	@scripts/fuzz build/fuzz $(DURATION) $(ARGS)
 
 lint: $(VENV)/lint.stamp ## Check formatting, clang-tidy, ruff and mypy

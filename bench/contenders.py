@@ -15,6 +15,8 @@ OURS = "faltung"
 
 # A direct sum longer than this would take minutes, and is never the fastest peer.
 MAX_DIRECT_FLOPS = 4e12
+# On one plane, PyTorch takes a hundred times as long as an FFT from here on, and gigabytes.
+MAX_UNFOLDED_TAPS = 200
 
 
 @dataclass
@@ -164,7 +166,9 @@ def contenders(work: Conv | Gray, memory: int) -> dict[str, Callable[[int], Entr
             "torch.compile": partial(torch_gray, work),
         }
     field: dict[str, Callable[[int], Entry]] = {OURS: partial(faltung_conv, work)}
-    if 2 * math.prod(work.output_shape) * math.prod(work.weight_shape[1:]) <= MAX_DIRECT_FLOPS:
+    unfolds = work.in_channels == 1 and work.kernel_h * work.kernel_w > MAX_UNFOLDED_TAPS
+    flops = 2 * math.prod(work.output_shape) * math.prod(work.weight_shape[1:])
+    if flops <= MAX_DIRECT_FLOPS and not unfolds:
         field["torch NCHW"] = partial(torch_conv, work, channels_last=False)
         field["torch NHWC"] = partial(torch_conv, work, channels_last=True)
     spectra = math.prod(work.weight_shape[:2]) * math.prod(_fft_size(work))

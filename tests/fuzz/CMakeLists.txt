@@ -1,4 +1,20 @@
-# With FALTUNG_FUZZ these are libFuzzer programs. Otherwise they are only known to clang-tidy.
+# The libFuzzer programs, in one of three ways:
+#   - with FALTUNG_FUZZ, on a library that is itself instrumented (`make fuzz`);
+#   - as a project of their own, on an installed library, which saves minutes of compiling: only the
+#     parsers and the harnesses are then instrumented (`make test-fuzz`);
+#   - among the tests, where they are only made known to clang-tidy.
+cmake_minimum_required(VERSION 3.22)
+set(root "${CMAKE_CURRENT_SOURCE_DIR}/../..")
+if(NOT TARGET faltung::faltung)
+  project(faltung_fuzzers CXX)
+  set(FALTUNG_FUZZ ON)
+  set(FALTUNG_SANITIZE address,undefined,fuzzer-no-link)
+  include("${root}/cmake/Compiler.cmake")
+  find_package(faltung REQUIRED)
+  set(settings_parsers ${root}/src/runtime/host.cpp ${root}/src/runtime/threads.cpp)
+  set(tuning_parsers ${root}/src/planner/tuning_file.cpp)
+endif()
+
 function(faltung_fuzzer name)
   if(FALTUNG_FUZZ)
     add_executable(fuzz_${name} ${name}.cpp ${ARGN})
@@ -6,14 +22,13 @@ function(faltung_fuzzer name)
   else()
     add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}.cpp)
   endif()
-  target_include_directories(fuzz_${name} PRIVATE ../cpp "${PROJECT_SOURCE_DIR}/src"
-                                                  "${PROJECT_SOURCE_DIR}/cli")
+  target_include_directories(fuzz_${name} PRIVATE ../cpp "${root}/src" "${root}/cli")
   target_link_libraries(fuzz_${name} PRIVATE faltung::faltung)
   faltung_warnings(fuzz_${name})
 endfunction()
 
-set(cli "${PROJECT_SOURCE_DIR}/cli")
+set(cli "${root}/cli")
 faltung_fuzzer(conv2d ../cpp/support/cases.cpp ../cpp/support/hostile.cpp)
 faltung_fuzzer(npy ${cli}/array.cpp ${cli}/npy.cpp ${cli}/npy_header.cpp ${cli}/output_file.cpp)
-faltung_fuzzer(settings ${cli}/flags.cpp)
-faltung_fuzzer(tuning_file)
+faltung_fuzzer(settings ${cli}/flags.cpp ${settings_parsers})
+faltung_fuzzer(tuning_file ${tuning_parsers})

@@ -112,4 +112,6 @@ def test_a_long_sum_of_flat_channels_leaves_a_faint_corner_alone(dtype, shape, k
     x[:, : kernel + 1, : kernel + 1] = 1
     w = np.full((1, channels, kernel, kernel), 0.7311, dtype)
     got = faltung.conv2d(x, w, stride=stride, algorithm="fft")[0, 0, 0]
-    assert got == pytest.approx(w.size * float(w.flat[0]), rel=1e-4 if dtype is np.float32 else 1e-12)
+    assert got == pytest.approx(
+        w.size * float(w.flat[0]), rel=1e-4 if dtype is np.float32 else 1e-12
+    )

@@ -65,16 +65,23 @@ HWY_INLINE void copy_pairs(Planes<const Source> from, Index from_apart, Planes<T
     swap_channels_and_cols(to);
     size.cols = size.channels;
   }
-  for (Index row = 0; row < size.rows; ++row) {
+  const auto copy_pair = [&](const Source* source, Target* target) HWY_ATTR {
+    const auto first = load_as(d, source);
+    const auto second = load_as(d, source + from_apart);
+    if (seen != nullptr) seen->add(first, second);
+    store_as(first, d, target);
+    store_as(second, d, target + to_apart);
+  };
+  // Two rows at a time fill adjacent lines of the scratch memory.
+  for (Index step = 0; step < size.rows; step += 2) {
+    const Index row = std::max<Index>(0, std::min(step, size.rows - 2));
+    const Index from_next = size.rows > 1 ? from.stride.row : 0;
+    const Index to_next = size.rows > 1 ? to.stride.row : 0;
     const Source* source = from.at(0, row).data;
     Target* target = to.at(0, row).data;
-#pragma GCC unroll 2
     for (Index col = size.cols; col > 0; --col) {
-      const auto first = load_as(d, source);
-      const auto second = load_as(d, source + from_apart);
-      if (seen != nullptr) seen->add(first, second);
-      store_as(first, d, target);
-      store_as(second, d, target + to_apart);
+      copy_pair(source, target);
+      copy_pair(source + from_next, target + to_next);
       source += from.stride.col;
       target += to.stride.col;
     }
