@@ -99,6 +99,28 @@ TEST(Promise, ASeparableSumNeedsTheGuardToo) {
   EXPECT_EQ(result(Precision::fast), HUGE_VALF);
 }
 
+// The huge inputs meet only zero taps, but a transform's error goes with the largest of each.
+TEST(Promise, AnErrorNeverOverflowsAFiniteSum) {
+  auto input = Array<float>::filled({1, 8, 40, 40}, 1);
+  auto weight = Array<float>::filled({8, 8, 3, 3}, 0x1p70F);
+  for_each_index(input.shape(), [&](const Dims& at) {
+    if (at[3] % 4 == 0) input[at] = std::numeric_limits<float>::max() / (1 + at[1] + at[2]);
+  });
+  for_each_index(weight.shape(), [&](const Dims& at) {
+    if (at[3] == 0) weight[at] = 0;
+  });
+  for (const Algorithm algorithm : {Algorithm::fft, Algorithm::winograd}) {
+    for (const Precision precision : {Precision::automatic, Precision::high}) {
+      const auto output =
+          convolved(input, weight, {.algorithm = algorithm, .precision = precision});
+      for_each_index(output.shape(), [&](const Dims& at) {
+        if (at[3] % 4 != 0) return;
+        ASSERT_EQ(output[at], 48 * 0x1p70F) << to_string(algorithm) << to_string(at);
+      });
+    }
+  }
+}
+
 // Patterns at full scale everywhere, which make a transform's errors as large as they get.
 double pattern(unsigned kind, const Dims& at, double phase, Random& random) {
   switch (kind) {

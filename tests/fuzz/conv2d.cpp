@@ -69,7 +69,8 @@ void compare(FuzzedDataProvider& bytes) {
     }
     data.run(shape.options);
     const std::string fault = data.broken_promise();
-    require(fault.empty(), shape.describe() + ": " + fault);
+    require(fault.empty(), std::string(to_string(shape.options.algorithm)) + ", " +
+                               shape.describe() + ": " + fault);
   });
 }
 

@@ -21,7 +21,8 @@ struct Allowance {
   double ceiling;  // As Arithmetic has these two.
   double least_share;
   double largest_total;
-  bool scalable;  // Whether inputs may be brought under the ceiling by a power of two.
+  double harmless;  // The error of inputs up to this is too small to make an output overflow.
+  bool scalable;    // Whether inputs may be brought under the ceiling by a power of two.
 };
 
 struct FilterFacts {

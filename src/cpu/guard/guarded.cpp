@@ -129,10 +129,16 @@ class Guarded final : public Executable {
     const auto ceiling = [&](double total) {
       return arithmetic.ceiling(total, terms(), mend_.exposure.points);
     };
-    return {.ceiling = std::min(ceiling(largest), ceiling(std::min(least, largest))),
+    const Arithmetic stored(problem_.dtype);
+    const double harmless =
+        stored.huge * stored.rounding / std::max(0x1p-60, arithmetic.tolerance * largest);
+    const bool widened = problem_.dtype != problem_.compute_type();
+    return {.ceiling = std::min({ceiling(largest), ceiling(std::min(least, largest)),
+                                 widened ? harmless : HUGE_VAL}),
             .least_share = arithmetic.least_share(mend_.exposure.smear, std::sqrt(concentration)),
             .largest_total = largest,
-            .scalable = least >= arithmetic.tiny * 0x1p76};
+            .harmless = harmless,
+            .scalable = !widened && least >= arithmetic.tiny * 0x1p76};
   }
 
   double terms() const {

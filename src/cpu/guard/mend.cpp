@@ -103,7 +103,7 @@ class Mender {
         if (layered) consider(step, false, layer_cycles);
         break;
       }
-      if (layered) {
+      if (layered && (step.limit <= allowance_.harmless || std::isinf(step.limit))) {
         const double affordable = (best.cycles - spent - layer_cycles) / outlier_cycles_;
         consider({rest, step.limit, step.scale}, true,
                  layer_cycles + outlier_cycles(step.limit, rest.high, affordable));
@@ -132,8 +132,7 @@ class Mender {
   // The faintest windows that can share a transform. Its limit is 0 if none can serve them.
   Step layer_from(Band rest) const {
     // Level 1 has no lower end. But its windows may be off by `tiny` for each term, which is more
-    // than
-    // level 2's are allowed, unless the weights are large.
+    // than level 2's are allowed, unless the weights are large.
     const T least = least_of<T>(std::max<int>(2, rest.low));
     const bool forgiven = kArithmetic.tolerance * allowance_.largest_total <= 1;
     if ((rest.low == 1 && !forgiven) || rest.low == kInfiniteLevel<T>)
@@ -148,6 +147,9 @@ class Mender {
              std::min(limit, std::numeric_limits<T>::max()) * scale <= allowance_.ceiling;
     };
     if (fits(1)) return {band, limit, 1};
+    // Its error alone might be past the end of the range.
+    const double share = std::min<double>(1, double{limit} / std::numeric_limits<T>::max());
+    if (kArithmetic.tolerance * allowance_.largest_total * share > 1) return {band, 0, 1};
     constexpr int kReach = std::numeric_limits<T>::max_exponent - 8;
     const T scale = std::ldexp(T{1}, std::clamp(-std::ilogb(least), -kReach, kReach));
     return {band, allowance_.scalable && fits(scale) ? limit : 0, scale};
