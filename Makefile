@@ -1,5 +1,5 @@
 # The project's habits. `make help` lists them.
-.PHONY: help build build-tests test-packages run test test-cpp test-python lint format bench sanitize fuzz test-fuzz package clean
+.PHONY: help build build-tests test-packages run test test-cpp test-python lint lint-tools lint-quick tidy format bench sanitize fuzz test-fuzz package clean
 .NOTPARALLEL:
 
 PYTHON ?= python3
@@ -53,12 +53,18 @@ fuzz: ## Run each fuzzer for DURATION=600 seconds
 	cmake --build build/fuzz
 	@scripts/fuzz build/fuzz $(DURATION) $(ARGS)
 
-lint: $(VENV)/lint.stamp ## Check formatting, clang-tidy, ruff and mypy
+lint: lint-quick tidy ## Check formatting, ruff, mypy and clang-tidy
+
+lint-tools: $(VENV)/lint.stamp
 	@scripts/install-packages build test fuzz lint
+
+lint-quick: lint-tools
 	@clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+
+tidy: lint-tools
 	cmake --preset lint -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 	@scripts/tidy build/lint $(filter %.cpp %.cu,$(CPP_FILES))
 

@@ -78,7 +78,7 @@ def keeps_the_promise(work: Conv, inputs: list[Array], output: Array, rng: Rando
             right = np.array_equal(truth, output[at], equal_nan=True)
         else:
             bound = 1e-4 * float(sizes[1].sum()) * float(window.max()) + weight.size * limits.tiny
-            right = total > float(limits.max) or abs(float(output[at]) - truth) <= bound
+            right = bool(total > float(limits.max) or abs(float(output[at]) - truth) <= bound)
         if not right:
             return False
     return True

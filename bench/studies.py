@@ -1,4 +1,4 @@
-"""Compares faltung with itself: across sizes, layouts and inputs, with Filter and without the guard.
+"""Compares faltung with itself: across sizes, layouts and inputs, with Filter, and unguarded.
 
 The contenders of a comparison take turns in one process, under a memory cap, so that a shared
 machine's slow spells fall on all of them.
@@ -8,7 +8,7 @@ import argparse
 import itertools
 import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -117,7 +117,7 @@ def hostile_inputs() -> Iterator[list[str]]:
     work, rng = WORKS["image-31"], np.random.default_rng()
     clean, changed = ours(work), ours(work)
     x, weight = changed.inputs
-    calls = [
+    calls: list[Callable[[], Any]] = [
         clean.call,
         changed.call,
         lambda: faltung.conv2d(x, weight, padding=work.pads, algorithm="direct"),

@@ -218,7 +218,8 @@ def explain(
     """Say how `conv2d` would compute this call, without computing it.
 
     The result has ``algorithm``, ``workspace_bytes``, ``threads``, ``tuned`` and ``candidates``,
-    and prints as a table of the candidates and their costs. With `tune`, this tunes as `conv2d` would.
+    and prints as a table of the candidates and their costs. With `tune`, this tunes as `conv2d`
+    would.
     """
     options = _core.Conv2dOptions(
         *settings(

@@ -84,6 +84,7 @@ std::optional<Entry> parse_entry(std::string_view line) {
     entry.winner.algorithm = parse_algorithm(fields[3]);
   } catch (const ValueError&) {
     // A later version's algorithm. Its entry stays, and matches no plan here.
+    entry.winner.algorithm = Algorithm::automatic;
   }
   return entry;
 }
@@ -107,7 +108,9 @@ struct Contents {
       if (line.empty() || line == kColumns) continue;
       if (line.starts_with('#')) {
         other_lines.push_back(line);
-      } else if (!titled) {
+        continue;
+      }
+      if (!titled) {
         titled = true;
         read_title(line);
       } else if (const std::optional<Entry> entry = parse_entry(line); !entry) {

@@ -42,6 +42,7 @@ TEST(Filter, ServesManyShapesFromManyThreads) {
   const Conv2dOptions options{.padding = Padding::same(), .algorithm = Algorithm::fft};
   const Filter filter(weight.view(), options);
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (unsigned seed = 0; seed < 4; ++seed) {
     threads.emplace_back([&, seed] {
       Random own(seed);

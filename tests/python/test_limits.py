@@ -73,7 +73,7 @@ def test_the_library_works_after_a_failed_allocation():
 
 @pytest.mark.parametrize("method", ["direct", "fft", "winograd", "separable"])
 def test_an_input_of_more_than_two_to_the_31_elements(method):
-    # Pages that are never written take no memory, and a dilation or a stride keeps the output small.
+    # Unwritten pages take no memory, and a dilation or a stride keeps the output small.
     side = 46_400
     try:
         x = np.zeros((side, side), np.float32)

@@ -115,7 +115,8 @@ def test_the_interpreter_may_exit_during_calls():
     children = [
         start_python(f"""
             import atexit, threading, time
-            x, w = np.ones(({side}, {side}), "f"), np.random.default_rng().random(({side // 3},) * 2)
+            x = np.ones(({side}, {side}), "f")
+            w = np.random.default_rng().random(({side // 3},) * 2)
             def work():
                 while True:
                     faltung.conv2d(x, w, algorithm="direct")

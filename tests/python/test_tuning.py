@@ -49,7 +49,9 @@ def test_the_winner_is_saved_by_problem_and_thread_count(use):
     assert faltung.tuning_file() == str(path)
     plan = faltung.explain(X, W, tune=True, threads=1)
     timed = [each.seconds for each in plan.candidates if each.seconds]
-    assert plan.tuned and len(timed) > 1 and timed[0] == min(timed)
+    assert plan.tuned
+    assert len(timed) > 1
+    assert timed[0] == min(timed)
     assert path.read_text().startswith(TITLE)
     [[_, threads, problem, algorithm, detail, _]] = entries(path)
     assert (threads, algorithm, detail) == ("1", plan.algorithm, plan.candidates[0].detail)
@@ -97,8 +99,10 @@ def test_damaged_lines_give_one_warning_and_the_rest_is_kept(use):
     good = "CPU | 2 | problem | fft | plan | 3.0\n"
     path = use("damaged", TITLE + good + "CPU | two | a | b | c | 1\n\0\1\nCPU | 2 | cut o")
     [warning] = warnings_of_tuned_calls()
-    assert "3 damaged lines" in warning and str(path) in warning
-    assert good in path.read_text() and len(entries(path)) == 3
+    assert "3 damaged lines" in warning
+    assert str(path) in warning
+    assert good in path.read_text()
+    assert len(entries(path)) == 3
 
 
 @pytest.mark.parametrize(
@@ -132,7 +136,8 @@ def test_a_link_is_followed(use):
     link = use("link")
     link.symlink_to(real)
     assert warnings_of_tuned_calls() == []
-    assert link.is_symlink() and len(entries(real)) == 2
+    assert link.is_symlink()
+    assert len(entries(real)) == 2
 
 
 def test_processes_that_tune_at_once_lose_nothing(use):
@@ -154,7 +159,8 @@ def test_the_command_shares_the_file(use):
     path = use("command")
     command = Path(__file__).parents[2] / "build/bin/faltung"
     table = subprocess.check_output([command, "tune", "1,2,24,24", "3,2,5,5"], text=True)
-    assert "clock ms" in table and str(path) in table
+    assert "clock ms" in table
+    assert str(path) in table
     before = path.read_text()
     assert faltung.explain(X, W, tune=True).candidates[0].detail == entries(path)[0][4]
     assert path.read_text() == before

@@ -46,9 +46,10 @@ class Upcoming {
     while (owed_ > 0) {
       std::uintptr_t at = at_;
       const std::uintptr_t end = std::min(end_, at + ceil_div(owed_, kFine));
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): a prefetch may miss every array.
-      for (; at < end; at += kCacheLine)
+      for (; at < end; at += kCacheLine) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): a prefetch may miss every array.
         __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
+      }
       owed_ -= static_cast<Index>(at - at_) * kFine;
       at_ = at;
       if (at >= end_) next_run();

@@ -34,7 +34,7 @@ bool looks_like_an_address(std::uintptr_t word) {
 bool has_foreign_pointer(std::span<const std::byte> arguments) {
   for (std::size_t at = 0; at + sizeof(void*) <= arguments.size(); at += sizeof(void*)) {
     void* word = nullptr;
-    std::memcpy(&word, arguments.data() + at, sizeof word);
+    std::memcpy(static_cast<void*>(&word), arguments.data() + at, sizeof word);
     if (looks_like_an_address(reinterpret_cast<std::uintptr_t>(word)) &&
         device_of(word) != current_device)
       return true;
