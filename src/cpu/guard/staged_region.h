@@ -184,8 +184,10 @@ class StagedRegion {
       const Planes<T> before = outputs(buffers_.layer).at(0, rows.first);
       const Planes<T> sums = outputs(buffers_.sums).at(0, rows.first);
       if (kept_from < kNanLevel) {
-        load_window(load_, output_of<Stored>(plan_.problem, operands_, tile_.image), window,
-                    before);
+        const Planes<Stored> written = operands_.output.as<Stored>().item(tile_.image);
+        load_.copy_strictly(
+            written.at(channels.first, window.rows.first, window.cols.first).read_only(), before,
+            {channels.count, rows.count, window.cols.count});
       }
       for (Index out = 0; out < channels.count; ++out) {
         Finish<T> how{kept_from, -std::numeric_limits<T>::infinity(), 0};

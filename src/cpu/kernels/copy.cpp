@@ -246,13 +246,8 @@ bool copy_shuffling(Planes<const T> from, Planes<T> to, Extents size) {
 #endif
 
 template <class Source, class Target>
-void copy(Planes<const Source> from, Planes<Target> to, Extents size) {
+void copy_strictly(Planes<const Source> from, Planes<Target> to, Extents size) {
   if (size.channels <= 0 || size.rows <= 0 || size.cols <= 0) return;
-#if HWY_TARGET != HWY_SCALAR
-  if constexpr (std::is_same_v<Source, Target>) {
-    if (copy_shuffling(from, to, size)) return;
-  }
-#endif
   if (runs_across_channels(to, size)) {
     swap_channels_and_cols(from);
     swap_channels_and_cols(to);
@@ -269,6 +264,16 @@ void copy(Planes<const Source> from, Planes<Target> to, Extents size) {
   if (to.stride.col == 1 && from.stride.col == 1) return copy_along_cols(d, from, to, size);
   if (to.stride.col == 1 && from.stride.channel == 1) return copy_transposing(d, from, to, size);
   copy_each(from, to, size);
+}
+
+template <class Source, class Target>
+void copy(Planes<const Source> from, Planes<Target> to, Extents size) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (std::is_same_v<Source, Target>) {
+    if (copy_shuffling(from, to, size)) return;
+  }
+#endif
+  copy_strictly(from, to, size);
 }
 
 template <class D, class T>
@@ -298,7 +303,8 @@ void fill_zero(Planes<T> to, Extents size) {
 
 template <class Source, class Target>
 void get_copy_kernels(CopyKernels<Source, Target>& kernels) {
-  kernels = {copy<Source, Target>, fill_zero<Target>, join<Source, Target>, part<Source, Target>};
+  kernels = {copy<Source, Target>, copy_strictly<Source, Target>, fill_zero<Target>,
+             join<Source, Target>, part<Source, Target>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

@@ -13,6 +13,8 @@ struct CopyKernels {
   // Converts as it copies. Vectorised, transposing if need be, where each side has its channels or
   // its columns adjacent. Touches nothing before the first element of `size` or after its last.
   void (*copy)(Planes<const Source> from, Planes<Target> to, Extents size);
+  // Nor anything between the elements, where another thread may be writing.
+  void (*copy_strictly)(Planes<const Source> from, Planes<Target> to, Extents size);
   void (*fill_zero)(Planes<Target> to, Extents size);
 
   // Between complex vectors and pairs of an array's vectors that are `apart` elements apart. On
