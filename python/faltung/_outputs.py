@@ -4,9 +4,12 @@ The system hands out a large array as fresh pages, and faulting those in takes l
 kernel does. No values are ever reused: every element of a result is written.
 """
 
+import contextlib
 import math
+import mmap
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,27 +17,32 @@ import numpy as np
 from ._arrays import Array
 
 _LEAST_BYTES = 1 << 20  # The allocator recycles smaller arrays itself.
-_MOST_BYTES = 128 << 20
+_MOST_HELD_BYTES = 128 << 20
+# Of a larger one only the last is kept, and the system may take its pages back when it needs them.
+_MOST_BYTES = 1 << 30 if hasattr(mmap, "MADV_FREE") else _MOST_HELD_BYTES
 _CACHE_LINE = 64
 
 # A deque's ends are atomic, so threads and finalisers need no lock, which a fork could leave held.
 _idle: deque[Array] = deque(maxlen=2)
+_idle_map: deque[mmap.mmap] = deque(maxlen=1)
 
 
 class _Lease(np.ndarray[Any, Any]):
     """Lies under a result and all its views, and gives the memory back after the last of them."""
 
-    block: Array | None = None  # Not in any view of the lease itself.
-    give_back = _idle.append  # Globals may be gone when the interpreter exits.
+    give_back: Callable[[], None] | None = None  # Not in any view of the lease itself.
 
     def __del__(self) -> None:
-        if self.block is not None:
-            self.give_back(self.block)
+        if self.give_back is not None:
+            self.give_back()
 
 
-def _leased(block: Array, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+def _leased(
+    block: Array, give_back: Callable[[], None], shape: Sequence[int], dtype: np.dtype[Any]
+) -> Array:
+    """`give_back` must use no globals, which may be gone when the interpreter exits."""
     lease = block.view(_Lease)
-    lease.block = block
+    lease.give_back = give_back
     offset = -block.__array_interface__["data"][0] % _CACHE_LINE
     # Without the memoryview, NumPy would make the block itself the result's base.
     return np.frombuffer(lease.data, dtype, math.prod(shape), offset).reshape(shape)
@@ -52,14 +60,44 @@ def _block(size: int) -> Array:
     return np.empty(size, np.uint8)
 
 
+def _map(size: int) -> mmap.mmap:
+    with contextlib.suppress(IndexError):
+        if size <= len(pages := _idle_map.pop()) <= size + size // 4:
+            return pages
+        del pages
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with contextlib.suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return pages
+
+
+def _from_map(size: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    pages, advice, keep, suppress = (
+        _map(size),
+        mmap.MADV_FREE,
+        _idle_map.append,
+        contextlib.suppress,
+    )
+
+    def give_back() -> None:
+        with suppress(OSError):
+            pages.madvise(advice)
+            keep(pages)
+
+    return _leased(np.frombuffer(pages, np.uint8), give_back, shape, dtype)
+
+
 def allocate(operation: str, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
     # Also for tensors: NumPy asks for huge pages, which are much quicker to fault in.
     size = math.prod(shape) * dtype.itemsize
     try:
-        if _LEAST_BYTES <= size <= _MOST_BYTES:
-            return _leased(_block(size + _CACHE_LINE), shape, dtype)
+        if _LEAST_BYTES <= size <= _MOST_HELD_BYTES:
+            block = _block(size + _CACHE_LINE)
+            return _leased(block, partial(_idle.append, block), shape, dtype)
+        if _MOST_HELD_BYTES < size <= _MOST_BYTES:
+            return _from_map(size, shape, dtype)
         return np.empty(shape, dtype)
-    except MemoryError:
+    except (MemoryError, OSError):
         raise MemoryError(
             f"{operation}: cannot allocate an output of {dtype} {tuple(shape)}"
         ) from None

@@ -69,22 +69,26 @@ def test_the_cache_compares_bytes_not_values():
     assert (cache.hits, cache.misses) == (1, 3)
 
 
+@pytest.mark.parametrize("side", [700, 6000])
 @pytest.mark.parametrize(
     "keep", [lambda y: y, lambda y: y[5:, ::2].T, torch.from_numpy, memoryview]
 )
-def test_a_results_memory_is_not_reused_while_anything_sees_it(keep):
-    x = np.ones((700, 700), np.float32)
+def test_a_results_memory_is_not_reused_while_anything_sees_it(keep, side):
+    x = np.ones((side, side), np.float32)
     kept = keep(faltung.conv2d(x, [[3]]))
     for _ in range(4):
         faltung.conv2d(x, [[5]])
     assert (np.asarray(kept) == 3).all()
 
 
-def test_a_dropped_results_memory_is_reused():
-    x = np.ones((3000, 3000), np.float32)
+@pytest.mark.parametrize("side", [3000, 6000])
+def test_a_dropped_results_memory_is_reused(side):
+    x = np.ones((side, side), np.float32)
     address = faltung.conv2d(x, [[3]]).ctypes.data
     in_the_way = np.empty_like(x)
-    assert faltung.conv2d(x, [[5]]).ctypes.data == address != in_the_way.ctypes.data
+    again = faltung.conv2d(x, [[5]])
+    assert again.ctypes.data == address != in_the_way.ctypes.data
+    assert (again == 5).all()
 
 
 def test_a_large_result_can_be_made_writeable_again():
