@@ -1,5 +1,8 @@
 """Fast 2D convolution for large kernels, and RGB-to-gray conversion."""
 
+import importlib
+from types import ModuleType
+
 from ._conv import conv2d, explain
 from ._core import Candidate, Explanation, __version__, tuning_file
 from ._gray import rgb_to_gray
@@ -20,3 +23,10 @@ __all__ = [
     "set_threads",
     "tuning_file",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """The drop-ins are imported when they are first used."""
+    if name in ("cv", "dask", "ndimage", "signal", "torch"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

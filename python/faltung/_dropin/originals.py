@@ -1,0 +1,32 @@
+"""Hands SciPy the calls that faltung cannot serve."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+
+# Where each function is defined, for programs that have put ours in its public place.
+_HOMES = {"signal": "_signaltools", "ndimage": "_filters"}
+
+
+def is_ordinary(*arrays: Array) -> bool:
+    """Whether these hold something, and in types that float64 or complex128 can stand for."""
+    return all(
+        array.size > 0 and array.ndim > 0 and np.can_cast(array.dtype, np.complex128)
+        for array in arrays
+    )
+
+
+def call_scipy(module: str, name: str, *arguments: Any, **options: Any) -> Any:
+    try:
+        function = getattr(importlib.import_module(f"scipy.{module}"), name)
+    except ImportError:
+        raise ImportError(
+            f"faltung.{module}.{name} needs SciPy for this call: by itself it serves non-empty "
+            "arrays of up to double precision, along at most two axes"
+        ) from None
+    if function.__module__.startswith("faltung"):
+        function = getattr(importlib.import_module(f"scipy.{module}.{_HOMES[module]}"), name)
+    return function(*arguments, **options)

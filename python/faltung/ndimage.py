@@ -1,0 +1,197 @@
+"""Stand-ins for ``scipy.ndimage.convolve`` and ``correlate``.
+
+They have the originals' arguments, results and errors. SciPy itself gets the calls whose weights
+extend along three axes or are infinite, and those with empty arrays, long doubles or objects.
+"""
+
+import operator
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _outputs
+from ._arrays import Array
+from ._conv import Border
+from ._dropin import sums
+from ._dropin.originals import call_scipy, is_ordinary
+from ._dropin.planes import Pads, Window, sliding
+
+__all__ = ["convolve", "correlate"]
+
+_BORDERS: dict[str, Border] = {
+    "constant": "zeros",
+    "grid-constant": "zeros",
+    "nearest": "edge",
+    "reflect": "symmetric",
+    "grid-mirror": "symmetric",
+    "mirror": "reflect",
+    "wrap": "wrap",
+    "grid-wrap": "wrap",
+}
+
+
+def _chosen_axes(axes: Any, rank: int) -> list[int]:
+    if axes is None:
+        return list(range(rank))
+    given = [operator.index(axis) for axis in (axes if isinstance(axes, Iterable) else [axes])]
+    for axis in given:
+        if not -rank <= axis < rank:
+            raise ValueError(f"specified axis: {axis} is out of range")
+    if len({axis % rank for axis in given}) < len(given):
+        raise ValueError(f"axes must be unique, not {given}")
+    return [axis % rank for axis in given]
+
+
+def _placed(
+    kernel: Array, origin: Any, axes: list[int], rank: int, flip: bool
+) -> tuple[Array, Pads]:
+    """The kernel to correlate with, at the image's rank, and the padding that its origin needs."""
+    if kernel.ndim != len(axes):
+        raise RuntimeError(f"weights.ndim ({kernel.ndim}) must match len(axes) ({len(axes)})")
+    origins = list(origin) if np.iterable(origin) else [origin] * len(axes)
+    if len(origins) != len(axes):
+        raise RuntimeError(
+            f"sequence argument must have length equal to input rank: origin is {origin!r}"
+        )
+    # As in SciPy, the order of `axes` applies to the origins alone, and only if some are left out.
+    shifts = dict(zip(axes if len(axes) < rank else range(rank), origins, strict=True))
+    kernel = np.expand_dims(kernel, [axis for axis in range(rank) if axis not in axes])
+    pads = {}
+    for axis, shift in shifts.items():
+        taps = kernel.shape[axis]
+        if not -(taps // 2) <= shift <= (taps - 1) // 2:
+            raise ValueError(
+                f"Invalid origin {shift} for {taps} weights; origin must satisfy "
+                "-(weights.shape[k] // 2) <= origin[k] <= (weights.shape[k]-1) // 2"
+            )
+        anchor = taps // 2 + operator.index(shift)
+        pads[axis] = (taps - 1 - anchor, anchor) if flip else (anchor, taps - 1 - anchor)
+    return np.flip(kernel) if flip else kernel.conj(), sliding(pads, kernel)
+
+
+def _output(output: Any, image: Array, is_complex: bool) -> tuple[np.dtype[Any], Array | None]:
+    """The result's type, and the array to fill if one was given."""
+    array = None
+    if output is None:
+        dtype = np.promote_types(image.dtype, np.complex64 if is_complex else image.dtype)
+    elif isinstance(output, (type, np.dtype, str)):
+        dtype = np.dtype(output)
+        if is_complex and dtype.kind != "c" and not isinstance(output, str):
+            warnings.warn("promoting specified output dtype to complex", stacklevel=4)
+            dtype = np.promote_types(dtype, np.complex64)
+    else:
+        array = np.asarray(output)
+        dtype = array.dtype
+        if array.shape != image.shape:
+            raise RuntimeError(f"output shape not correct: {array.shape} is not {image.shape}")
+        if not array.flags.writeable:
+            raise ValueError("output array is read-only")
+    if is_complex and dtype.kind != "c":
+        raise RuntimeError(f"output must have complex dtype, not {dtype}")
+    return dtype, array
+
+
+def _significant(part: Array) -> Array:
+    """SciPy skips the taps that are not above float64's epsilon."""
+    part = part.astype(np.float64)
+    return np.where(np.abs(part) > np.finfo(np.float64).eps, part, 0)
+
+
+def _in_floats(image: Array, kernel: Array, window: Window, dtype: np.dtype[Any]) -> Array:
+    wide = np.abs(kernel).max() > np.finfo(np.float32).max
+    working = np.result_type(image, dtype, np.float64 if wide else np.float32)
+    return sums.in_floats(image, kernel, window, working, skip_zeros=True)
+
+
+def _filter(
+    name: str,
+    input: ArrayLike,
+    weights: ArrayLike,
+    output: Any,
+    mode: Any,
+    cval: Any,
+    origin: Any,
+    axes: Any,
+) -> Any:
+    def by_scipy() -> Any:
+        options = {} if axes is None else {"axes": axes}
+        return call_scipy("ndimage", name, input, weights, output, mode, cval, origin, **options)
+
+    image, kernel = np.asarray(input), np.asarray(weights)
+    if not is_ordinary(image, kernel) or image.dtype.char == "e" or np.isinf(kernel).any():
+        return by_scipy()
+    is_complex = "c" in (image.dtype.kind, kernel.dtype.kind)
+    dtype, out = _output(output, image, is_complex)
+    chosen = _chosen_axes(axes, image.ndim)
+    kernel, pads = _placed(kernel, origin, chosen, image.ndim, name == "convolve")
+    if len(pads) > 2 or dtype.char not in ("FD" if is_complex else "bBhHiIlLqQfd"):
+        return by_scipy()
+    if not isinstance(mode, str) and isinstance(mode, Iterable):
+        raise RuntimeError("A sequence of modes is not supported")
+    if mode not in _BORDERS:
+        raise RuntimeError(f"boundary mode not supported: {mode!r}")
+    if np.iscomplexobj(cval) and image.dtype.kind != "c":
+        error = ValueError if is_complex else TypeError
+        raise error("Cannot provide a complex-valued cval when the input is real.")
+
+    if kernel.dtype.kind == "c":
+        kernel = _significant(kernel.real) + 1j * _significant(kernel.imag)
+    else:
+        kernel = _significant(kernel)
+    window = Window(pads, _BORDERS[mode])
+    if window.border == "zeros" and cval != 0:
+        if image.dtype.kind not in "fc":
+            whole = sums.is_whole(np.asarray(cval)) and image.dtype != np.uint64
+            image = image.astype(np.int64 if whole else np.float64)
+        image, window = sums.filled(image, window, cval)
+
+    integers = image.dtype.kind in "biu" and not is_complex
+    exact = integers and sums.is_whole(kernel)
+    if dtype.kind in "fc" and not (exact and sums.bound(image, kernel) < 2.0**63):
+        values = _in_floats(image, kernel, window, dtype)
+        if out is None:
+            return values.astype(dtype, copy=False)
+        out[...] = values
+        return out
+    if exact:
+        values = sums.exactly(image, kernel, window)
+    elif not sums.bound(image, kernel) < sums.EXACT_IN_FLOAT64:
+        return by_scipy()  # Only its own order of summing comes within 1 of it.
+    elif integers:
+        values = sums.closely(image, kernel, window)
+    else:
+        values = _in_floats(image, kernel, window, sums.FLOAT64)
+    out = _outputs.allocate(name, values.shape, dtype) if out is None else out
+    sums.store_wrapping(values, out, truncate=not exact)
+    return out
+
+
+def correlate(
+    input: ArrayLike,
+    weights: ArrayLike,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """As ``scipy.ndimage.correlate``. A NaN under a zero weight is skipped, as it is there."""
+    return _filter("correlate", input, weights, output, mode, cval, origin, axes)
+
+
+def convolve(
+    input: ArrayLike,
+    weights: ArrayLike,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """As ``scipy.ndimage.convolve``. A NaN under a zero weight is skipped, as it is there."""
+    return _filter("convolve", input, weights, output, mode, cval, origin, axes)

@@ -1,0 +1,84 @@
+"""faltung.cv against OpenCV."""
+
+import cv2
+import numpy as np
+import pytest
+from agreement import agree, arrays, shapes
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from faltung import cv
+
+# The depths that OpenCV's manual lists for each type.
+DEPTHS = {
+    "u1": [-1, cv2.CV_16S, cv2.CV_32F, cv2.CV_64F],
+    "u2": [-1, cv2.CV_32F, cv2.CV_64F],
+    "i2": [-1, cv2.CV_32F, cv2.CV_64F],
+    "f4": [-1, cv2.CV_32F],
+    "f8": [-1, cv2.CV_64F],
+}
+BORDERS = [0, 1, 2, 4, 4 | cv2.BORDER_ISOLATED]
+
+
+def test_the_constants_are_opencvs():
+    names = [name for name in vars(cv) if name.startswith(("BORDER_", "CV_"))]
+    assert len(names) == 16
+    assert [getattr(cv, name) for name in names] == [getattr(cv2, name) for name in names]
+
+
+@settings(max_examples=600)
+@given(
+    data=st.data(),
+    dtype=st.sampled_from(list(DEPTHS)),
+    channels=st.sampled_from([(), (), (1,), (3,), (4,), (6,)]),
+    kernel=arrays(shapes(2, 6) | shapes(2, 20) | shapes(1, 7), st.sampled_from(["f4", "f8", "i4"])),
+    anchor=st.just((-1, -1)) | st.tuples(st.integers(-1, 4), st.integers(-1, 4)),
+    delta=st.sampled_from([0, 0, 7, -0.25]),
+    border=st.sampled_from(BORDERS),
+)
+def test_against_the_original(data, dtype, channels, kernel, anchor, delta, border):
+    image = data.draw(arrays(shapes(2, 40).map(lambda size: size + channels), st.just(dtype), 255))
+    depth = data.draw(st.sampled_from(DEPTHS[dtype]))
+    options = {"anchor": anchor, "delta": delta, "borderType": border}
+    slack = int(kernel.dtype.kind == "f" or kernel.size > 49)  # OpenCV's own FFT is inexact.
+    agree(cv.filter2D, cv2.filter2D, image, depth, kernel, slack=slack, single=True, **options)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"src": None},
+        {"src": np.ones((0, 3), np.uint8)},
+        {"src": np.ones((3, 3), complex)},
+        {"src": [[1, 2]]},
+        {"ddepth": 1.5},
+        {"kernel": "box"},
+        {"anchor": (1,)},
+        {"anchor": (3, 0)},
+        {"delta": "1x"},
+        {"borderType": cv2.BORDER_TRANSPARENT},
+    ],
+)
+def test_errors_are_opencvs(changes):
+    arguments = {"src": np.ones((5, 5), np.uint8), "ddepth": -1, "kernel": np.ones((3, 3))}
+    for function in cv2.filter2D, cv.filter2D:
+        with pytest.raises(cv2.error):
+            function(**{**arguments, **changes})
+
+
+def test_even_kernels_saturation_and_dst():
+    ramp, taps = np.float32([[1, 2, 3, 4]]), np.float32([[1, 10]])
+    assert cv.filter2D(ramp, -1, taps, borderType=0).tolist() == [[10, 21, 32, 43]]
+    assert cv.filter2D(np.uint8([[200, 200]]), -1, np.ones((1, 2))).tolist() == [[255, 255]]
+    assert cv.filter2D(ramp[:, :3], -1, np.ones((1, 9))).tolist() == [[17, 18, 19]]
+    assert cv.filter2D(ramp, -1, taps, ramp, borderType=cv.BORDER_WRAP) is ramp
+    assert ramp.tolist() == [[14, 21, 32, 43]]
+
+
+@pytest.mark.parametrize("size", [3, 31])
+def test_a_nan_under_a_zero_tap_is_skipped(size):
+    image, kernel = np.ones((128, 128), np.float32), np.eye(size)
+    image[64, 64] = np.nan
+    result = cv.filter2D(image, -1, kernel)
+    assert np.isnan(result).sum() == size
+    np.testing.assert_allclose(result[~np.isnan(result)], size, rtol=1e-5)
