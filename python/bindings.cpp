@@ -11,6 +11,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "openmp_team.h"
 #include "unlocked.h"
 
 namespace nb = nanobind;
@@ -129,6 +130,19 @@ void bind_conv2d(nb::module_& module) {
       },
       "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
       "out"_a.noconvert(), "options"_a);
+
+  module.def(
+      "conv2d_on_openmp",
+      [](const Input& input, const Input& weight, const std::optional<Input>& bias,
+         const Output& out, const Conv2dOptions& options, std::uintptr_t gomp_parallel) {
+        OpenMpTeam team(reinterpret_cast<OpenMpTeam::GompParallel>(pointer_to(gomp_parallel)),
+                        options.threads);
+        const Unlocked unlocked;
+        conv2d(view_of(input), view_of(weight), view_of(bias), view_of(out), options,
+               {.pool = gomp_parallel != 0 ? &team : nullptr});
+      },
+      "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
+      "out"_a.noconvert(), "options"_a, "gomp_parallel"_a);
 
   module.def(
       "explain",

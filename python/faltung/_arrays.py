@@ -46,7 +46,7 @@ def check_no_gradients(label: str, tensor: Any) -> None:
     if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
         raise ValueError(
             f"{label} requires gradients, which this function does not record; "
-            "detach it, or call under torch.no_grad()"
+            "detach it, call under torch.no_grad(), or use faltung.torch.conv2d"
         )
 
 

@@ -112,6 +112,14 @@ def conv2d(
     out: NDArray[Any],
     options: Conv2dOptions,
 ) -> None: ...
+def conv2d_on_openmp(
+    input: NDArray[Any],
+    weight: NDArray[Any],
+    bias: NDArray[Any] | None,
+    out: NDArray[Any],
+    options: Conv2dOptions,
+    gomp_parallel: int,
+) -> None: ...
 def explain(
     input: NDArray[Any], weight: NDArray[Any], out: NDArray[Any] | None, options: Conv2dOptions
 ) -> Explanation: ...

@@ -37,3 +37,7 @@ add_test(NAME emulator_and_model COMMAND faltung_emulator_test)
 add_library(export_driver STATIC export_driver.cpp)
 target_link_libraries(export_driver PRIVATE cuda_emulator)
 faltung_warnings(export_driver)
+
+add_executable(conv_driver conv_driver.cpp)
+target_link_libraries(conv_driver PRIVATE faltung_emulated)
+faltung_warnings(conv_driver)

@@ -1,14 +1,11 @@
 // Runs an exported submission's CUDA source, launch code and all, in the emulator.
 // Usage: export_driver INPUT [WEIGHT] OUTPUT EXTENTS..., where the files hold raw float32.
 // tests/python/test_export.py links it with one export, so the other one's entry points are weak.
-#include <cuda_runtime.h>
-
 #include <array>
 #include <cstdint>
-#include <fstream>
-#include <iterator>
 #include <string>
-#include <vector>
+
+#include "device_file.h"
 
 using Shape = std::array<std::int64_t, 4>;
 [[gnu::weak]] std::size_t scratch_bytes(Shape input_shape, Shape weight_shape);
@@ -16,43 +13,12 @@ using Shape = std::array<std::int64_t, 4>;
                             std::uintptr_t scratch, Shape input_shape, Shape weight_shape);
 [[gnu::weak]] void to_gray(std::uintptr_t image, std::uintptr_t gray, std::int64_t pixels);
 
-namespace {
-
-struct Buffer {
-  explicit Buffer(std::size_t size) : bytes(size) { cudaMalloc(&start, bytes); }
-  explicit Buffer(const std::vector<char>& content) : Buffer(content.size()) {
-    cudaMemcpyAsync(start, content.data(), bytes, cudaMemcpyHostToDevice, nullptr);
-  }
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { cudaFree(start); }
-
-  std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(start); }
-
-  int save(const char* path) const {
-    std::vector<char> content(bytes);
-    cudaMemcpyAsync(content.data(), start, bytes, cudaMemcpyDeviceToHost, nullptr);
-    if (cudaStreamSynchronize(nullptr) != cudaSuccess) return 1;
-    std::ofstream(path, std::ios::binary)
-        .write(content.data(), static_cast<std::streamsize>(bytes));
-    return 0;
-  }
-
-  void* start = nullptr;
-  std::size_t bytes;
-};
-
-std::vector<char> content_of(const char* path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
-
-}  // namespace
+using faltung::test::DeviceFile;
 
 int main(int argc, char** argv) {
-  const Buffer input(content_of(argv[1]));
+  const DeviceFile input(argv[1]);
   if (argc == 3) {
-    const Buffer gray(input.bytes / 3);
+    const DeviceFile gray(input.bytes / 3);
     to_gray(input.address(), gray.address(), static_cast<std::int64_t>(gray.bytes / sizeof(float)));
     return gray.save(argv[2]);
   }
@@ -62,9 +28,9 @@ int main(int argc, char** argv) {
   };
   const Shape x = shape_at(4);
   const Shape w = shape_at(8);
-  const Buffer weight(content_of(argv[2]));
-  const Buffer output(sizeof(float) * x[0] * w[0] * (x[2] - w[2] + 1) * (x[3] - w[3] + 1));
-  const Buffer scratch(scratch_bytes(x, w));
+  const DeviceFile weight(argv[2]);
+  const DeviceFile output(sizeof(float) * x[0] * w[0] * (x[2] - w[2] + 1) * (x[3] - w[3] + 1));
+  const DeviceFile scratch(scratch_bytes(x, w));
   convolve(input.address(), weight.address(), output.address(), scratch.address(), x, w);
   return output.save(argv[3]);
 }

@@ -8,15 +8,18 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from reference import assert_close, direct_sum
 
 import faltung
-from faltung import _core, _cuda
+import faltung.torch
+from faltung import _conv, _core, _cuda
 
 ON_GPU = torch.cuda.is_available() and faltung.info()["cuda"]
 LIBRARY = Path(__file__).parents[2] / "build/src/libfaltung.a"
+EMULATOR = Path(__file__).parents[2] / "build/bin/conv_driver"
 # Triton, which PyTorch installs, has one too.
 TRITON_TOOLS = Path(torch.__file__).parents[1] / "triton/backends/nvidia/bin"
 CUOBJDUMP = shutil.which("cuobjdump") or shutil.which("cuobjdump", path=TRITON_TOOLS)
@@ -83,6 +86,56 @@ def test_errors(device):
         faltung.conv2d(x.cfloat(), x)
     with pytest.raises(TypeError, match="rgb_to_gray: image must be float32"):
         faltung.rgb_to_gray(x.half())
+
+
+def check_training_step(device, dtype, input, weight, *options):
+    def step(conv2d, device, dtype):
+        x, w = (each.to(device, dtype).requires_grad_() for each in tensors)
+        y = conv2d(x, w, None, *options)
+        seed = torch.randn(y.shape, generator=torch.Generator().manual_seed(0)).bfloat16()
+        return [each.detach().cpu() for each in (y, *torch.autograd.grad(y, (x, w), seed.to(y)))]
+
+    tensors = [torch.randn(shape).bfloat16() for shape in (input, weight)]
+    truths = step(torch.nn.functional.conv2d, "cpu", torch.float64)
+    for got, truth in zip(step(faltung.torch.conv2d, device, dtype), truths, strict=True):
+        assert got.dtype == dtype
+        if dtype == torch.float32:
+            assert_close(got, truth.numpy())
+        else:
+            torch.testing.assert_close(got.double(), truth, rtol=torch.finfo(dtype).eps, atol=1e-3)
+
+
+STEPS = [
+    (torch.float32, (2, 4, 56, 56), (4, 1, 31, 31), 1, 15, 1, 4),
+    (torch.bfloat16, (2, 3, 20, 20), (3, 1, 9, 9), 1, 4, 1, 3),
+    (torch.float32, (2, 6, 21, 24), (4, 3, 5, 6), 2, (1, 3), (1, 2), 2),
+]
+
+
+@pytest.mark.parametrize("case", STEPS)
+def test_a_training_step(device, case):
+    check_training_step(device, *case)
+
+
+@pytest.mark.skipif(not EMULATOR.exists(), reason="needs the C++ tests' build")
+@pytest.mark.parametrize("case", STEPS)
+def test_a_training_step_in_the_emulator(case, monkeypatch, tmp_path):
+    algorithms = []
+
+    def emulated(input, weight, bias, stride, padding, dilation, groups, out):
+        words = [*stride, *padding[0], *padding[1], *dilation, groups]
+        for name, tensor in zip("xwy", (input, weight, out), strict=True):
+            memory = torch.empty(0).set_(tensor.untyped_storage()).numpy()
+            memory.tofile(tmp_path / name)
+            words += [tmp_path / name, tensor.storage_offset(), *tensor.shape, *tensor.stride()]
+        algorithms.append(subprocess.check_output([EMULATOR, *map(str, words)], text=True))
+        memory[:] = np.fromfile(tmp_path / "y", np.float32)
+
+    monkeypatch.setattr(_cuda, "holds", torch.is_tensor)
+    monkeypatch.setattr(_conv, "conv2d", emulated)
+    check_training_step("cpu", *case)
+    assert len(algorithms) >= 3
+    assert case is not STEPS[0] or "fft" in algorithms
 
 
 @pytest.mark.skipif(not ON_GPU, reason="needs a GPU")

@@ -1,0 +1,146 @@
+"""Decides whether a pass is faster on faltung's kernels or on PyTorch's."""
+
+import functools
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .. import _core
+from . import _engines
+from ._geometry import Geometry, Pass, empty_result
+
+# Our model errs by this much, and PyTorch is given the benefit of the doubt.
+_MARGIN = 1.3
+# With this lead over the best that PyTorch could do, timing it would only waste seconds and memory.
+_CERTAIN = 8.0
+_CALL_CYCLES = {"cpu": 2e5, "cuda": 1e5}  # Of Python, for each correlation.
+_VECTOR_BYTES = {"avx512": 64, "avx2": 32}
+_A100_LANES = 6912
+
+
+class Case(NamedTuple):
+    """All that the choice depends on."""
+
+    input: tuple[int, ...]
+    weight: tuple[int, ...]
+    geometry: Geometry
+    channels_last: bool
+    dtype: torch.dtype
+    device: torch.device
+    threads: int
+
+
+def _operands(which: Pass, case: Case, device: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """The pass's two operands and its result, uninitialised."""
+    layout = torch.channels_last if case.channels_last else torch.contiguous_format
+    output = case.geometry.output_shape(case.input, case.weight)
+    *shapes, made = {
+        "output": (case.input, case.weight, output),
+        "input": (output, case.weight, case.input),
+        "weight": (output, case.input, case.weight),
+    }[which]
+    first, second = (
+        torch.empty(shape, dtype=case.dtype, device=device, memory_format=layout)
+        for shape in shapes
+    )
+    return first, second, empty_result(made, first, second)
+
+
+def _our_cycles(which: Pass, case: Case) -> float:
+    card = (case.device.index or 0) if case.device.type == "cuda" else None
+    cycles = []
+
+    def price(input: Tensor, weight: Tensor, _: Any, out: Tensor, geometry: Geometry) -> None:
+        name = str(input.dtype).removeprefix("torch.")
+        x, w, y = (_core.View(0, name, t.shape, t.stride(), card) for t in (input, weight, out))
+        best = _core.Plan(x, w, y, _engines.options(geometry)).explain().candidates[0]
+        cycles.append(best.cycles + _CALL_CYCLES[case.device.type])
+
+    first, second, out = _operands(which, case, "meta")
+    _engines.ours(which, first, second, None, out, case.geometry, price)
+    if out.element_size() < 4:  # Widening and rounding.
+        elements = first.numel() + second.numel() + out.numel()
+        cycles.append(elements * (1.0 if card is None else 0.006))
+    return float(sum(cycles))
+
+
+def _products(case: Case) -> int:
+    """Leaving out those with the padding, which oneDNN skips."""
+    stride, padding, dilation, _ = case.geometry
+    output = case.geometry.output_shape(case.input, case.weight)
+    count = case.input[0] * case.weight[0] * case.weight[1]
+    for i in range(2):
+        starts = (tap * dilation[i] - padding[i][0] for tap in range(case.weight[2 + i]))
+        count *= sum(
+            max(0, min(output[2 + i], -((start - case.input[2 + i]) // stride[i])))
+            - min(output[2 + i], max(0, -(start // stride[i])))
+            for start in starts
+        )
+    return count
+
+
+def _pytorch_cycles(which: Pass, case: Case) -> float:
+    """A direct sum at nearly the hardware's peak."""
+    size = case.dtype.itemsize
+    dense = case.weight[1] > 1
+    if case.device.type == "cuda":
+        tensor_cores = size == 2 or (size == 4 and torch.backends.cudnn.allow_tf32)
+        rate: float = _A100_LANES * (32 / size if dense and tensor_cores else min(1, 4 / size))
+        return _products(case) / rate / (2.25 if dense else 1)  # cuDNN has Winograd too.
+    rate = _VECTOR_BYTES.get(_core.info()["simd"], 16) / max(size, 4) / 0.55
+    if size == 2 and dense:
+        rate *= 8  # With matrix units.
+    elif size == 8 or (which == "weight" and not dense and case.weight[3] > 3):
+        rate /= 4  # oneDNN has no kernel for these, so the image is unfolded.
+    return _products(case) / rate
+
+
+def _seconds(run: Callable[[], Any], device: torch.device) -> float:
+    def wait() -> None:
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+
+    wait()
+    start = time.perf_counter()
+    run()
+    wait()
+    return time.perf_counter() - start
+
+
+def _wins_race(which: Pass, case: Case) -> bool:
+    first, second, out = _operands(which, case, case.device)
+    own = torch.Generator(case.device).manual_seed(0)  # The program's random numbers are untouched.
+    arguments = which, first.normal_(generator=own), second.normal_(generator=own), None
+
+    def lap(engine: Callable[..., Tensor]) -> float:
+        return _seconds(
+            lambda: engine(*arguments, torch.empty_like(out), case.geometry), case.device
+        )
+
+    ours = theirs = math.inf
+    for turn in range(5):
+        ours, theirs = min(ours, lap(_engines.ours)), min(theirs, lap(_engines.pytorchs))
+        if turn > 0 and max(ours, theirs) > 2 * min(ours, theirs):
+            break
+    return 1.05 * ours + 5e-5 < theirs  # Dispatching to our operator takes time too.
+
+
+@functools.lru_cache(maxsize=4096)
+def prefers_ours(which: Pass, case: Case, by_clock: bool) -> bool:
+    if case.device.type == "cuda" and not _core.info()["cuda"]:
+        return False
+    lead = _pytorch_cycles(which, case) / max(1, _our_cycles(which, case))
+    if by_clock and lead < _CERTAIN:
+        with torch.no_grad(), torch.autocast(case.device.type, enabled=False):
+            return _wins_race(which, case)
+    return lead > _MARGIN
+
+
+def case_of(input: Any, weight: Any, geometry: Geometry, channels_last: bool, like: Tensor) -> Case:
+    """`input` and `weight` are shapes."""
+    facts = channels_last, like.dtype, like.device, torch.get_num_threads()
+    return Case(tuple(input), tuple(weight), geometry, *facts)

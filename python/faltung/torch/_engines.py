@@ -1,0 +1,101 @@
+"""Runs a pass, on faltung's kernels or on PyTorch's."""
+
+import ctypes
+import os
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _conv, _core, _cuda
+from . import _passes
+from ._geometry import Geometry, Pass
+
+
+def _find_openmp() -> int:
+    """The address of ``GOMP_parallel`` in the runtime that PyTorch uses, or 0."""
+    try:
+        entry = ctypes.CDLL(torch._C.__file__).GOMP_parallel
+    except (AttributeError, OSError):
+        return 0
+    return ctypes.cast(entry, ctypes.c_void_p).value or 0
+
+
+_openmp = _find_openmp()
+
+
+def _forget_openmp() -> None:
+    """A child would wait for ever for its parent's threads."""
+    global _openmp
+    _openmp = 0
+
+
+os.register_at_fork(after_in_child=_forget_openmp)
+
+
+def options(geometry: Geometry) -> _core.Conv2dOptions:
+    stride, (rows, columns), dilation, groups = geometry
+    threads = min(torch.get_num_threads(), _core.MAX_THREADS)
+    return _core.Conv2dOptions(
+        stride, rows + columns, dilation, groups, "zeros", "auto", "auto", False, threads, None
+    )
+
+
+def correlate(
+    input: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, geometry: Geometry
+) -> None:
+    if _cuda.holds(input):
+        _conv.conv2d(input, weight, bias, *geometry, out=out)
+        return
+    arrays: list[Any] = [
+        None if each is None else each.numpy(force=True) for each in (input, weight, bias)
+    ]
+    image, kernel, offsets = arrays
+    _core.conv2d_on_openmp(image, kernel, offsets, out.numpy(), options(geometry), _openmp)
+
+
+def ours(
+    which: Pass,
+    first: Tensor,
+    second: Tensor,
+    bias: Tensor | None,
+    out: Tensor,
+    geometry: Geometry,
+    correlate: _passes.Correlate = correlate,
+) -> Tensor:
+    """Fill and return `out`."""
+    if out.element_size() < 4:
+        wide = torch.empty_like(out, dtype=torch.float32)
+        bias = None if bias is None else bias.float()
+        return out.copy_(
+            ours(which, first.float(), second.float(), bias, wide, geometry, correlate)
+        )
+    if which == "output":
+        correlate(first, second, bias, out, geometry)
+    elif which == "input":
+        _passes.input_gradient(correlate, first, second, out, geometry)
+    else:
+        _passes.weight_gradient(correlate, first, second, out, geometry)
+    return out
+
+
+def pytorchs(
+    which: Pass, first: Tensor, second: Tensor, bias: Tensor | None, out: Tensor, geometry: Geometry
+) -> Tensor:
+    """Return a tensor that is laid out as `out` is, and may be `out`."""
+    stride, ((top, bottom), (left, right)), dilation, groups = geometry
+    input = {"output": first, "input": out, "weight": second}[which]
+    height, width = input.shape[2:]
+    if (top, left) != (bottom, right):  # An even kernel with padding="same".
+        input = torch.nn.functional.pad(input, (0, right - left, 0, bottom - top))
+    rest = stride, (top, left), dilation, False, (0, 0), groups
+    if which == "output":
+        result = torch.convolution(input, second, bias, *rest)
+    elif which == "input":
+        wanted = True, False, False
+        result = torch.ops.aten.convolution_backward(first, input, second, None, *rest, wanted)[0]
+        result = result[:, :, :height, :width]
+    else:
+        wanted = False, True, False
+        result = torch.ops.aten.convolution_backward(first, input, out, None, *rest, wanted)[1]
+    return result if result.stride() == out.stride() else out.copy_(result)

@@ -1,0 +1,47 @@
+"""A convolution's options, and the shape and layout of what each of its passes makes."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+Two: TypeAlias = tuple[int, int]
+
+# Each pass makes one of a convolution's three tensors from the other two: the output from the input
+# and the weight, or the gradient of either from the output's gradient and the other.
+Pass: TypeAlias = Literal["output", "input", "weight"]
+
+
+class Geometry(NamedTuple):
+    stride: Two
+    padding: tuple[Two, Two]  # Zeros before and after the rows, and the columns.
+    dilation: Two
+    groups: int
+
+    @classmethod
+    def of(
+        cls, stride: Sequence[int], sides: Sequence[int], dilation: Sequence[int], groups: int
+    ) -> "Geometry":
+        top, bottom, left, right = sides
+        padding = (top, bottom), (left, right)
+        return cls((stride[0], stride[1]), padding, (dilation[0], dilation[1]), groups)
+
+    def output_shape(self, input: Sequence[int], weight: Sequence[int]) -> list[int]:
+        axes = zip(input[2:], weight[2:], self.stride, self.padding, self.dilation, strict=True)
+        sizes = [
+            (size + before + after - (taps - 1) * gap - 1) // step + 1
+            for size, taps, step, (before, after), gap in axes
+        ]
+        return [input[0], weight[0], *sizes]
+
+
+def is_channels_last(tensor: Tensor) -> bool:
+    return bool(tensor.stride(1) == 1 and tensor.size(1) > 1 and not tensor.is_contiguous())
+
+
+def empty_result(shape: Sequence[int], first: Tensor, second: Tensor) -> Tensor:
+    """As in PyTorch, it is channels-last if either operand is."""
+    interleaved = is_channels_last(first) or is_channels_last(second)
+    layout = torch.channels_last if interleaved else torch.contiguous_format
+    return torch.empty(shape, dtype=first.dtype, device=first.device, memory_format=layout)
