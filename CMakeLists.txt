@@ -29,6 +29,8 @@ if(FALTUNG_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
   add_subdirectory(bench)
+  add_executable(faltung_example EXCLUDE_FROM_ALL examples/cpp/main.cpp) # For clang-tidy.
+  target_link_libraries(faltung_example PRIVATE faltung::faltung)
   if(NOT FALTUNG_SANITIZE)
     add_subdirectory(tests/cuda) # It brings its own sanitizers.
   endif()

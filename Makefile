@@ -1,13 +1,14 @@
 # The project's habits. `make help` lists them.
-.PHONY: help build build-tests test-packages run test test-cpp test-python lint lint-tools lint-quick tidy format bench sanitize fuzz test-fuzz package clean
+.PHONY: help build build-tests test-packages run test test-cpp test-python test-slow dist lint lint-tools lint-quick tidy format bench sanitize fuzz test-fuzz package clean
 .NOTPARALLEL:
 
 PYTHON ?= python3
 SUITE ?= kernelbot
 DURATION ?= 600
+DIST ?= dist
 VENV := build/venv
 BIN := $(VENV)/bin
-CPP_FILES = $(shell find include src cli python tests bench -name '*.h' -o -name '*.cpp' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh')
+CPP_FILES = $(shell find include src cli python tests bench examples -name '*.h' -o -name '*.cpp' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh')
 
 # The tests and the Python package each build the library. With ccache the second time is free.
 export CCACHE_DIR ?= $(CURDIR)/build/ccache
@@ -38,6 +39,9 @@ test-cpp: build-tests ## Run the C++ tests: each instruction set that this machi
 
 test-python: build-tests package ## Run the tests of the Python package and of the command
 	$(BIN)/python -m pytest
+
+test-slow: build-tests package $(VENV)/slow.stamp ## Run the tests that take minutes, or download
+	$(BIN)/python -m pytest -m slow
 
 test-fuzz: build-tests ## Run each fuzzer briefly, from a fixed seed
 	@scripts/install-packages fuzz
@@ -74,10 +78,13 @@ format: $(VENV)/lint.stamp ## Format all code
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
-bench: ## Time SUITE=kernelbot|large|image|small|gray|all, or planner|sweep|scaling|layouts|filter|guard|hostile
+bench: ## Time SUITE=kernelbot|large|image|small|gray|all, or a study that docs/performance.md names
 ifeq ($(SUITE),planner)
 	$(MAKE) build-tests
 	build/bin/faltung_planner_bench $(ARGS)
+else ifneq ($(filter training dropins command,$(SUITE)),)
+	$(MAKE) build package $(VENV)/slow.stamp
+	$(BIN)/python bench/$(SUITE).py $(ARGS)
 else
 	$(MAKE) package
 	$(BIN)/python bench/$(if $(filter sweep scaling layouts filter guard hostile,$(SUITE)),studies,run).py $(SUITE) $(ARGS)
@@ -96,6 +103,13 @@ package: $(VENV)/test.stamp ## Install the Python package into build/venv
 	@scripts/install-packages build python
 	CXX="$${CXX:-c++}" $(BIN)/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=build/wheel \
 	  -Ccmake.define.FALTUNG_CUDA_CARDS=sm_80 $(CACHED:%=-Ccmake.define.%) .
+
+dist: $(VENV)/dist.stamp ## Make an sdist, and from it a wheel that needs no system library, in DIST=dist
+	@scripts/install-packages build python
+	rm -rf build/dist
+	CXX="$${CXX:-c++}" $(CACHED) $(BIN)/python -m build --outdir build/dist
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir "$(DIST)" build/dist/*.whl
+	cp build/dist/*.tar.gz "$(DIST)"
 
 clean: ## Remove everything that was built
 	rm -rf build

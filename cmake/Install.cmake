@@ -1,4 +1,4 @@
-# The library, its headers, the command, and a package for find_package(faltung).
+# The library, its headers, the command, and the files for find_package and pkg-config.
 if(SKBUILD OR NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
@@ -23,3 +23,18 @@ configure_file(cmake/faltung-config.cmake.in faltung-config.cmake @ONLY)
 write_basic_package_version_file(faltung-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/faltung-config.cmake"
               "${PROJECT_BINARY_DIR}/faltung-config-version.cmake" DESTINATION "${package_dir}")
+
+# The library is static, so its users link what it needs.
+set(pc_requires "")
+set(pc_libraries -pthread)
+if(hwy_FOUND AND FALTUNG_CPU)
+  set(pc_requires libhwy)
+elseif(FALTUNG_CPU)
+  string(PREPEND pc_libraries "-lhwy ")
+endif()
+if(FALTUNG_CUDA)
+  string(APPEND pc_libraries " -L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -ldl -lrt")
+endif()
+file(RELATIVE_PATH pc_includes "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+configure_file(cmake/faltung.pc.in faltung.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/faltung.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

@@ -1,10 +1,14 @@
-"""The manual's examples run."""
+"""The examples run, those of the manual and those in examples/."""
 
+import os
 import re
+import runpy
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import zarr
 
 ROOT = Path(__file__).parents[2]
 
@@ -13,7 +17,7 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/moving.md"])
 def test_python_examples(page):
     blocks = examples(page, "python")
     assert blocks
@@ -21,16 +25,38 @@ def test_python_examples(page):
         exec(block, {})
 
 
-def test_cpp_example_against_the_installed_package(tmp_path):
-    (tmp_path / "main.cpp").write_text(examples("docs/cpp.md", "cpp")[0])
-    (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.22)\nproject(example CXX)\n"
-        "add_executable(my_program main.cpp)\n" + examples("docs/cpp.md", "cmake")[0]
-    )
-    for command in [
-        ["cmake", "--install", ROOT / "build", "--prefix", tmp_path / "prefix"],
-        ["cmake", "-G", "Ninja", "-B", "out", f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'}"],
-        ["cmake", "--build", "out"],
-    ]:
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", ROOT / "build", "--prefix", folder], check=True)
+    return folder
+
+
+def test_the_cpp_project_builds_against_the_installed_package(prefix, tmp_path):
+    source = ROOT / "examples/cpp"
+    assert examples("docs/cpp.md", "cmake")[0].split()[0] in (source / "CMakeLists.txt").read_text()
+    configure = ["cmake", "-G", "Ninja", "-S", source, "-B", ".", f"-DCMAKE_PREFIX_PATH={prefix}"]
+    for command in configure, ["cmake", "--build", "."]:
         subprocess.run(command, cwd=tmp_path, check=True)
-    assert float(subprocess.check_output([tmp_path / "out/my_program"])) == pytest.approx(961)
+    assert subprocess.check_output([tmp_path / "blur"], text=True) == "0.299 and 0.598\n"
+
+
+def test_the_cpp_example_builds_with_pkg_config(prefix, tmp_path):
+    (tmp_path / "main.cpp").write_text(examples("docs/cpp.md", "cpp")[0])
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig")))}
+    command = "c++ -std=c++20 main.cpp $(pkg-config --cflags --libs faltung)"
+    subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=True)
+    assert float(subprocess.check_output([tmp_path / "a.out"])) == pytest.approx(961)
+
+
+@pytest.mark.parametrize("name", ["deblur", "train"])
+def test_the_error_falls(name, capsys):
+    runpy.run_path(f"{ROOT}/examples/{name}.py", run_name="__main__")
+    before, after = map(float, re.search(r"from (\S+) to (\S+)", capsys.readouterr().out).groups())
+    assert after < before / 2
+
+
+def test_the_dask_job(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples/dask_zarr.py", tmp_path], check=True)
+    heights, smooth = (zarr.open(tmp_path / f"{name}.zarr") for name in ("heights", "smooth"))
+    assert smooth[1024, 1020] == pytest.approx(heights[974:1075, 970:1071].mean(dtype=float), 1e-5)
