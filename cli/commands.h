@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "jobs.h"
+
 namespace faltung::cli {
 
 struct ConvArguments {
@@ -21,9 +23,17 @@ struct ConvArguments {
 };
 
 struct GrayArguments {
-  std::string input;
-  std::string output;
+  FileArguments files;
   GrayOptions options;
+};
+
+struct FilterArguments {
+  FileArguments files;
+  std::string kernel;
+  Border border = Border::reflect;
+  bool normalize = false;
+  bool correlate = false;
+  int threads = 0;
 };
 
 struct BenchArguments {
@@ -36,6 +46,8 @@ struct BenchArguments {
 void run_conv(const ConvArguments& arguments);
 void run_explain(const ConvArguments& arguments);
 void run_gray(const GrayArguments& arguments);
+void run_filter(const FilterArguments& arguments);
+void run_sample(const std::string& output);
 void run_bench(const BenchArguments& arguments);
 
 }  // namespace faltung::cli

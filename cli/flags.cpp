@@ -53,6 +53,12 @@ int parse_threads(std::string_view text) {
   return count;
 }
 
+int parse_quality(std::string_view text) {
+  const int quality = parse_count(text);
+  if (quality > 100) refuse("at most 100", text);
+  return quality;
+}
+
 Pair parse_step(std::string_view text) {
   const auto steps = numbers_in<std::int64_t>(text);
   if (steps.empty() || steps.size() > 2 || std::min(steps.front(), steps.back()) < 1) {

@@ -12,6 +12,7 @@ namespace faltung::cli {
 
 int parse_count(std::string_view text);  // Decimal, and at least 1.
 int parse_threads(std::string_view text);
+int parse_quality(std::string_view text);  // From 1 to 100.
 
 // Lists may be written "3,5", "3x5" or "(3, 5)".
 Pair parse_step(std::string_view text);                  // A stride or a dilation.

@@ -6,6 +6,7 @@
 
 #include "commands.h"
 #include "flags.h"
+#include "messages.h"
 
 namespace faltung::cli {
 namespace {
@@ -96,15 +97,51 @@ void add_tune(CLI::App& app, ConvArguments& arguments) {
   });
 }
 
+void add_files(CLI::App& command, FileArguments& files, const std::string& inputs) {
+  command.add_option("INPUT", files.inputs, inputs)->required();
+  command.add_option("-o,--output", files.output, "The file to write, or a folder")->required();
+  add_parsed(command, "--format", "NAME", files.format, parse_format,
+             "png, jpeg, tiff, fits or npy. Default: by the output's name, else the input's");
+  add_parsed(command, "--quality", "N", files.write.quality, parse_quality,
+             "Of a JPEG output, from 1 to 100. Default: 95");
+  command.add_flag("--compress", files.write.compress, "Compress a TIFF output, without loss");
+  add_parsed(command, "--page", "N", files.read.page, parse_count,
+             "The page to take of a TIFF that has several, from 1");
+  command.add_flag("--lenient", files.read.lenient, "Take what can be read of a damaged image");
+}
+
+void add_filter(CLI::App& app, FilterArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("filter", "Convolve each colour channel of images");
+  command
+      .add_option("-k,--kernel", arguments.kernel,
+                  "gaussian:SIGMA, box:SIZE, disk:RADIUS, motion:LENGTH,ANGLE, a table such as "
+                  "\"1 2 1; 2 4 2; 1 2 1\", or a file: text, .npy or an image")
+      ->required();
+  add_parsed(command, "--border", "NAME", arguments.border, parse_border,
+             "reflect (default), symmetric, edge, wrap or zeros");
+  command.add_flag("--normalize", arguments.normalize, "Divide the kernel by its sum");
+  command.add_flag("--correlate", arguments.correlate, "Do not flip the kernel");
+  add_files(command, arguments.files, "PNG, JPEG, TIFF or FITS images");
+  add_threads(command, arguments.threads);
+  command.callback([&] { run_filter(arguments); });
+}
+
+void add_sample(CLI::App& app, std::string& output) {
+  CLI::App& command = *app.add_subcommand("sample", "Draw a picture to try filters on");
+  command.add_option("-o,--output", output, "The image to write")->required();
+  command.callback([&] { run_sample(output); });
+}
+
 void add_gray(CLI::App& app, GrayArguments& arguments) {
-  CLI::App& command = *app.add_subcommand("gray", "Convert an RGB or RGBA .npy array to gray");
-  command.add_option("INPUT", arguments.input, "float32, float64, uint8 or uint16")->required();
-  command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
+  CLI::App& command = *app.add_subcommand("gray", "Convert images or .npy arrays to gray");
+  add_files(command, arguments.files,
+            "PNG, JPEG, TIFF or FITS images, or .npy arrays of float32, float64, uint8 or uint16");
   add_parsed(command, "--weights", "WEIGHTS", arguments.options.weights, parse_weights_flag,
              "bt601 (default), bt709, kernelbot, opencv, pillow, or RED,GREEN,BLUE");
   add_parsed(command, "--order", "NAME", arguments.options.order, parse_channel_order,
              "rgb (default) or bgr");
-  command.add_option("--channel-axis", arguments.options.channel_axis, "Default: -1, the last");
+  command.add_option("--channel-axis", arguments.options.channel_axis,
+                     "Of a .npy array. Default: -1, the last");
   add_threads(command, arguments.options.threads);
   command.callback([&] { run_gray(arguments); });
 }
@@ -125,7 +162,7 @@ void add_info(CLI::App& app) {
     std::cout << "version: " << about.version << "\nsimd: " << about.simd
               << "\nthreads: " << about.threads << "\ncuda: "
               << (about.cuda ? "yes" : (about.cuda_built ? "built, but no GPU found" : "not built"))
-              << '\n';
+              << "\nimages: " << image_support() << '\n';
   });
 }
 
@@ -135,9 +172,13 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   ConvArguments conv;
   GrayArguments gray;
+  FilterArguments filter;
+  std::string sample;
   BenchArguments bench;
   add_conv(app, conv);
+  add_filter(app, filter);
   add_gray(app, gray);
+  add_sample(app, sample);
   add_explain(app, conv);
   add_tune(app, conv);
   add_bench(app, bench);
@@ -161,8 +202,11 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return faltung::cli::run(argc, argv);
+  } catch (const faltung::cli::UsageError& error) {
+    faltung::cli::tell(error.what());
+    return faltung::cli::kBadUsage;
   } catch (const std::exception& error) {
-    std::cerr << "faltung: " << error.what() << '\n';
+    faltung::cli::tell(error.what());
     return faltung::cli::kFailure;
   }
 }

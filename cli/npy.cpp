@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "messages.h"
 #include "output_file.h"
 
 namespace faltung::cli {
@@ -67,15 +68,6 @@ Dims reversed(const Dims& dims) {
   return result;
 }
 
-template <class Action>
-auto naming(const std::string& path, const Action& action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    throw Error(path + ": " + error.what());
-  }
-}
-
 }  // namespace
 
 NpyReader::NpyReader(std::string path)
@@ -84,6 +76,10 @@ NpyReader::NpyReader(std::string path)
     if (!file_) throw Error(std::string("cannot open: ") + std::strerror(errno));
     read_header();
   });
+}
+
+NpyReader::NpyReader(InputFile file) : path_(file.path()), file_(file.release()) {
+  naming(path_, [&] { read_header(); });
 }
 
 void NpyReader::read_header() {

@@ -1,12 +1,11 @@
 // NumPy's .npy files: format versions 1 to 3, either byte order, C or Fortran order.
 #pragma once
 
-#include <cstdio>
-#include <memory>
 #include <optional>
 #include <string>
 
 #include "array.h"
+#include "input_file.h"
 #include "npy_header.h"
 
 namespace faltung::cli {
@@ -16,6 +15,7 @@ class NpyReader {
  public:
   // Reads the header, and checks that the file is as long as that says.
   explicit NpyReader(std::string path);
+  explicit NpyReader(InputFile file);
 
   const NpyHeader& header() const { return header_; }
 
@@ -29,16 +29,12 @@ class NpyReader {
   Array read(DType dtype);
 
  private:
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
   void read_header();
   void read_exactly(void* to, std::size_t bytes, const char* part);
   void read_elements(std::byte* to, std::size_t count);
 
   std::string path_;
-  std::unique_ptr<std::FILE, Close> file_;
+  File file_;
   NpyHeader header_;
 };
 

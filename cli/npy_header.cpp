@@ -6,19 +6,12 @@
 #include <charconv>
 #include <set>
 
+#include "messages.h"
+
 namespace faltung::cli {
 namespace {
 
 constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
-
-// Keeps a damaged file's bytes from reaching the terminal as control codes.
-std::string printable(std::string_view text) {
-  std::string shown(text.substr(0, 40));
-  for (char& letter : shown) {
-    if (letter < ' ' || letter > '~') letter = '?';
-  }
-  return shown;
-}
 
 class Scanner {
  public:
@@ -142,11 +135,14 @@ NpyHeader parse_npy_header(std::string_view text) {
 }
 
 std::string npy_preamble(DType dtype, const Dims& shape) {
+  return npy_preamble(to_string(dtype)[0], size_of(dtype), shape);
+}
+
+std::string npy_preamble(char kind, std::size_t item_size, const Dims& shape) {
   constexpr std::size_t kFixedBytes = 10;
   constexpr std::size_t kAlignment = 64;
-  const char order = size_of(dtype) == 1 ? '|' : kNativeOrder;
-  const std::string descr =
-      std::string{order, to_string(dtype)[0]} + std::to_string(size_of(dtype));
+  const char order = item_size == 1 ? '|' : kNativeOrder;
+  const std::string descr = std::string{order, kind} + std::to_string(item_size);
   std::string text =
       "{'descr': '" + descr + "', 'fortran_order': False, 'shape': " + to_string(shape) + ", }";
   text.append(kAlignment - 1 - (kFixedBytes + text.size()) % kAlignment, ' ');

@@ -23,5 +23,6 @@ NpyHeader parse_npy_header(std::string_view text);
 
 // The whole start of a version 1.0 file, for a row-major array in this machine's byte order.
 std::string npy_preamble(DType dtype, const Dims& shape);
+std::string npy_preamble(char kind, std::size_t item_size, const Dims& shape);
 
 }  // namespace faltung::cli

@@ -1,23 +1,25 @@
 #include "output_file.h"
 
-#include <faltung/error.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <atomic>
 #include <csignal>
-#include <cstring>
-#include <filesystem>
-#include <optional>
+#include <utility>
+
+#include "messages.h"
 
 namespace faltung::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
+// The disk is set to work after this many bytes, so that the last flush has little to wait for.
+constexpr std::size_t kFlushBytes = std::size_t{16} << 20;
+
 [[noreturn]] void fail(const std::string& path, int error) {
-  throw Error(path + ": cannot write: " + std::strerror(error));
+  fail_with_errno(path + ": cannot write", error);
 }
 
 // The file that `path` leads to, which need not exist yet.
@@ -32,6 +34,80 @@ fs::path destination(const std::string& path) {
   return target;
 }
 
+mode_t mode_for(const fs::path& target) {
+  struct stat old {};
+  if (stat(target.c_str(), &old) == 0) return old.st_mode & 0777;
+  const mode_t mask = umask(0);
+  umask(mask);
+  return 0666 & ~mask;
+}
+
+// The temporary file's name while it has one, where a signal handler can find it.
+std::string temporary_name;
+std::atomic<bool> temporary_exists = false;
+
+void remove_temporary() {
+  if (temporary_exists) unlink(temporary_name.c_str());
+  temporary_exists = false;
+}
+
+void remove_temporary_and_die(int signal) {
+  remove_temporary();
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void handle_signals() {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit then fails the write instead of killing.
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    // What nohup ignores stays ignored.
+    if (std::signal(signal, remove_temporary_and_die) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
+// Calls `create`, a system call that fails if its file exists, until it finds a free name.
+template <class Create>
+int create_temporary(const fs::path& folder, const Create& create) {
+  for (int attempt = 0;; ++attempt) {
+    temporary_name =
+        folder / (".faltung-" + std::to_string(getpid()) + "-" + std::to_string(attempt));
+    temporary_exists = true;  // Before the call, as a signal may come just as it returns.
+    const int result = create(temporary_name.c_str());
+    if (result < 0) temporary_exists = false;
+    if (result >= 0 || errno != EEXIST) return result;
+  }
+}
+
+std::string link_to(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
+
+class Stream {
+ public:
+  explicit Stream(const std::string& path)
+      : path_(path),
+        descriptor_(path == "-" || path == "/dev/stdout"
+                        ? dup(STDOUT_FILENO)
+                        : open(path.c_str(), O_WRONLY | O_APPEND)) {
+    if (descriptor_ < 0) fail(path_, errno);
+  }
+  ~Stream() { close(descriptor_); }
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  void append(std::string_view rest) const {
+    while (!rest.empty()) {
+      const ssize_t written = write(descriptor_, rest.data(), std::min(rest.size(), kFlushBytes));
+      if (written < 0 && errno != EINTR) fail(path_, errno);
+      if (written > 0) rest.remove_prefix(static_cast<std::size_t>(written));
+    }
+  }
+
+ private:
+  std::string path_;
+  int descriptor_;
+};
+
+}  // namespace
+
 // An open descriptor counts even if a file is behind it: that file is not ours to replace.
 bool is_stream(const std::string& path) {
   for (const char* prefix : {"/dev/std", "/dev/fd/", "/proc/self/fd/"}) {
@@ -41,98 +117,6 @@ bool is_stream(const std::string& path) {
   std::error_code ignored;
   return fs::is_other(path, ignored);
 }
-
-mode_t mode_for(const fs::path& target) {
-  struct stat old {};
-  if (stat(target.c_str(), &old) == 0) return old.st_mode & 0777;
-  const mode_t mask = umask(0);
-  umask(mask);
-  return 0666 & ~mask;
-}
-
-// These return 0 or an error number.
-int write_all(int descriptor, std::initializer_list<std::string_view> parts) {
-  for (std::string_view rest : parts) {
-    while (!rest.empty()) {
-      const ssize_t written =
-          write(descriptor, rest.data(), std::min<std::size_t>(rest.size(), 1 << 30));
-      if (written < 0 && errno != EINTR) return errno;
-      if (written > 0) rest.remove_prefix(static_cast<std::size_t>(written));
-    }
-  }
-  return 0;
-}
-
-int write_in_place(const std::string& path, std::initializer_list<std::string_view> parts) {
-  if (path == "-" || path == "/dev/stdout") return write_all(STDOUT_FILENO, parts);
-  const int descriptor = open(path.c_str(), O_WRONLY | O_APPEND);
-  if (descriptor < 0) return errno;
-  const int error = write_all(descriptor, parts);
-  close(descriptor);
-  return error;
-}
-
-int fill(int descriptor, const fs::path& target, std::initializer_list<std::string_view> parts) {
-  fchmod(descriptor, mode_for(target));  // Some file systems have no modes, which is fine.
-  const int error = write_all(descriptor, parts);
-  return error == 0 && fsync(descriptor) != 0 ? errno : error;
-}
-
-int move_into_place(const std::string& temporary, const fs::path& target, int error) {
-  if (error == 0 && rename(temporary.c_str(), target.c_str()) != 0) error = errno;
-  if (error != 0) unlink(temporary.c_str());
-  return error;
-}
-
-// The file gets a name only once it is whole, so not even SIGKILL leaves half of one behind.
-// Nothing where the system cannot do that.
-std::optional<int> replace_unseen([[maybe_unused]] const fs::path& target,
-                                  [[maybe_unused]] std::initializer_list<std::string_view> parts) {
-  std::optional<int> result;
-#ifdef O_TMPFILE
-  const int descriptor = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY, 0600);
-  if (descriptor < 0) return result;
-  const std::string own = "/proc/self/fd/" + std::to_string(descriptor);
-  const std::string temporary = target.parent_path() / (".faltung-" + std::to_string(getpid()));
-  if (const int error = fill(descriptor, target, parts); error != 0) {
-    result = error;
-  } else if (linkat(AT_FDCWD, own.c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) == 0) {
-    result = move_into_place(temporary, target, 0);
-  }
-  close(descriptor);
-#endif
-  return result;
-}
-
-int replace(const fs::path& target, std::initializer_list<std::string_view> parts) {
-  if (const std::optional<int> error = replace_unseen(target, parts)) return *error;
-  std::string temporary = target.parent_path() / ".faltung-XXXXXX";
-  const int descriptor = mkstemp(temporary.data());
-  if (descriptor < 0) return errno;
-  int error = fill(descriptor, target, parts);
-  if (close(descriptor) != 0 && error == 0) error = errno;
-  return move_into_place(temporary, target, error);
-}
-
-// While one lives, Ctrl-C and the like wait, so that they leave no temporary file behind.
-class DeferredSignals {
- public:
-  DeferredSignals() {
-    std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit then fails the write instead of killing.
-    sigset_t deferred;
-    sigemptyset(&deferred);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&deferred, signal);
-    pthread_sigmask(SIG_BLOCK, &deferred, &before_);
-  }
-  ~DeferredSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-  DeferredSignals(const DeferredSignals&) = delete;
-  DeferredSignals& operator=(const DeferredSignals&) = delete;
-
- private:
-  sigset_t before_{};
-};
-
-}  // namespace
 
 void check_writable(const std::string& path) {
   if (path.empty()) throw Error("the output path is empty");
@@ -144,15 +128,101 @@ void check_writable(const std::string& path) {
   if (access(target.parent_path().c_str(), W_OK) != 0) fail(path, errno);
 }
 
-void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
-  int error = 0;
-  if (is_stream(path)) {
-    error = write_in_place(path, parts);
-  } else {
-    const DeferredSignals deferred;
-    error = replace(destination(path), parts);
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  check_writable(path_);
+  handle_signals();
+  if (is_stream(path_)) {
+    file_ = scratch_file();
+    return;
   }
-  if (error != 0) fail(path, error);
+  target_ = destination(path_);
+  if (!open_unnamed()) open_named();
+  fchmod(descriptor(), mode_for(target_));  // Some file systems have no modes, which is fine.
+}
+
+OutputFile::~OutputFile() { remove_temporary(); }
+
+// The file gets a name only once it is whole, so not even SIGKILL leaves half of one behind.
+bool OutputFile::open_unnamed() {
+#ifdef O_TMPFILE
+  const int unnamed = open(target_.parent_path().c_str(), O_TMPFILE | O_RDWR, 0600);
+  if (unnamed < 0) return false;
+  file_.reset(fdopen(unnamed, "r+b"));
+  return file_ && access(link_to(unnamed).c_str(), F_OK) == 0;
+#else
+  return false;
+#endif
+}
+
+void OutputFile::open_named() {
+  const int named = create_temporary(target_.parent_path(), [](const char* name) {
+    return open(name, O_CREAT | O_EXCL | O_RDWR, 0600);
+  });
+  file_.reset(named < 0 ? nullptr : fdopen(named, "r+b"));
+  if (file_) return;
+  const int error = errno;
+  remove_temporary();
+  fail(path_, error);
+}
+
+void OutputFile::write(std::int64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        pwrite(descriptor(), bytes.data(), std::min(bytes.size(), kFlushBytes), offset);
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail(path_, errno);
+    bytes.remove_prefix(static_cast<std::size_t>(written));
+    offset += written;
+    unflushed_ += static_cast<std::size_t>(written);
+    if (unflushed_ < kFlushBytes || target_.empty()) continue;
+    unflushed_ = 0;
+#ifdef SYNC_FILE_RANGE_WRITE
+    sync_file_range(descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);
+#endif
+  }
+}
+
+void OutputFile::give_name() {
+  const std::string own = link_to(descriptor());
+  const auto link = [&](const char* name) {
+    return linkat(AT_FDCWD, own.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+  };
+  if (create_temporary(target_.parent_path(), link) != 0) fail(path_, errno);
+}
+
+void OutputFile::copy_to_stream() {
+  const Stream stream(path_);
+  std::string chunk(std::size_t{1} << 20, '\0');
+  for (off_t offset = 0;;) {
+    const ssize_t count = pread(descriptor(), chunk.data(), chunk.size(), offset);
+    if (count < 0) fail(path_, errno);
+    if (count == 0) return;
+    stream.append({chunk.data(), static_cast<std::size_t>(count)});
+    offset += count;
+  }
+}
+
+void OutputFile::commit() {
+  if (target_.empty()) return copy_to_stream();
+  if (fsync(descriptor()) != 0) fail(path_, errno);
+  if (!temporary_exists) give_name();
+  if (rename(temporary_name.c_str(), target_.c_str()) != 0) fail(path_, errno);
+  temporary_exists = false;
+}
+
+void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+  if (is_stream(path)) {
+    const Stream stream(path);
+    for (const std::string_view part : parts) stream.append(part);
+    return;
+  }
+  OutputFile file(path);
+  std::int64_t offset = 0;
+  for (const std::string_view part : parts) {
+    file.write(offset, part);
+    offset += std::ssize(part);
+  }
+  file.commit();
 }
 
 }  // namespace faltung::cli

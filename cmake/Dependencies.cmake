@@ -34,6 +34,18 @@ if(FALTUNG_CLI)
   if(NOT CLI11_FOUND)
     faltung_fetch(CLI11 https://github.com/CLIUtils/CLI11.git v2.4.2)
   endif()
+
+  # Never fetched: without it the command still handles .npy files.
+  option(FALTUNG_IMAGES "Read and write images in the command, if libvips is installed" ON)
+  if(FALTUNG_IMAGES)
+    find_package(PkgConfig QUIET)
+    if(PKG_CONFIG_FOUND)
+      pkg_check_modules(VIPS QUIET IMPORTED_TARGET vips>=8.13)
+    endif()
+    if(NOT TARGET PkgConfig::VIPS)
+      message(STATUS "libvips 8.13 or later was not found, so the command will not read images")
+    endif()
+  endif()
 endif()
 
 if(FALTUNG_TESTS)
