@@ -18,17 +18,20 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the library and build/bin/faltung
-	@scripts/install-packages build
+	@scripts/install-packages build images
 	cmake --preset release
 	cmake --build build --target faltung_command
 
-run: build ## Build, then time and check KernelBot's two problems
+run: build ## Build, time and check KernelBot's two problems, and filter a picture
 	build/bin/faltung bench
+	build/bin/faltung sample -o build/sample.png
+	build/bin/faltung filter build/sample.png --kernel disk:12 -o build/sample-blurred.png
+	@echo "Filtered build/sample.png into $(CURDIR)/build/sample-blurred.png"
 
 test: test-cpp test-python test-fuzz ## Run all tests
 
 test-packages:
-	@scripts/install-packages build test
+	@scripts/install-packages build images test
 
 build-tests: test-packages
 	cmake --preset test $(CACHED:%=-D%)
@@ -60,7 +63,7 @@ fuzz: ## Run each fuzzer for DURATION=600 seconds
 lint: lint-quick tidy ## Check formatting, ruff, mypy and clang-tidy
 
 lint-tools: $(VENV)/lint.stamp
-	@scripts/install-packages build test fuzz lint
+	@scripts/install-packages build images test fuzz lint
 
 lint-quick: lint-tools
 	@clang-format --dry-run --Werror $(CPP_FILES)
@@ -83,6 +86,7 @@ ifeq ($(SUITE),planner)
 	$(MAKE) build-tests
 	build/bin/faltung_planner_bench $(ARGS)
 else ifneq ($(filter training dropins command,$(SUITE)),)
+	@scripts/install-packages peers
 	$(MAKE) build package $(VENV)/slow.stamp
 	$(BIN)/python bench/$(SUITE).py $(ARGS)
 else

@@ -23,7 +23,8 @@ add_executable(
   strip_filter.cpp
   strips.cpp
   table.cpp
-  text.cpp)
+  text.cpp
+  tiff_tags.cpp)
 if(TARGET PkgConfig::VIPS)
   target_sources(faltung_command PRIVATE vips_reader.cpp vips_writer.cpp)
   target_link_libraries(faltung_command PRIVATE PkgConfig::VIPS)

@@ -31,6 +31,9 @@ class ImageReader {
   const ImageShape& shape() const { return shape_; }
   const std::optional<FitsFile>& fits() const { return fits_; }
 
+  // It has GeoTIFF's tags, which libvips does not pass on.
+  bool georeferenced() const { return georeferenced_; }
+
   // Puts each row where `place` says. Rows may be skipped, but not read again.
   void read(Index first, Index count, const std::function<std::byte*(Index row)>& place) const;
 
@@ -46,6 +49,7 @@ class ImageReader {
   std::optional<FitsFile> fits_;
   std::shared_ptr<Decoder> decoder_;
   ImageShape shape_;
+  bool georeferenced_ = false;
 };
 
 struct WriteOptions {

@@ -119,6 +119,8 @@ void save(const std::string& output, Format format, Progress& progress, Picture 
   if (format == Format::jpeg && picture.shape.sample == Sample::uint16)
     tell("note: " + output + " has 8 bits a sample, as JPEG cannot hold 16");
   if (picture.origin == nullptr) return;
+  if (picture.origin->georeferenced())
+    tell("note: " + output + " lacks the input's GeoTIFF tags, which libvips cannot keep");
   if (const auto& fits = picture.origin->fits(); fits && fits->other_images > 0) {
     tell("note: " + output + " comes from the first image of the FITS file; the " +
          std::to_string(fits->other_images) + " after it are " +

@@ -10,8 +10,8 @@ namespace {
 
 // About four strips are held at once: two of the input and two of the output.
 constexpr Index kMostStripBytes = Index{96} << 20;
-// Enough work to pay for starting its threads.
-constexpr Index kLeastStripBytes = Index{2} << 20;
+// Enough work to pay for starting its threads, for which libvips makes new buffers.
+constexpr Index kLeastStripBytes = Index{8} << 20;
 constexpr Index kLeastRows = 16;
 constexpr Index kUsualRows = 256;
 // Each strip works through its halo anew, which then adds a quarter.

@@ -6,13 +6,14 @@
 #include <mutex>
 
 #include "messages.h"
+#include "tiff_tags.h"
 #include "vips_support.h"
 
 namespace faltung::cli {
 namespace {
 
-// Rows that are decoded at once. So few are still in the cache when they are copied out.
-constexpr Index kRowsAtOnce = 16;
+// libvips copies rows several times on their way here. So few stay in the cache meanwhile.
+constexpr Index kBytesAtOnce = Index{256} << 10;
 
 std::mutex warning_mutex;
 std::string first_warning;
@@ -197,6 +198,13 @@ ImageReader::ImageReader(const InputFile& file, const ReadOptions& options)
   decoder_ = std::make_shared<Decoder>(
       file.format() == Format::fits ? open_fits(fits_.emplace(file)) : open_picture(file, options));
   shape_ = shape_of(decoder_->image.get(), fits_.has_value());
+  if (file.format() != Format::tiff) return;
+  std::map<Index, Index> tags = tiff_tags(file, options.page.value_or(1));
+  georeferenced_ = tags.contains(kGeoTiffKeys);
+  // libvips divides by alpha as if it had the range of one of these two types.
+  const bool divides_well = shape_.sample == Sample::uint8 || shape_.sample == Sample::uint16;
+  if (shape_.alpha && !divides_well && tags[kTiffExtraSamples] == kTiffPremultiplied)
+    throw Error("premultiplied alpha needs samples of 8 or 16 bits; save it with straight alpha");
 }
 
 void ImageReader::read(Index first, Index count,
@@ -206,7 +214,7 @@ void ImageReader::read(Index first, Index count,
   std::optional<FitsCoding> coding;
   if (fits_) coding.emplace(fits_->header);
   // A rotated image's rows may be the file's columns, and each visit then touches all of it.
-  const Index step = decoder_->rotated ? count : kRowsAtOnce;
+  const Index step = decoder_->rotated ? count : 1 + kBytesAtOnce / shape_.row_bytes();
   for (Index top = first; top < first + count; top += step) {
     const VipsRect rows{0, static_cast<int>(top), static_cast<int>(shape_.width),
                         static_cast<int>(std::min(step, first + count - top))};

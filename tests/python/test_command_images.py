@@ -138,6 +138,16 @@ def test_ways_to_store_a_tiff(noise):
         assert_rounded(tifffile.imread(f"out/{name}.tif"), truth, np.uint16)
 
 
+@pytest.mark.parametrize("layout", [{}, {"bigtiff": True, "byteorder": ">"}])
+def test_what_libvips_would_lose_in_silence(layout):
+    with tifffile.TiffWriter("in.tif", **layout) as file:
+        file.write(np.ones((5, 5), "f"), extratags=[(34735, "H", 4, (1, 1, 0, 0))])
+        file.write(np.ones((5, 5, 4), "f"), photometric="rgb", extrasamples=["assocalpha"])
+    line = ["filter", "in.tif", "-k", "1", "-o", "out.tif", "--page"]
+    assert "lacks the input's GeoTIFF tags" in notes(*line, "1")
+    assert "premultiplied alpha needs" in notes(*line, "2", status=1)
+
+
 def test_channels_that_are_not_colours(noise):
     image = noise(9, 8, 5)
     tifffile.imwrite("in.tif", image, photometric="minisblack", planarconfig="contig")

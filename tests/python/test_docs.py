@@ -34,7 +34,9 @@ def prefix(tmp_path_factory):
 
 def test_the_cpp_project_builds_against_the_installed_package(prefix, tmp_path):
     source = ROOT / "examples/cpp"
-    assert examples("docs/cpp.md", "cmake")[0].split()[0] in (source / "CMakeLists.txt").read_text()
+    project = (source / "CMakeLists.txt").read_text().replace("blur", "my_program").splitlines()
+    for line in examples("docs/cpp.md", "cmake")[0].splitlines():
+        assert line.partition("#")[0].strip() in project
     configure = ["cmake", "-G", "Ninja", "-S", source, "-B", ".", f"-DCMAKE_PREFIX_PATH={prefix}"]
     for command in configure, ["cmake", "--build", "."]:
         subprocess.run(command, cwd=tmp_path, check=True)
