@@ -13,9 +13,10 @@ from contenders import contenders
 from workloads import GRAY_WEIGHTS, Array, Conv, Gray
 
 SAMPLES = 200
-LEAST_REPEATS = 2
-MOST_REPEATS = 200
-SECONDS = 3.0  # Of repeats, refilling included, once LEAST_REPEATS are done.
+LEAST_REPEATS = 3
+MOST_REPEATS = 400
+SECONDS = 1.0  # Of repeats, refilling included, once LEAST_REPEATS are done.
+LONG_CALL = 2.0  # Seconds. Beside that, starting up is nothing, and one call is a turn.
 
 # Of the output's rms. Wide enough for a long float32 sum and for OpenCV's own gray weights; a
 # wrong tap or anchor is far outside it.
@@ -68,13 +69,16 @@ def relative_error(
 def measure(work: Conv | Gray, contender: str, threads: int, memory: int) -> dict[str, Any]:
     entry = contenders(work, memory)[contender](threads)
     rng = np.random.default_rng()
-    refill(work, entry.inputs, rng)
-    output = entry.call()
+    output = None
     times: list[float] = []
+
+    def enough() -> bool:
+        if min(times) > LONG_CALL or len(times) == MOST_REPEATS:
+            return True
+        return len(times) >= LEAST_REPEATS and time.perf_counter() > deadline
+
     deadline = time.perf_counter() + SECONDS
-    while len(times) < LEAST_REPEATS or (
-        len(times) < MOST_REPEATS and time.perf_counter() < deadline
-    ):
+    while not times or not enough():
         del output
         refill(work, entry.inputs, rng)
         start = time.perf_counter()

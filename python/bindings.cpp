@@ -12,6 +12,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "openmp_team.h"
+#include "shortcut.h"
 #include "unlocked.h"
 
 namespace nb = nanobind;
@@ -349,6 +350,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::register_exception_translator(faltung::translate_errors);
   faltung::bind_explanation(module);
   faltung::bind_conv2d(module);
+  faltung::bind_shortcut(module);
   faltung::bind_reuse(module);
   faltung::bind_tuning(module);
   faltung::bind_gray(module);

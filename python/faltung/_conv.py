@@ -179,6 +179,10 @@ def conv2d(
     Raises:
         ValueError, TypeError, MemoryError: `out` is then untouched.
     """
+    if type(input) is np.ndarray and out is threads is max_workspace is None and tune is False:
+        plain = stride, padding, dilation, groups, border, algorithm, precision
+        if (result := _core.conv2d_shortcut(input, weight, bias, plain, np.empty)) is not None:
+            return result
     options = _core.Conv2dOptions(
         *settings(
             stride,

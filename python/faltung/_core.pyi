@@ -112,6 +112,9 @@ def conv2d(
     out: NDArray[Any],
     options: Conv2dOptions,
 ) -> None: ...
+def conv2d_shortcut(
+    input: NDArray[Any], weight: Any, bias: Any, settings: tuple[Any, ...], empty: Any
+) -> NDArray[Any] | None: ...
 def conv2d_on_openmp(
     input: NDArray[Any],
     weight: NDArray[Any],

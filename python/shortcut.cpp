@@ -1,0 +1,123 @@
+#include "shortcut.h"
+
+#include <faltung/conv2d.h>
+
+#include <optional>
+
+#include "unlocked.h"
+
+namespace nb = nanobind;
+
+namespace faltung {
+namespace {
+
+// The package recycles the memory of larger results.
+constexpr std::size_t kMostBytes = std::size_t{1} << 20;
+
+// An array of aligned, native float32 or float64, held through the buffer protocol.
+class Floats {
+ public:
+  explicit Floats(nb::handle array) {
+    if (array.is_none()) return;
+    if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_RECORDS_RO) != 0) {
+      PyErr_Clear();
+      return;
+    }
+    const std::string_view format = buffer_.format;
+    if ((format != "f" && format != "d") || buffer_.ndim < 1 || buffer_.ndim > 4) return;
+    Dims shape;
+    Dims strides;
+    for (int axis = 0; axis < buffer_.ndim; ++axis) {
+      shape.push_back(buffer_.shape[axis]);
+      strides.push_back(buffer_.strides[axis] / buffer_.itemsize);
+    }
+    view.emplace(buffer_.buf,
+                 Layout(format == "f" ? DType::float32 : DType::float64, shape, strides));
+  }
+  ~Floats() { PyBuffer_Release(&buffer_); }
+  Floats(const Floats&) = delete;
+  Floats& operator=(const Floats&) = delete;
+
+  std::optional<View> view;  // Empty for any other object.
+
+ private:
+  Py_buffer buffer_{};
+};
+
+bool read(nb::handle value, std::int64_t& to) {
+  return PyLong_CheckExact(value.ptr()) && nb::try_cast(value, to) && to >= 0;
+}
+
+bool read(nb::handle value, Pair& to) {
+  const bool two = PyTuple_CheckExact(value.ptr()) && PyTuple_GET_SIZE(value.ptr()) == 2;
+  return read(two ? PyTuple_GET_ITEM(value.ptr(), 0) : value, to.height) &&
+         read(two ? PyTuple_GET_ITEM(value.ptr(), 1) : value, to.width);
+}
+
+template <class Value>
+bool read(nb::handle value, Value& to, Value (*parse)(std::string_view)) {
+  if (!PyUnicode_CheckExact(value.ptr()) || !PyUnicode_IS_ASCII(value.ptr())) return false;
+  to = parse({static_cast<const char*>(PyUnicode_DATA(value.ptr())),
+              static_cast<std::size_t>(PyUnicode_GET_LENGTH(value.ptr()))});
+  return true;
+}
+
+bool read(nb::handle value, Padding& to) {
+  if (read(value, to, parse_padding)) return true;
+  const bool done = read(value, to.before);
+  to.after = to.before;
+  return done;
+}
+
+std::optional<Conv2dOptions> options_from(const nb::tuple& given) {
+  Conv2dOptions options;
+  const bool plain = read(given[0], options.stride) && read(given[1], options.padding) &&
+                     read(given[2], options.dilation) && read(given[3], options.groups) &&
+                     read(given[4], options.border, parse_border) &&
+                     read(given[5], options.algorithm, parse_algorithm) &&
+                     read(given[6], options.precision, parse_precision);
+  return plain ? std::optional(options) : std::nullopt;
+}
+
+nb::object allocate(nb::handle empty, const Layout& layout) {
+  const auto shape = nb::steal(PyTuple_New(layout.shape.size()));
+  if (!shape.is_valid()) throw nb::python_error();
+  for (int axis = 0; axis < layout.shape.size(); ++axis)
+    PyTuple_SET_ITEM(shape.ptr(), axis, nb::int_(layout.shape[axis]).release().ptr());
+  return empty(shape, layout.dtype == DType::float32 ? "f" : "d");
+}
+
+// `input` is exactly a numpy.ndarray, and `empty` is numpy.empty. None means "take the long way".
+nb::object conv2d_shortcut(nb::handle input, nb::handle weight, nb::handle bias,
+                           const nb::tuple& settings, nb::handle empty) {
+  if (!weight.type().is(input.type()) || !(bias.is_none() || bias.type().is(input.type())))
+    return nb::none();
+  const std::optional<Conv2dOptions> options = options_from(settings);
+  const Floats image(input);
+  const Floats kernel(weight);
+  const Floats offsets(bias);
+  if (!options || !image.view || !kernel.view || kernel.view->dtype != image.view->dtype)
+    return nb::none();
+  if (!bias.is_none() && (!offsets.view || offsets.view->dtype != image.view->dtype))
+    return nb::none();
+  const Layout layout = conv2d_output(*image.view, *kernel.view, *options);
+  if (element_count(layout.shape) * size_of(layout.dtype) >= kMostBytes ||
+      layout.strides != contiguous_strides(layout.shape)) {
+    return nb::none();
+  }
+  nb::object result = allocate(empty, layout);
+  const Floats out(result);
+  if (!out.view) return nb::none();
+  const Unlocked unlocked;
+  conv2d(*image.view, *kernel.view, offsets.view, *out.view, *options);
+  return result;
+}
+
+}  // namespace
+
+void bind_shortcut(nb::module_& module) {
+  module.def("conv2d_shortcut", conv2d_shortcut, nb::arg(), nb::arg().none(), nb::arg().none(),
+             nb::arg(), nb::arg());
+}
+
+}  // namespace faltung

@@ -1,0 +1,11 @@
+// A short way into conv2d for small calls, on which the package's Python code would take longer
+// than the convolution.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace faltung {
+
+void bind_shortcut(nanobind::module_& module);
+
+}  // namespace faltung
