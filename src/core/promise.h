@@ -19,8 +19,9 @@ struct Smear {
 
 // The transforms' part is twice the most that has been seen. A running sum over channels adds at
 // most half a rounding for each term; these are added in blocks, and then the blocks are.
-constexpr Smear fft_smear(Index terms, Index block) {
-  return {30 + 0.5 * static_cast<double>(std::min(terms, block) + ceil_div(terms, block) - 2), 18};
+constexpr Smear fft_smear(Index terms, Index block, double term_size = 1) {
+  const double in_block = term_size * static_cast<double>(std::min(terms, block) - 1);
+  return {30 + 0.5 * (in_block + static_cast<double>(ceil_div(terms, block) - 1)), 18};
 }
 
 struct Arithmetic {

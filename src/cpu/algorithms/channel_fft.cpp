@@ -31,8 +31,9 @@ class ChannelFft final : public Watchable {
 
   // The filters' transforms are shared by all tiles, so a whole image is done best.
   Exposure exposure() const override {
-    return {fft_smear(shape_.channels, shape_.block_channels), real(2 * shape_.us() * shape_.vs()),
-            problem_.rows.output(), problem_.cols.output()};
+    // A term is rounded in three running sums, whose sizes add up to half as much again as two's.
+    return {fft_smear(shape_.channels, shape_.block_channels, 1.5),
+            real(2 * shape_.us() * shape_.vs()), problem_.rows.output(), problem_.cols.output()};
   }
 
   void run_watched(const Operands& operands, const Context& context,
@@ -113,20 +114,36 @@ class ChannelFft final : public Watchable {
     const Lines<T> lines = real_lines(scratch);
     const Lines<T> plane{scratch.plane, complex_, shape_.plane_pitch() * complex_};
     for_each_part(height, shape_.lines_at_once(shape_.us()), [&](Range part) {
-      for (Index lane = 0; lane < channels.count;) {
-        const Source source = shape_.grid.source_of({channels.first + lane, channels.count - lane});
-        Window window = shape_.grid.inputs_of(tile, source);
-        window.rows =
-            window.rows.slice({part.first, std::min(part.count, window.rows.count - part.first)});
-        load_rows(image, window, halves(scratch).at(lane), part.count, shape_.us());
-        lane += source.channels.count;
-      }
-      clear_lanes_from(channels.count, scratch, part.count, shape_.us());
+      load_input_rows(image, tile, channels, part, scratch);
       if (round.watch != nullptr)
         scan_.add_extremes(lines.data, 1, 0, part.count * shape_.us(), seen);
-      row_fft_.forward(lines.read_only(), lines, plane.at(part.first), part.count, shape_.us());
+      Window next = shape_.grid.inputs_of(tile, shape_.grid.source_of(channels));
+      next.rows = rows_within(next.rows, {part.end(), part.count});
+      Upcoming upcoming = upcoming_window(image, next).during(row_pass_points(part.count));
+      row_fft_.forward(lines.read_only(), lines, plane.at(part.first), part.count, shape_.us(),
+                       &upcoming);
     });
     return height;
+  }
+
+  void load_input_rows(const Bordered<Stored>& image, const Tile& tile, Range channels, Range rows,
+                       const Scratch& scratch) const {
+    const Extents size{shape_.lanes, rows.count, 2 * shape_.us()};
+    const Planes<T> planar{scratch.work, {size.rows * size.cols, size.cols, 1}};
+    if (shape_.repacked) own_.fill_zero({planar.data, {0, 0, 1}}, {1, 1, size.channels * planar.stride.channel});
+    for (Index lane = 0; lane < channels.count;) {
+      const Source source = shape_.grid.source_of({channels.first + lane, channels.count - lane});
+      Window window = shape_.grid.inputs_of(tile, source);
+      window.rows = rows_within(window.rows, rows);
+      shape_.repacked ? load_window(load_, image, window, planar.at(lane), true)
+                      : load_rows(image, window, halves(scratch).at(lane), rows.count, shape_.us());
+      lane += source.channels.count;
+    }
+    if (!shape_.repacked) return clear_lanes_from(channels.count, scratch, rows.count, shape_.us());
+    for (Index half = 0; half < 2; ++half) {
+      own_.copy(planar.at(0, 0, half * shape_.us()).read_only(), half_of(halves(scratch), half),
+                {size.channels, size.rows, shape_.us()});
+    }
   }
 
   void transform_input_columns(const Round& round, Index tile, Index vector, Index live,
@@ -159,6 +176,7 @@ class ChannelFft final : public Watchable {
       for (Index channel = channels.first; channel < channels.end(); ++channel) {
         transform_filter(round, task / parts, channel, scratch);
       }
+      if (shape_.uncached_filters) spectrum_.fence();
     });
   }
 
@@ -172,7 +190,17 @@ class ChannelFft final : public Watchable {
     const Samples rows = shape_.grid.rows.taps_of(source.row_phase);
     const Samples cols = shape_.grid.cols.taps_of(source.col_phase);
     const Index live = std::min(cols.count, shape_.us());
-    const Lines<T> spectra = filter_rows_of(round, vector, channel);
+    const Lines<T> shared = filter_rows_of(round, vector, channel);
+    // Writes that bypass the caches want long runs.
+    const Lines<T> spectra = shape_.uncached_filters
+                                 ? Lines<T>{scratch.plane, complex_, shape_.plane_pitch() * complex_}
+                                 : shared;
+    Upcoming upcoming;
+    if (shape_.uncached_filters && source.channels.end() < problem_.in_channels) {
+      upcoming = upcoming_window(filters_of<Stored>(problem_, round.operands, source.channels.end()),
+                                 {outputs, rows, cols})
+                     .during(rows.count * shape_.us() * (shape_.row_fft.passes - shape_.row_fft.skipped));
+    }
     const Index band_length = row_fft_.band_length();
     for_each_part(rows.count, shape_.lines_at_once(shape_.us()), [&](Range part) {
       load_rows(filters, {outputs, rows.slice(part), cols}, halves(scratch), part.count, live);
@@ -180,39 +208,47 @@ class ChannelFft final : public Watchable {
       for (Index band = 0; band < row_fft_.bands(); ++band) {
         row_fft_.forward_band(band, real_lines(scratch).read_only(),
                               work_lines(scratch, part.count),
-                              spectra.at(part.first, band * band_length), part.count, live);
+                              spectra.at(part.first, band * band_length), part.count, live, &upcoming);
       }
     });
+    for (Index u = 0; u < shape_.us() && shape_.uncached_filters; ++u)
+      spectrum_.scatter_uncached(spectra.at(0, u).data, shared.at(0, u).data, complex_, rows.count);
   }
 
   // ---- Stage 3
 
   void multiply_columns(const Round& round, const Team& team) const {
     const Index blocks = ceil_div(round.out_vectors.count, shape_.block_vectors);
-    team.for_each(shape_.us() * blocks, [&](Index task, int worker) {
+    const auto rows_of = [&](Index task, Index channel) -> const T* {
+      if (task < 0) return nullptr;
+      return filter_rows_of(round, task % blocks * shape_.block_vectors, channel)
+          .at(0, task / blocks)
+          .data;
+    };
+    team.for_each_with_next(shape_.us() * blocks, [&](Index task, Index next, int worker) {
       const Scratch scratch = round.buffers.worker(worker);
       const Index u = task / blocks;
       const Range vectors = part_of(round.out_vectors.count, shape_.block_vectors, task % blocks);
-      for (Index block = 0; block * shape_.block_channels < shape_.channels; ++block) {
-        multiply_block(round, u, vectors, block, scratch);
-      }
+      for_each_part(shape_.channels, shape_.block_channels, [&](Range channels) {
+        multiply_block(
+            round, u, vectors, channels, scratch,
+            channels.end() < shape_.channels ? rows_of(task, channels.end()) : rows_of(next, 0));
+      });
       invert_columns(round, u, vectors, scratch);
     });
   }
 
-  void multiply_block(const Round& round, Index u, Range vectors, Index block,
-                      const Scratch& scratch) const {
-    const Range channels = part_of(shape_.channels, shape_.block_channels, block);
+  // `upcoming` has the next block's filter rows, which are fetched a share with each band.
+  void multiply_block(const Round& round, Index u, Range vectors, Range channels,
+                      const Scratch& scratch, const T* upcoming) const {
     const Index band_length = column_fft_.band_length();
     const Index input_pitch = ceil_div(channels.count, shape_.lanes) * round.tiles.count * complex_;
     const T* inputs =
         round.buffers.inputs + (u * shape_.input_pitch() +
                                 channels.first / shape_.lanes * shape_.vs() * round.tiles.count) *
                                    complex_;
-    // The next block's filter rows are fetched a share with each band.
-    const Index next = std::min(shape_.block_channels, shape_.channels - channels.end());
+    const Index next = upcoming == nullptr ? 0 : std::min(shape_.block_channels, shape_.channels);
     const Index share = next * shape_.block_vectors * shape_.grid.rows.taps() / column_fft_.bands();
-    const T* upcoming = filter_rows_of(round, vectors.first, channels.end()).at(0, u).data;
 
     for (Index band = 0; band < column_fft_.bands(); ++band) {
       transform_filter_columns(round, u, vectors, channels, band, scratch);
@@ -225,8 +261,8 @@ class ChannelFft final : public Watchable {
                          .tiles = round.tiles.count,
                          .channels = channels.count,
                          .out_vectors = vectors.count,
-                         .accumulate = block > 0,
-                         .upcoming = upcoming + band * share * complex_,
+                         .accumulate = channels.first > 0,
+                         .upcoming = share == 0 ? inputs : upcoming + band * share * complex_,
                          .upcoming_bytes = share * shape_.vector_bytes});
     }
   }
@@ -239,11 +275,8 @@ class ChannelFft final : public Watchable {
       const Lines<const T> columns{
           filter_rows_of(round, vectors.first + vector, channels.first).at(0, u).data,
           shape_.block_vectors * taps * complex_, complex_};
-      for_each_part(channels.count, shape_.lines_at_once(shape_.band_length()), [&](Range part) {
-        column_fft_.forward_band(band, columns.at(part.first), work_lines(scratch, part.count),
-                                 spectra.at(vector * channels.count + part.first), part.count,
-                                 taps);
-      });
+      const Lines<T> some = spectra.at(vector * channels.count);
+      column_fft_.forward_band(band, columns, some, some, channels.count, taps);
     }
   }
 
@@ -283,7 +316,11 @@ class ChannelFft final : public Watchable {
     const Lines<T> spectra = outputs_of(round, vector, index);
     const Lines<T> lines = real_lines(scratch);
     for_each_part(tile.rows.count, shape_.lines_at_once(shape_.us()), [&](Range part) {
-      row_fft_.inverse(spectra.at(part.first).read_only(), lines, lines, part.count, shape_.us());
+      Upcoming upcoming = upcoming_window(output_of<Stored>(problem_, round.operands, tile.image),
+                                          {channels, tile.rows.slice(part), tile.cols})
+                              .during(row_pass_points(part.count));
+      row_fft_.inverse(spectra.at(part.first).read_only(), lines, lines, part.count, shape_.us(),
+                       &upcoming);
       spectrum_.scale_and_shift(lines.data, 2 * part.count * shape_.us(), scale, bias.data(),
                                 floors.vector());
       for (Index half = 0; half < 2; ++half) {
@@ -360,6 +397,12 @@ class ChannelFft final : public Watchable {
     return {round.buffers.outputs + offset * complex_, complex_, shape_.output_pitch() * complex_};
   }
 
+  static Samples rows_within(const Samples& rows, Range part) {
+    return rows.slice({part.first, std::clamp<Index>(rows.count - part.first, 0, part.count)});
+  }
+
+  Index row_pass_points(Index rows) const { return rows * shape_.us() * shape_.row_fft.passes; }
+
   Lines<T> work_lines(const Scratch& scratch, Index lines) const {
     return {scratch.work, complex_, lines * complex_};
   }
@@ -373,6 +416,7 @@ class ChannelFft final : public Watchable {
   ScanKernels<T> scan_ = scan_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
+  CopyKernels<T, T> own_ = copy_kernels<T, T>();
 };
 
 }  // namespace

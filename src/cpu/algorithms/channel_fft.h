@@ -41,7 +41,11 @@ struct ChannelFftShape {
   Index slab_tiles = 1;
   Index block_vectors = 1;   // Output vectors that share each read of the input spectra.
   Index block_channels = 1;  // Channels summed in registers; a multiple of `lanes`.
+  // Whether these bypass the caches, which they would overflow.
   bool uncached_inputs = false;
+  bool uncached_filters = false;
+  // Whether inputs go through planar rows, because they could not be transposed where they are.
+  bool repacked = false;
 
   Index us() const { return row_fft.length; }
   Index vs() const { return column_fft.length; }

@@ -43,6 +43,8 @@ class Model : public Machine {
         .tiles = grid.tiles(),
         .line_points = cache.l1 * 2 / 3 / vector_bytes,
         .block_channels = lanes,
+        .repacked = problem.input_packing == Packing::planar &&
+                    (grid.cols.inputs_of({}, 0).step > 1 || 2 * problem.in_channels <= lanes),
     };
   }
 
@@ -57,6 +59,8 @@ class Model : public Machine {
       if (vectors > shape.out_vectors) break;
       shape.block_vectors = vectors;
       shape.slab_tiles = 1;
+      shape.uncached_filters =
+          shape.us() * shape.filter_row_pitch() * shape.vector_bytes > cache.l3 / 4;
       set_block_channels(shape);
       const Index most = most_tiles(shape, std::max<Index>(1, kMaxSlabBytes / tile_bytes));
       const Index cached = cache.l3 / 3 / tile_bytes;
@@ -122,10 +126,11 @@ class Model : public Machine {
     Work work;
     work.add(transfer({Transfer::Array::input,
                        {together, shape.vs(), 2 * shape.us()},
-                       Packing::channels_last,
-                       shape.grid.cols.inputs_of({}, 0).step}),
+                       shape.repacked ? Packing::planar : Packing::channels_last,
+                       shape.grid.cols.inputs_of({}, 0).step, 1, true}),
              real(shape.channels) / real(together * shape.channel_vectors()));
-    if (shape.channels < lanes) work.add(Unit::vector_copy, 4 * points);
+    if (shape.repacked) work.add(Unit::transposing_copy, 2 * points);
+    if (shape.repacked || shape.channels < lanes) work.add(Unit::vector_copy, 2 * points);
     work.add(Unit::fft, points * (shape.row_fft.cycles + shape.column_fft.cycles));
     work.add(Unit::vector_copy, 2 * points);
     work.add_traffic(2 * bytes, bytes);
@@ -170,9 +175,9 @@ class Model : public Machine {
     const double sums = tiles * real(shape.vs());
     Work work;
     work.add(Unit::short_fft, filters * shape.column_fft.short_cycles);
-    // A group of few tiles is bound by its loads, not by its multiply-adds.
+    // A group of few tiles waits for its sums.
     work.add(Unit::product_sum,
-             filters * std::max(4 * multiply_add * tiles, 5 * groups + 3 * tiles));
+             filters * std::max(3 * multiply_add * tiles + 2 * groups, 9 * groups));
     work.add(Unit::sum_end, blocks * real(shape.vs()) * (2 * tiles + 8 * groups));
     work.add(Unit::fft, sums * shape.column_fft.cycles);
     work.add_traffic((2 * filters + 2 * blocks * sums) * bytes, column_working_set(shape));
@@ -193,7 +198,7 @@ class Model : public Machine {
                           {std::min(lanes, problem.out_channels), grid.rows.tile_outputs(),
                            grid.cols.tile_outputs()},
                           Packing::channels_last,
-                          grid.cols.outputs_of(0).step});
+                          grid.cols.outputs_of(0).step, 1, true});
     work.add(Unit::fft, points * shape.row_fft.cycles);
     work.add(Unit::vector_copy, 2 * points);
     work.add_traffic(points * real(shape.vector_bytes), spectra);

@@ -46,8 +46,8 @@ void LaneFft<T>::forward(Lines<const T> from, Lines<T> work, Lines<T> to, Index 
 
 template <class T>
 void LaneFft<T>::forward_band(Index band, Lines<const T> from, Lines<T> work, Lines<T> to,
-                              Index lines, Index live) const {
-  forward_from(skipped_, band, from, work, to, lines, live, nullptr);
+                              Index lines, Index live, Upcoming* upcoming) const {
+  forward_from(skipped_, band, from, work, to, lines, live, upcoming);
 }
 
 // Follows block `band` of pass `first` through that pass and the later ones.

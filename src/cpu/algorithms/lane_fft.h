@@ -38,7 +38,7 @@ class LaneFft {
   // Points band * band_length() onwards of the same, for live <= band_length(), written from
   // point 0 of `work` and `to`.
   void forward_band(Index band, Lines<const T> from, Lines<T> work, Lines<T> to, Index lines,
-                    Index live) const;
+                    Index live, Upcoming* upcoming = nullptr) const;
 
   // Gives length() times the inverse. A cyclic transform writes only the first `live` points.
   void inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,

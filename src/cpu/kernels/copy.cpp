@@ -138,10 +138,64 @@ HWY_NOINLINE void copy_each(Planes<const Source> from, Planes<Target> to, Extent
   }
 }
 
+#if HWY_TARGET == HWY_AVX3
+
+// Reads `cols` vectors of `channels` values, and writes them transposed.
+template <bool AllChannels, bool AllCols, class T>
+HWY_INLINE void copy_square(const T* from, Index from_stride, T* to, Index to_stride,
+                            Index channels, Index cols) {
+  const Tag<T> d;
+  const auto read = hn::FirstN(d, channels);
+  const auto written = hn::FirstN(d, cols);
+  transpose_square<T>(
+      [&](int col) HWY_ATTR {
+        if (!AllCols && col >= cols) return hn::Zero(d);
+        const T* at = std::exchange(from, opaque(from + from_stride));
+        return AllChannels ? hn::LoadU(d, at) : hn::MaskedLoad(read, d, at);
+      },
+      [&](int channel, Vec<T> value) HWY_ATTR {
+        if (!AllChannels && channel >= channels) return;
+        T* at = std::exchange(to, opaque(to + to_stride));
+        AllCols ? hn::StoreU(value, d, at) : hn::BlendedStore(value, written, d, at);
+      });
+}
+
+// As copy_transposing(), where both extents are more than half a vector.
+template <bool AllChannels, bool AllCols, class T>
+HWY_NOINLINE void copy_squares(Planes<const T> from, Planes<T> to, Extents size) {
+  const Index channels = std::min(size.channels, kLanes<T>);
+  const Index cols = std::min(size.cols, kLanes<T>);
+  for (Index row = 0; row < size.rows; ++row) {
+    for (Index across = 0; across < size.cols; across += kLanes<T>) {
+      const Index col = std::min(across, size.cols - cols);
+      for (Index down = 0; down < size.channels; down += kLanes<T>) {
+        const Index channel = std::min(down, size.channels - channels);
+        copy_square<AllChannels, AllCols>(from.at(0, row, col).data + channel, from.stride.col,
+                                          to.at(channel, row).data + col, to.stride.channel,
+                                          channels, cols);
+      }
+    }
+  }
+}
+
+#endif
+
 // The source has its channels adjacent, and the target its columns.
 template <class D, class Source, class Target>
 HWY_NOINLINE void copy_transposing([[maybe_unused]] D d, Planes<const Source> from,
                                    Planes<Target> to, Extents size) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (std::is_same_v<Source, Target> && std::is_same_v<D, Tag<Source>>) {
+    const bool all_channels = size.channels >= kLanesOf<D>;
+    const bool all_cols = size.cols >= kLanesOf<D>;
+    if (all_channels && all_cols) return copy_squares<true, true>(from, to, size);
+    if (2 * std::min(size.channels, size.cols) > kLanesOf<D>) {
+      if (all_channels) return copy_squares<true, false>(from, to, size);
+      return all_cols ? copy_squares<false, true>(from, to, size)
+                      : copy_squares<false, false>(from, to, size);
+    }
+  }
+#endif
 #if HWY_TARGET != HWY_SCALAR
   constexpr Index kWidth = kLanesOf<D>;
   constexpr Index kStrip = kBlockLanes<hn::TFromD<D>>;

@@ -54,10 +54,10 @@ struct Butterfly {
 
   HWY_INLINE Complex<Vec<T>> operator()(int j) const {
     if constexpr (Kind.inverse) {
-      return swapped(load_complex(from[j]));
+      return swapped(load_once(from[j]));
     } else {
       if (Kind.pruned && j >= live_legs) return {hn::Zero(Tag<T>()), hn::Zero(Tag<T>())};
-      const Complex<Vec<T>> x = load_complex(from[j]);
+      const Complex<Vec<T>> x = load_once(from[j]);
       return Kind.twiddled ? twiddled(x, twiddles, j) : x;
     }
   }

@@ -17,8 +17,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
 
-// Two accumulators a tile; two more registers hold the filter and two the input.
-constexpr int kProductTiles = (kRegisters - 4) / 2;
+// Three accumulators a tile; the other registers hold the filter and the input.
+constexpr int kProductTiles = (kRegisters - 4) / 3;
 
 // Bytes by which prefetching leads the inputs: a memory latency's worth, with room to spare.
 constexpr Index kInputLead = 4096;
@@ -38,17 +38,19 @@ struct ProductState {
   Creeper upcoming;
 };
 
+// (a + ib)(c - id) = ac + bd + i((a + b)(c - d) - ac + bd), so three sums of products serve for
+// four. The addition that this takes is free where adders are separate from multipliers.
 template <class T, int Tiles>
 void multiply_tiles(const T* inputs, const T* filters, T* sums, ProductState<T>& state) {
   const Tag<T> d;
   constexpr Index kComplex = 2 * kLanes<T>;
-  // Few tiles cannot hide the latency of two dependent multiply-adds, so each gets its own sum.
-  constexpr bool kSplit = 2 * Tiles <= kProductTiles && Tiles < 4;
   constexpr int kPrefetches = ceil_div(Index{2} * Tiles * sizeof(T), kCacheLine);
-  Complex<Vec<T>> first[Tiles];
-  Complex<Vec<T>> second[Tiles];
+  Vec<T> reals[Tiles];
+  Vec<T> imaginaries[Tiles];
+  Vec<T> mixed[Tiles];
   FALTUNG_UNROLL
-  for (int tile = 0; tile < Tiles; ++tile) first[tile] = second[tile] = {hn::Zero(d), hn::Zero(d)};
+  for (int tile = 0; tile < Tiles; ++tile)
+    reals[tile] = imaginaries[tile] = mixed[tile] = hn::Zero(d);
 
   std::uintptr_t ahead = state.inputs_ahead.address;
   std::uintptr_t upcoming = state.upcoming.address;
@@ -58,18 +60,18 @@ void multiply_tiles(const T* inputs, const T* filters, T* sums, ProductState<T>&
     const T* input = inputs;
     const T* const end = inputs + std::min(left, kLanes<T>);
     do {
-      const Complex<Vec<T>> filter = load_complex(filters);
+      const Complex<Vec<T>> filter = load_once(filters);
+      const Vec<T> difference = filter.re - filter.im;
       FALTUNG_UNROLL
       for (int line = 0; line < kPrefetches; ++line) prefetch<1>(ahead + line * kCacheLine);
       prefetch<2>(upcoming);
       FALTUNG_UNROLL
       for (int tile = 0; tile < Tiles; ++tile) {
-        const Vec<T> re = hn::Set(d, input[tile * kComplex]);
-        const Vec<T> im = hn::Set(d, input[tile * kComplex + kLanes<T>]);
-        Complex<Vec<T>>& a = first[tile];
-        Complex<Vec<T>>& b = kSplit ? second[tile] : first[tile];
-        a = {mul_add(re, filter.re, a.re), neg_mul_add(re, filter.im, a.im)};
-        b = {mul_add(im, filter.im, b.re), mul_add(im, filter.re, b.im)};
+        const Vec<T> re = in_register(hn::Set(d, input[tile * kComplex]));
+        const Vec<T> im = in_register(hn::Set(d, input[tile * kComplex + kLanes<T>]));
+        reals[tile] = in_register(mul_add(re, filter.re, reals[tile]));
+        imaginaries[tile] = in_register(mul_add(im, filter.im, imaginaries[tile]));
+        mixed[tile] = in_register(mul_add(re + im, difference, mixed[tile]));
       }
       filters += kComplex;
       ahead += ahead_step;
@@ -83,7 +85,8 @@ void multiply_tiles(const T* inputs, const T* filters, T* sums, ProductState<T>&
   const bool accumulate = state.accumulate;
   FALTUNG_UNROLL
   for (int tile = 0; tile < Tiles; ++tile) {
-    Complex<Vec<T>> sum = kSplit ? plus(first[tile], second[tile]) : first[tile];
+    Complex<Vec<T>> sum = {reals[tile] + imaginaries[tile],
+                           mixed[tile] - (reals[tile] - imaginaries[tile])};
     if (accumulate) sum = plus(sum, load_complex(sums + tile * kComplex));
     store_complex(sum, sums + tile * kComplex);
   }
@@ -184,6 +187,13 @@ void transpose(const T* from, Index from_stride, T* to, Index to_stride, Index c
     T* target = to + square * to_stride;
 #if HWY_TARGET == HWY_SCALAR
     store_complex(load_complex(source), target);
+#elif HWY_TARGET == HWY_AVX3
+    for (Index part = 0; part < 2 * kLanes<T>; part += kLanes<T>) {
+      transpose_square<T>(
+          [&](int row) HWY_ATTR { return hn::Load(Tag<T>(), source + 2 * row * kLanes<T> + part); },
+          [&](int col, Vec<T> value)
+              HWY_ATTR { hn::Store(value, Tag<T>(), target + 2 * col * kLanes<T> + part); });
+    }
 #else
     constexpr Index kComplex = 2 * kLanes<T>;
     FALTUNG_UNROLL

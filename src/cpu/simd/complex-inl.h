@@ -40,6 +40,14 @@ HWY_INLINE Complex<Vec<T>> load_complex(const T* from) {
   return {hn::Load(Tag<T>(), from), hn::Load(Tag<T>(), from + kLanes<T>)};
 }
 
+// For a value with several uses, where loads are scarcer than registers.
+template <class T>
+HWY_INLINE Complex<Vec<T>> load_once(const T* from) {
+  const Complex<Vec<T>> value = load_complex(from);
+  if constexpr (kRegisters < 32) return value;
+  return {in_register(value.re), in_register(value.im)};
+}
+
 template <class T>
 HWY_INLINE void store_complex(Complex<Vec<T>> value, T* to) {
   hn::Store(value.re, Tag<T>(), to);

@@ -57,6 +57,60 @@ HWY_INLINE void transpose_strip(D d, const Source* from, Index from_stride, Targ
 
 #endif
 
+#if HWY_TARGET == HWY_AVX3
+
+// Of two vectors' 128-bit blocks, `a` gets the even ones and `b` the odd ones.
+template <class V>
+HWY_INLINE void unzip_blocks(V& a, V& b) {
+  const Tag<float> d;
+  const __m512 first = hn::BitCast(d, a).raw;
+  const __m512 second = hn::BitCast(d, b).raw;
+  // The masked forms, since GCC 12 warns of the others' undefined operand.
+  a = hn::BitCast(hn::DFromV<V>(), Vec<float>{_mm512_maskz_shuffle_f32x4(-1, first, second, 0x88)});
+  b = hn::BitCast(hn::DFromV<V>(), Vec<float>{_mm512_maskz_shuffle_f32x4(-1, first, second, 0xDD)});
+}
+
+// Calls load(i) for each row of a square, and then store(i, vector) for each column. A vector is a
+// whole cache line here, and strips would come back to each line four times; but planes that are a
+// power of two apart push one another out of the cache before that.
+template <class T, class Load, class Store>
+HWY_INLINE void transpose_square(const Load& load, const Store& store) {
+  const Tag<T> d;
+  constexpr int kWidth = kBlockLanes<T>;
+  Vec<T> parts[kWidth][4];  // [column in a block][rows / kWidth]
+  FALTUNG_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    const Vec<T> row0 = in_register(load(kWidth * i));
+    const Vec<T> row1 = in_register(load(kWidth * i + 1));
+    if constexpr (kWidth == 2) {
+      parts[0][i] = hn::InterleaveLower(d, row0, row1);
+      parts[1][i] = hn::InterleaveUpper(d, row0, row1);
+    } else {
+      const Vec<T> row2 = in_register(load(kWidth * i + 2));
+      const Vec<T> row3 = in_register(load(kWidth * i + 3));
+      const Vec<T> left02 = hn::InterleaveLower(d, row0, row2);
+      const Vec<T> left13 = hn::InterleaveLower(d, row1, row3);
+      const Vec<T> right02 = hn::InterleaveUpper(d, row0, row2);
+      const Vec<T> right13 = hn::InterleaveUpper(d, row1, row3);
+      parts[0][i] = hn::InterleaveLower(d, left02, left13);
+      parts[1][i] = hn::InterleaveUpper(d, left02, left13);
+      parts[2][i] = hn::InterleaveLower(d, right02, right13);
+      parts[3][i] = hn::InterleaveUpper(d, right02, right13);
+    }
+  }
+  FALTUNG_UNROLL
+  for (auto& four : parts) {
+    unzip_blocks(four[0], four[1]);
+    unzip_blocks(four[2], four[3]);
+    unzip_blocks(four[0], four[2]);
+    unzip_blocks(four[1], four[3]);
+  }
+  FALTUNG_UNROLL
+  for (int i = 0; i < 4 * kWidth; ++i) store(i, parts[i % kWidth][i / kWidth]);
+}
+
+#endif
+
 // Highway's LoadInterleaved3, which for float on AVX2 takes twice these shuffles.
 template <class D, class V>
 HWY_INLINE void load_triples(D d, const hn::TFromD<D>* from, V& first, V& second, V& third) {
