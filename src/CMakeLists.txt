@@ -53,12 +53,14 @@ set(cpu_sources
     cpu/kernels/copy.cpp
     cpu/kernels/direct_sum.cpp
     cpu/kernels/fft_pass.cpp
+    cpu/kernels/fused_pass.cpp
     cpu/kernels/gray_row.cpp
     cpu/kernels/levels.cpp
     cpu/kernels/panel_sum.cpp
     cpu/kernels/probe.cpp
     cpu/kernels/scan.cpp
     cpu/kernels/spectrum.cpp
+    cpu/kernels/square_pass.cpp
     cpu/kernels/stencil_sweep.cpp
     cpu/kernels/winograd_tile.cpp
     cpu/simd/isa.cpp)

@@ -118,6 +118,10 @@ def produce(
     return _arrays.like(input, result)
 
 
+def _large_result(shape: tuple[int, ...], code: str) -> Array:
+    return _outputs.allocate("conv2d", shape, np.dtype(code))
+
+
 def on_cpu(
     convolve: Callable[[Array, Array, Array | None, Array, _core.Conv2dOptions], None],
     input: Any,
@@ -181,7 +185,8 @@ def conv2d(
     """
     if type(input) is np.ndarray and out is threads is max_workspace is None and tune is False:
         plain = stride, padding, dilation, groups, border, algorithm, precision
-        if (result := _core.conv2d_shortcut(input, weight, bias, plain, np.empty)) is not None:
+        result = _core.conv2d_shortcut(input, weight, bias, plain, np.empty, _large_result)
+        if result is not None:
             return result
     options = _core.Conv2dOptions(
         *settings(

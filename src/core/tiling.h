@@ -88,6 +88,16 @@ class AxisTiling : public Phases {
     length_ = std::max(length_, tile_outputs_ + taps() - 1);
   }
 
+  // Makes the tiles' outputs a multiple of `step`, if that takes hardly any more of them.
+  constexpr void align_tiles_to(Index step) {
+    const Index most = (length_ - taps() + 1) / step * step;
+    if (tiles_per_phase_ == 1 || most == 0) return;
+    const Index tiles = ceil_div(outputs(), most);
+    if (20 * tiles > 21 * tiles_per_phase_) return;
+    tiles_per_phase_ = tiles;
+    tile_outputs_ = round_up(ceil_div(outputs(), tiles), step);
+  }
+
   // The outputs that a tile gives. The last tile of a short phase may give none.
   constexpr Samples outputs_of_tile(Index tile) const {
     const Samples phase = outputs_of(tile / tiles_per_phase_);

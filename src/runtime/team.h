@@ -26,9 +26,11 @@ inline int useful_workers(double cycles, int threads) {
 
 class Team {
  public:
-  explicit Team(int workers, ThreadPool* borrowed = nullptr)
+  // `stage_tasks`, if given, is set to the number of tasks of each stage as it starts.
+  explicit Team(int workers, ThreadPool* borrowed = nullptr, std::int64_t* stage_tasks = nullptr)
       : workers_(borrowed == nullptr ? workers : std::clamp(borrowed->size(), 1, workers)),
-        borrowed_(borrowed) {}
+        borrowed_(borrowed),
+        stage_tasks_(stage_tasks) {}
 
   int size() const { return workers_; }
   Team at_most(int workers) const {
@@ -47,12 +49,8 @@ class Team {
   // but Interrupted.
   template <class Body>
   void for_each(std::int64_t tasks, const Body& body) const {
-    run(
-        tasks,
-        [](const void* erased, std::int64_t task, int worker) {
-          (*static_cast<const Body*>(erased))(task, worker);
-        },
-        &body);
+    if (stage_tasks_ != nullptr) *stage_tasks_ = tasks;
+    run(tasks, body);
   }
 
   // The same for body(first, end, worker), with runs of tasks that shorten towards the end. A
@@ -60,7 +58,8 @@ class Team {
   template <class Body>
   void for_each_run(std::int64_t tasks, const Body& body) const {
     std::atomic<std::int64_t> taken{0};
-    for_each(std::min<std::int64_t>(workers_, tasks), [&](std::int64_t /*turn*/, int worker) {
+    if (stage_tasks_ != nullptr) *stage_tasks_ = tasks;
+    run(std::min<std::int64_t>(workers_, tasks), [&](std::int64_t /*turn*/, int worker) {
       for (std::int64_t first = taken.load(std::memory_order_relaxed); first < tasks;) {
         const std::int64_t end =
             workers_ == 1 ? tasks : first + 1 + (tasks - first) / (3 * workers_);
@@ -87,8 +86,19 @@ class Team {
 
   void run(std::int64_t tasks, Task task, const void* body) const;
 
+  template <class Body>
+  void run(std::int64_t tasks, const Body& body) const {
+    run(
+        tasks,
+        [](const void* erased, std::int64_t task, int worker) {
+          (*static_cast<const Body*>(erased))(task, worker);
+        },
+        &body);
+  }
+
   int workers_;
   ThreadPool* borrowed_;
+  std::int64_t* stage_tasks_;
   InterruptCheck* interrupt_ = InterruptCheck::of_this_thread();
 };
 

@@ -13,12 +13,14 @@
 namespace faltung::test {
 namespace {
 
-// At least `taps`, and a multiple of `fold`.
-Index random_length(const Axis& axis, Index fold, Random& random) {
+// At least `taps`, and a multiple of `fold` and `spread`.
+Index random_length(const Axis& axis, Index fold, Random& random, Index spread = 1) {
   const auto lengths = cpu::fft_lengths();
-  const Index least = ceil_div(Phases(axis).taps(), fold);
-  return fold * *(std::lower_bound(lengths.begin(), lengths.end(), least) +
-                  random.between(0, random.one_in(3) ? 24 : 8));
+  const Index least = ceil_div(Phases(axis).taps(), fold * spread);
+  if (spread > 1 && least == 1 && random.one_in(3)) return fold * spread;
+  const Index further = (random.one_in(3) ? 24 : 8) / (spread > 4 ? 2 : 1);
+  return fold * spread *
+         *(std::lower_bound(lengths.begin(), lengths.end(), least) + random.between(0, further));
 }
 
 template <class T>
@@ -71,11 +73,14 @@ TYPED_TEST(Blocking, ChannelFft) {
 
 TYPED_TEST(Blocking, PlaneFft) {
   this->check(6000, Algorithm::fft, [](const Problem& problem, Random& random) {
-    const Index rows = random_length(problem.rows, 2, random);
-    const Index cols = random_length(problem.cols, 1, random);
-    cpu::PlaneFftShape shape = cpu::plane_fft_shape(problem, rows, cols, random.one_in(2));
+    const bool across_groups = random.one_in(2);
+    const Index pack = across_groups ? 1 : cpu::Machine(problem).lanes;
+    const Index rows = random_length(problem.rows, 2, random, pack);
+    const Index cols = random_length(problem.cols, 1, random, pack);
+    cpu::PlaneFftShape shape = cpu::plane_fft_shape(problem, rows, cols, across_groups);
     shape.slab_units = random.between(1, shape.units);
-
+    shape.units_each = random.one_in(2) ? 0 : 8;
+    shape.uncached_outputs = !across_groups && random.one_in(2);
     if (!shape.across_groups && random.one_in(2)) shape.repacked_units = random.between(1, 5);
     if (random.one_in(2) && shape.filters() * shape.grid.tiles() < 200) shape.share_points = 1;
     shape.line_points = random.between(1, 200);

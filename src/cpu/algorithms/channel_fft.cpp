@@ -130,7 +130,8 @@ class ChannelFft final : public Watchable {
                        const Scratch& scratch) const {
     const Extents size{shape_.lanes, rows.count, 2 * shape_.us()};
     const Planes<T> planar{scratch.work, {size.rows * size.cols, size.cols, 1}};
-    if (shape_.repacked) own_.fill_zero({planar.data, {0, 0, 1}}, {1, 1, size.channels * planar.stride.channel});
+    if (shape_.repacked)
+      own_.fill_zero({planar.data, {0, 0, 1}}, {1, 1, size.channels * planar.stride.channel});
     for (Index lane = 0; lane < channels.count;) {
       const Source source = shape_.grid.source_of({channels.first + lane, channels.count - lane});
       Window window = shape_.grid.inputs_of(tile, source);
@@ -192,23 +193,24 @@ class ChannelFft final : public Watchable {
     const Index live = std::min(cols.count, shape_.us());
     const Lines<T> shared = filter_rows_of(round, vector, channel);
     // Writes that bypass the caches want long runs.
-    const Lines<T> spectra = shape_.uncached_filters
-                                 ? Lines<T>{scratch.plane, complex_, shape_.plane_pitch() * complex_}
-                                 : shared;
+    const Lines<T> spectra =
+        shape_.uncached_filters ? Lines<T>{scratch.plane, complex_, shape_.plane_pitch() * complex_}
+                                : shared;
     Upcoming upcoming;
     if (shape_.uncached_filters && source.channels.end() < problem_.in_channels) {
-      upcoming = upcoming_window(filters_of<Stored>(problem_, round.operands, source.channels.end()),
-                                 {outputs, rows, cols})
-                     .during(rows.count * shape_.us() * (shape_.row_fft.passes - shape_.row_fft.skipped));
+      upcoming =
+          upcoming_window(filters_of<Stored>(problem_, round.operands, source.channels.end()),
+                          {outputs, rows, cols})
+              .during(rows.count * shape_.us() * (shape_.row_fft.passes - shape_.row_fft.skipped));
     }
     const Index band_length = row_fft_.band_length();
     for_each_part(rows.count, shape_.lines_at_once(shape_.us()), [&](Range part) {
       load_rows(filters, {outputs, rows.slice(part), cols}, halves(scratch), part.count, live);
       clear_lanes_from(outputs.count, scratch, part.count, live);
       for (Index band = 0; band < row_fft_.bands(); ++band) {
-        row_fft_.forward_band(band, real_lines(scratch).read_only(),
-                              work_lines(scratch, part.count),
-                              spectra.at(part.first, band * band_length), part.count, live, &upcoming);
+        row_fft_.forward_band(
+            band, real_lines(scratch).read_only(), work_lines(scratch, part.count),
+            spectra.at(part.first, band * band_length), part.count, live, &upcoming);
       }
     });
     for (Index u = 0; u < shape_.us() && shape_.uncached_filters; ++u)

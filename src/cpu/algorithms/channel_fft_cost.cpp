@@ -127,7 +127,9 @@ class Model : public Machine {
     work.add(transfer({Transfer::Array::input,
                        {together, shape.vs(), 2 * shape.us()},
                        shape.repacked ? Packing::planar : Packing::channels_last,
-                       shape.grid.cols.inputs_of({}, 0).step, 1, true}),
+                       shape.grid.cols.inputs_of({}, 0).step,
+                       1,
+                       true}),
              real(shape.channels) / real(together * shape.channel_vectors()));
     if (shape.repacked) work.add(Unit::transposing_copy, 2 * points);
     if (shape.repacked || shape.channels < lanes) work.add(Unit::vector_copy, 2 * points);
@@ -198,7 +200,9 @@ class Model : public Machine {
                           {std::min(lanes, problem.out_channels), grid.rows.tile_outputs(),
                            grid.cols.tile_outputs()},
                           Packing::channels_last,
-                          grid.cols.outputs_of(0).step, 1, true});
+                          grid.cols.outputs_of(0).step,
+                          1,
+                          true});
     work.add(Unit::fft, points * shape.row_fft.cycles);
     work.add(Unit::vector_copy, 2 * points);
     work.add_traffic(points * real(shape.vector_bytes), spectra);

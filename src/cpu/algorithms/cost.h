@@ -28,7 +28,8 @@ enum class Unit {
   fft_uncached,
   short_fft,
   pointwise,
-  transposition,
+  square,              // Its two passes and its transposition.
+  crowded_row,         // A vector that an FFT reads or writes in one of many rows of an array.
   winograd_transform,  // One vector of a transformed tile.
   // Copies.
   vector_copy,

@@ -20,8 +20,8 @@ double pass_instructions(int radix) {
 
 // For each point. Fitted to passes that run from the first-level cache.
 double pass_cycles(int radix) {
-  const bool spills =
-      radix % 5 == 0 || radix == 7 || radix == 9;  // Their constants need registers.
+  // Their constants need registers, or their points take them all.
+  const bool spills = radix % 5 == 0 || radix % 7 == 0 || radix == 9 || radix == 16;
   return (1.0 + 0.42 * pass_instructions(radix)) * (spills ? 1.15 : 1);
 }
 

@@ -20,9 +20,10 @@ struct FftAxis {
   Index fold;  // 2 where real values are transformed, as complex ones of half the length; else 1.
   Index shared_zeros;
   bool short_filters;  // Whether the filters' transforms are worth shortening.
+  Index spread = 1;    // The radix of a last pass that the recipes leave out.
 
   AxisChoice choice(Index length) const {
-    const Index points = length / fold;
+    const Index points = length / (fold * spread);
     return {AxisTiling(phases, length, shared_zeros),
             fft_recipe(points, short_filters ? std::min(phases.taps(), points) : points)};
   }
@@ -33,10 +34,15 @@ struct FftAxis {
     constexpr Index kMostKernels = 16;
     const Index taps = phases.taps();
     std::vector<AxisChoice> all;
+    std::vector<Index> lengths(spread > 1 ? 1 : 0, spread);
     for (const Index points : fft_lengths()) {
+      if (spread * points > kMaxFftLength) break;
+      lengths.push_back(spread * points);
+    }
+    for (const Index points : lengths) {
       const Index length = fold * points;
       if (length < taps) continue;
-      if (length > kMostKernels * std::max<Index>(taps, 6)) break;
+      if (length > std::max(kMostKernels * std::max<Index>(taps, 6), 20 * spread)) break;
       const AxisTiling tiling(phases, length, shared_zeros);
       const bool whole = tiling.tile_outputs() == phases.outputs();
       const Index needed = tiling.tile_outputs() + taps - 1 - (whole ? shared_zeros : 0);

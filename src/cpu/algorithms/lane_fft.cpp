@@ -8,63 +8,116 @@
 namespace faltung::cpu {
 
 template <class T>
-LaneFft<T>::LaneFft(const FftRecipe& recipe, Modulus modulus)
-    : length_(recipe.length), bands_(recipe.bands), skipped_(recipe.skipped), modulus_(modulus) {
+LaneFft<T>::LaneFft(const FftRecipe& recipe, Modulus modulus, Index spread)
+    : length_(recipe.length * spread),
+      bands_(recipe.bands),
+      skipped_(recipe.skipped),
+      modulus_(modulus),
+      turn_(4 * recipe.length),
+      exponents_{modulus == Modulus::cyclic ? 0 : 3 * recipe.length} {
   const PassTable<T> table = pass_kernels<T>();
-  // Each block's c is root_of_unity(exponent, turn); whole exponents keep twiddles exact.
-  const Index turn = 4 * length_;
-  std::vector<Index> exponents = {modulus == Modulus::cyclic ? 0 : 3 * length_};
+  const FusedTable<T> fused = fused_kernels<T>();
   for (int index = 0; index < recipe.passes; ++index) {
     const int radix = recipe.radices.at(index);
-    const auto blocks = static_cast<Index>(exponents.size());
-    Pass pass{table.at(std::find(kRadices.begin(), kRadices.end(), radix) - kRadices.begin()),
-              radix,
-              blocks,
-              length_ / (blocks * radix),
-              {}};
-    std::vector<Index> next;
-    for (const Index exponent : exponents) {
-      const Index root = exponent / radix;
-      for (int j = 0; j < radix; ++j) {
-        next.push_back(root + j * (turn / radix));
-        if (j == 0) continue;
-        const codelets::Root twiddle = codelets::root_of_unity(root * j, turn);
-        pass.twiddles.push_back(static_cast<T>(twiddle.re));
-        pass.twiddles.push_back(static_cast<T>(twiddle.im));
-      }
+    const auto blocks = static_cast<Index>(exponents_.size());
+    const auto place = std::find(kRadices.begin(), kRadices.end(), radix) - kRadices.begin();
+    passes_.push_back({table.at(place), fused.at(place), radix, blocks, length_ / (blocks * radix),
+                       next_twiddles(radix)});
+    for (const Index exponent : std::exchange(exponents_, {})) {
+      for (int j = 0; j < radix; ++j) exponents_.push_back((exponent + j * turn_) / radix);
     }
-    exponents = std::move(next);
-    passes_.push_back(std::move(pass));
   }
+}
+
+template <class T>
+std::vector<T> LaneFft<T>::next_twiddles(int radix) const {
+  std::vector<T> twiddles;
+  for (const Index exponent : exponents_) {
+    for (int j = 1; j < radix; ++j) {
+      const codelets::Root twiddle = codelets::root_of_unity(exponent * j, turn_ * radix);
+      twiddles.push_back(static_cast<T>(twiddle.re));
+      twiddles.push_back(static_cast<T>(twiddle.im));
+    }
+  }
+  return twiddles;
 }
 
 template <class T>
 void LaneFft<T>::forward(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,
                          Upcoming* upcoming) const {
-  forward_from(0, 0, from, work, to, lines, live, upcoming);
+  forward_passes({0, pass_count()}, 0, 1, from, work, to, lines, live, upcoming);
 }
 
 template <class T>
 void LaneFft<T>::forward_band(Index band, Lines<const T> from, Lines<T> work, Lines<T> to,
                               Index lines, Index live, Upcoming* upcoming) const {
-  forward_from(skipped_, band, from, work, to, lines, live, upcoming);
+  forward_passes({skipped_, pass_count() - skipped_}, band, 1, from, work, to, lines, live,
+                 upcoming);
 }
 
-// Follows block `band` of pass `first` through that pass and the later ones.
 template <class T>
-void LaneFft<T>::forward_from(std::size_t first, Index band, Lines<const T> from, Lines<T> work,
-                              Lines<T> to, Index lines, Index live, Upcoming* upcoming) const {
-  Index blocks = 1;
-  for (std::size_t index = first; index < passes_.size(); ++index) {
+void LaneFft<T>::inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,
+                         Upcoming* upcoming) const {
+  inverse_passes({0, pass_count()}, from, work, to, lines, live, upcoming);
+}
+
+template <class T>
+void LaneFft<T>::correlate(Lines<const T> from, Lines<T> work, Lines<T> to, Lines<const T> filters,
+                           Index lines, Index live_inputs, Index live_outputs,
+                           Lookahead upcoming) const {
+  const Range outer{0, pass_count() - 1};
+  const Pass& last = passes_.back();
+  forward_passes(outer, 0, 1, from, work, work, lines, live_inputs, upcoming.first);
+  last.fused.turn({.from = outer.count == 0 ? from : work.read_only(),
+                   .to = outer.count == 0 ? to : work,
+                   .filters = filters,
+                   .lines = lines,
+                   .blocks = last.blocks,
+                   .twiddles = last.twiddles.data(),
+                   .upcoming = upcoming.second});
+  inverse_passes(outer, work.read_only(), work, to, lines, live_outputs, upcoming.second);
+}
+
+template <class T>
+void LaneFft<T>::forward(ArrayLines<const T> from, Lines<T> to, Index lines, Index together,
+                         Extremes<T>& seen, Upcoming* upcoming) const {
+  const Pass& first = passes_.front();
+  first.fused.entry({from, to, lines, first.span, first.twiddles.data(), &seen, upcoming});
+  for_each_part(lines, together, [&](Range part) {
+    const Lines<T> some = to.at(part.first);
+    forward_passes({1, pass_count() - 1}, 0, first.radix, some.read_only(), some, some, part.count,
+                   length_, upcoming);
+  });
+}
+
+template <class T>
+void LaneFft<T>::inverse(Lines<T> from, ArrayLines<T> to, Index lines, Index together,
+                         Finish<T> finish, bool uncached, Upcoming* upcoming) const {
+  for_each_part(lines, together, [&](Range part) {
+    const Lines<T> some = from.at(part.first);
+    inverse_passes({1, pass_count() - 1}, some.read_only(), some, some, part.count, length_,
+                   upcoming);
+  });
+  const Pass& first = passes_.front();
+  first.fused.exit(
+      {from.read_only(), to, lines, first.span, first.twiddles.data(), finish, uncached, upcoming});
+}
+
+template <class T>
+void LaneFft<T>::forward_passes(Range passes, Index band, Index blocks, Lines<const T> from,
+                                Lines<T> work, Lines<T> to, Index lines, Index live,
+                                Upcoming* upcoming) const {
+  for (Index index = passes.first; index < passes.end(); ++index) {
     const Pass& pass = passes_[index];
+    const bool first = index == passes.first;
     auto kernel = pass.kernels.forward;
-    if (index == first && live < pass.radix * pass.span) {
+    if (first && live < pass.radix * pass.span) {
       kernel = pass.kernels.forward_pruned;
-    } else if (index == first && band == 0 && modulus_ == Modulus::cyclic) {
+    } else if (blocks == 1 && band == 0 && modulus_ == Modulus::cyclic) {
       kernel = pass.kernels.forward_untwiddled;
     }
-    kernel({.from = index == first ? from : work.read_only(),
-            .to = index + 1 == passes_.size() ? to : work,
+    kernel({.from = first ? from : work.read_only(),
+            .to = index + 1 == passes.end() ? to : work,
             .lines = lines,
             .blocks = blocks,
             .span = pass.span,
@@ -76,14 +129,14 @@ void LaneFft<T>::forward_from(std::size_t first, Index band, Lines<const T> from
 }
 
 template <class T>
-void LaneFft<T>::inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,
-                         Upcoming* upcoming) const {
-  for (std::size_t index = passes_.size(); index-- > 0;) {
+void LaneFft<T>::inverse_passes(Range passes, Lines<const T> from, Lines<T> work, Lines<T> to,
+                                Index lines, Index live, Upcoming* upcoming) const {
+  for (Index index = passes.end() - 1; index >= passes.first; --index) {
     const Pass& pass = passes_[index];
     const bool plain = index == 0 && modulus_ == Modulus::cyclic;
     const auto kernel = plain ? pass.kernels.inverse_untwiddled_pruned : pass.kernels.inverse;
-    kernel({.from = index + 1 == passes_.size() ? from : work.read_only(),
-            .to = index == 0 ? to : work,
+    kernel({.from = index + 1 == passes.end() ? from : work.read_only(),
+            .to = index == passes.first ? to : work,
             .lines = lines,
             .blocks = pass.blocks,
             .span = pass.span,

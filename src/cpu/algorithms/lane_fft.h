@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "cpu/algorithms/fft_recipe.h"
-#include "cpu/kernels/fft_pass.h"
+#include "cpu/kernels/fused_pass.h"
 
 namespace faltung::cpu {
 
@@ -25,7 +25,12 @@ enum class Modulus { cyclic, right_angle };  // x^n - 1, x^n - i
 template <class T>
 class LaneFft {
  public:
-  LaneFft(const FftRecipe& recipe, Modulus modulus);
+  // With a `spread`, lines are that many times as long, and the last pass, of that radix, is left
+  // to the caller.
+  LaneFft(const FftRecipe& recipe, Modulus modulus, Index spread = 1);
+
+  // [block][j - 1][re, im], for a further pass over the blocks that the last one leaves.
+  std::vector<T> next_twiddles(int radix) const;
 
   Index length() const { return length_; }
   Index bands() const { return bands_; }
@@ -44,22 +49,42 @@ class LaneFft {
   void inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,
                Upcoming* upcoming = nullptr) const;
 
+  // forward(), a product with the conjugates of `filters`, and inverse(). With only one pass, all
+  // points are read.
+  void correlate(Lines<const T> from, Lines<T> work, Lines<T> to, Lines<const T> filters,
+                 Index lines, Index live_inputs, Index live_outputs, Lookahead upcoming) const;
+
+  // A right-angle transform of an array's columns, and its inverse, in place but for the array.
+  // Those are taken `together` lines at a time, to stay in the first-level cache.
+  void forward(ArrayLines<const T> from, Lines<T> to, Index lines, Index together,
+               Extremes<T>& seen, Upcoming* upcoming) const;
+  void inverse(Lines<T> from, ArrayLines<T> to, Index lines, Index together, Finish<T> finish,
+               bool uncached, Upcoming* upcoming) const;
+
  private:
   struct Pass {
     PassKernels<T> kernels;
+    FusedKernels<T> fused;
     Index radix;
     Index blocks;
     Index span;
     std::vector<T> twiddles;
   };
 
-  void forward_from(std::size_t first, Index band, Lines<const T> from, Lines<T> work, Lines<T> to,
-                    Index lines, Index live, Upcoming* upcoming) const;
+  // Some of the passes. They follow `blocks` blocks of the first of them, from block `band` on.
+  void forward_passes(Range passes, Index band, Index blocks, Lines<const T> from, Lines<T> work,
+                      Lines<T> to, Index lines, Index live, Upcoming* upcoming) const;
+  void inverse_passes(Range passes, Lines<const T> from, Lines<T> work, Lines<T> to, Index lines,
+                      Index live, Upcoming* upcoming) const;
+  Index pass_count() const { return static_cast<Index>(passes_.size()); }
 
   Index length_;
   Index bands_;
-  std::size_t skipped_;
+  Index skipped_;
   Modulus modulus_;
+  // Each block's c is root_of_unity(exponent, turn_). Whole exponents keep twiddles exact.
+  Index turn_;
+  std::vector<Index> exponents_;
   std::vector<Pass> passes_;
 };
 

@@ -2,8 +2,11 @@
 //
 // The weights are packed once, panel by panel. A task stages the inputs of a block of outputs in
 // the array's own layout, and multiplies them by some panels. Strides, dilations and narrow rows
-// waste nothing here, since inputs are read one scalar at a time.
+// waste nothing here, since inputs are read one scalar at a time. A 1x1 kernel reads each input too
+// few times to repay the staging, and reads the array itself where it can.
 #include <algorithm>
+#include <cmath>
+#include <type_traits>
 #include <vector>
 
 #include "core/workspace.h"
@@ -39,6 +42,7 @@ struct PanelShape {
   Index task_panels;
   Extents staged;
   Strides stage;
+  bool in_place;  // Whether blocks that need no border are left in the array.
 
   Index pixels() const { return blocks.rows.tile_outputs() * blocks.cols.tile_outputs(); }
   Index stage_size() const {
@@ -57,12 +61,14 @@ struct Scratch {
     sums = carver.take<T>(each * shape.pixels() * shape.panels.width());
     bias = carver.take<T>(each * shape.panels.width());
     pixels = carver.take<std::int32_t>(shape.pixels());
+    channels = carver.take<std::int32_t>(shape.in_place ? shape.taps : 0);
   }
 
   T* stage;
   T* sums;
   T* bias;
   std::int32_t* pixels;
+  std::int32_t* channels;  // Their offsets in the array.
 };
 
 std::size_t weight_bytes(const Problem& problem, const PanelShape& shape) {
@@ -121,7 +127,7 @@ class PanelDirect final : public Executable {
       const Tile tile = shape_.blocks.at(task % blocks);
       const Index group = task / blocks / runs;
       const Range panels = part_of(shape_.panels.count(), shape_.task_panels, task / blocks % runs);
-      stage(operands, tile, group, scratch);
+      const Staged inputs = stage(operands, tile, group, scratch);
       Upcoming upcoming;
       if (next >= 0) {
         const Tile then = shape_.blocks.at(next % blocks);
@@ -132,7 +138,7 @@ class PanelDirect final : public Executable {
       }
       for (Index panel = panels.first; panel < panels.end(); ++panel) {
         context.team.checkpoint();
-        multiply(operands, tile, group, panel,
+        multiply(operands, tile, group, panel, inputs,
                  weights + (group * shape_.panels.count() + panel) * shape_.panel_size(), scratch,
                  upcoming);
       }
@@ -140,19 +146,49 @@ class PanelDirect final : public Executable {
   }
 
  private:
+  struct Staged {
+    const T* values;
+    const std::int32_t* taps;
+  };
+
   Window inputs_of(const Tile& tile) const {
     return {{0, problem_.in_channels},
             span_of(problem_.rows, tile.rows),
             span_of(problem_.cols, tile.cols)};
   }
 
-  void stage(const Operands& operands, const Tile& tile, Index group,
-             const Scratch<T>& scratch) const {
+  static bool is_readable(const Bordered<Stored>& image, const Window& window) {
+    const Strides& stride = image.planes.stride;
+    const auto reach = [](Index count, Index pitch) { return real(count) * std::abs(real(pitch)); };
+    return inside_part(window.rows, image.rows).count == window.rows.count &&
+           inside_part(window.cols, image.cols).count == window.cols.count &&
+           reach(window.channels.count, stride.channel) < 0x1p31 &&
+           reach(image.rows, stride.row) + reach(image.cols, stride.col) < 0x1p31;
+  }
+
+  Staged stage(const Operands& operands, const Tile& tile, Index group,
+               const Scratch<T>& scratch) const {
     const Window window = inputs_of(tile);
-    load_window(load_, input_of<Stored>(problem_, operands, tile.image, group), window,
-                {scratch.stage, shape_.stage});
-    const Index row_step = problem_.rows.stride / window.rows.step * shape_.stage.row;
-    const Index col_step = problem_.cols.stride / window.cols.step * shape_.stage.col;
+    const Bordered<Stored> image = input_of<Stored>(problem_, operands, tile.image, group);
+    if constexpr (std::is_same_v<Stored, T>) {
+      if (shape_.in_place && is_readable(image, window)) {
+        const Planes<const T> first = image.planes.at(0, window.rows.first, window.cols.first);
+        for (Index channel = 0; channel < shape_.taps; ++channel)
+          scratch.channels[channel] = static_cast<std::int32_t>(channel * first.stride.channel);
+        // A lone sample's step could overflow the stride, and means nothing.
+        locate_pixels(tile, tile.rows.count > 1 ? window.rows.step * first.stride.row : 0,
+                      tile.cols.count > 1 ? window.cols.step * first.stride.col : 0, scratch);
+        return {first.data, scratch.channels};
+      }
+    }
+    load_window(load_, image, window, {scratch.stage, shape_.stage});
+    locate_pixels(tile, problem_.rows.stride / window.rows.step * shape_.stage.row,
+                  problem_.cols.stride / window.cols.step * shape_.stage.col, scratch);
+    return {scratch.stage, taps_.data()};
+  }
+
+  static void locate_pixels(const Tile& tile, Index row_step, Index col_step,
+                            const Scratch<T>& scratch) {
     std::int32_t* pixel = scratch.pixels;
     for (Index row = 0; row < tile.rows.count; ++row) {
       for (Index col = 0; col < tile.cols.count; ++col) {
@@ -162,7 +198,8 @@ class PanelDirect final : public Executable {
   }
 
   void multiply(const Operands& operands, const Tile& tile, Index group, Index panel,
-                const T* weights, const Scratch<T>& scratch, Upcoming& inputs) const {
+                const Staged& staged, const T* weights, const Scratch<T>& scratch,
+                Upcoming& inputs) const {
     Range channels = shape_.panels.channels_of(panel);
     channels.first += group * problem_.out_channels;
     const Index width = round_up(channels.count, shape_.panels.lanes);
@@ -173,9 +210,9 @@ class PanelDirect final : public Executable {
     outputs.during(ceil_div(shape_.taps, shape_.pass_taps) * shape_.pixels());
     for_each_part(shape_.taps, shape_.pass_taps, [&](Range taps) {
       const bool add_bias = taps.end() == shape_.taps && operands.bias != nullptr;
-      kernels_.sum({.input = scratch.stage,
+      kernels_.sum({.input = staged.values,
                     .pixels = scratch.pixels,
-                    .taps = taps_.data() + taps.first,
+                    .taps = staged.taps + taps.first,
                     .weights = weights + taps.first * width,
                     .sums = scratch.sums,
                     .pixel_count = tile.rows.count * tile.cols.count,
@@ -214,8 +251,20 @@ PanelShape shape_of(const Machine& machine, const Panels& panels, Index height, 
   const Index taps = problem.in_channels * problem.rows.kernel * problem.cols.kernel;
   const Index pass_taps =
       std::min<Index>(256, machine.cache.l1 / 2 / (panels.width() * machine.scalar_bytes));
-  return {blocks, panels, machine.scalar_bytes, taps, even_part(taps, pass_taps), panels.count(),
-          staged, stage};
+  // Planes that are whole pages apart crowd into a few cache sets.
+  const bool crowded = problem.input_packing != Packing::channels_last &&
+                       problem.rows.input * problem.cols.input * machine.scalar_bytes % 4096 == 0;
+  const bool in_place = taps == problem.in_channels && !crowded && problem.cols.stride == 1 &&
+                        problem.dtype == problem.compute_type();
+  return {blocks,
+          panels,
+          machine.scalar_bytes,
+          taps,
+          even_part(taps, pass_taps),
+          panels.count(),
+          staged,
+          stage,
+          in_place};
 }
 
 Work work_of(const Machine& machine, const PanelShape& shape) {
@@ -229,9 +278,12 @@ Work work_of(const Machine& machine, const PanelShape& shape) {
   const double passes = real(ceil_div(shape.taps, shape.pass_taps));
   const double sums = real(shape.pixels() * panels.width()) * bytes;
 
-  Work task = machine.transfer({Transfer::Array::input, shape.staged,
-                                shape.stage.col == 1 ? Packing::planar : Packing::channels_last,
+  const Packing packing = shape.stage.col == 1 ? Packing::planar : Packing::channels_last;
+  Work task = machine.transfer({Transfer::Array::input, shape.staged, packing,
                                 span_of(problem.cols, {}).step, 1, shape.blocks.tiles() >= 16});
+  if (shape.in_place) task.add(machine.copy(shape.staged, packing, packing), -1);
+  // Two blocks, and their outputs, share the cache with what is prefetched.
+  task.add_traffic(stage, 2 * (stage + share * sums));
   task.add(Unit::call, 3);
   task.add(panels.sums(machine, shape.pixels(), real(shape.taps) / passes, passes),
            1 / real(shape.panel_runs()));

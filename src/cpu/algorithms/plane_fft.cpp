@@ -3,7 +3,8 @@
 #include <array>
 #include <mutex>
 
-#include "cpu/algorithms/plane_transform.h"
+#include "cpu/algorithms/plane_columns.h"
+#include "cpu/algorithms/plane_rows.h"
 #include "cpu/algorithms/typed.h"
 #include "cpu/algorithms/watch.h"
 
@@ -21,11 +22,14 @@ class PlaneFft final : public Watchable {
         spectrum_size_(shape.spectrum_size() * 2 * shape.lanes),
         pass_points_(ceil_div(shape.grid.cols.tile_outputs(), shape.pack()) * shape.us() *
                          shape.column_fft.passes +
-                     shape.lines() * shape.vs() * shape.row_fft.passes),
+                     shape.lines() * shape.vs() *
+                         (shape.row_fft.passes + (shape.across_groups ? 0 : 1))),
         strips_together_(
             even_part(shape.strips(),
                       std::max<Index>(16, caches().l2 / 3 / (shape.us() * shape.vector_bytes)))),
-        transform_(shape) {}
+        lines_at_once_(shape.lines_at_once()),
+        columns_(shape),
+        rows_(shape, columns_.fft()) {}
 
   std::size_t workspace_bytes(int workers) const override {
     return cpu::workspace_bytes(shape_, workers);
@@ -52,6 +56,8 @@ class PlaneFft final : public Watchable {
       return convolve(operands, watch, buffers, context.team, {0, shape_.units},
                       reinterpret_cast<const T*>(context.prepared));
     }
+    if (problem_.input_packing != Packing::channels_last && shape_.whole_units(context.team.size()))
+      return convolve_units(operands, watch, buffers, context.team);
     for (Index slab = 0; slab * shape_.slab_units < shape_.units; ++slab) {
       const Range units = part_of(shape_.units, shape_.slab_units, slab);
       transform_filters(operands, buffers, context.team, units, buffers.filters);
@@ -71,6 +77,8 @@ class PlaneFft final : public Watchable {
     // What forward transforms prefetch, and what inverse ones do. A team prefetches nothing.
     Upcoming inputs = {};
     Upcoming outputs = {};
+    Upcoming* backward = &outputs;
+    Upcoming afterwards = {};  // Takes the place of the inputs when no tile follows.
     const Watch* watch = nullptr;
     Extremes<T> seen = {};  // In the tile so far.
     std::mutex seen_mutex = {};
@@ -78,16 +86,15 @@ class PlaneFft final : public Watchable {
 
     Upcoming* if_alone(Upcoming& upcoming) const { return team == nullptr ? &upcoming : nullptr; }
 
-    // Calls step(part, lines) for the parts of [0, total), with a buffer for some lines.
+    // Calls step(part, worker) for the parts of [0, total).
     template <class Step>
     void for_each(Index total, Index size, const Step& step) const {
       if (team == nullptr) {
-        for (Index part = 0; part * size < total; ++part)
-          step(part_of(total, size, part), buffers.lines(worker));
+        for (Index part = 0; part * size < total; ++part) step(part_of(total, size, part), worker);
         return;
       }
       team->for_each_run(ceil_div(total, size), [&](Index part, Index end, int helper) {
-        for (; part < end; ++part) step(part_of(total, size, part), buffers.lines(helper));
+        for (; part < end; ++part) step(part_of(total, size, part), helper);
       });
     }
   };
@@ -107,6 +114,12 @@ class PlaneFft final : public Watchable {
     });
   }
 
+  template <class Step>
+  void for_each_lines(const Crew& crew, const Step& step) const {
+    crew.for_each(shape_.lines(), lines_at_once_,
+                  [&](Range lines, int worker) { step(lines, crew.buffers.lines(worker)); });
+  }
+
   // A unit's groups. Its channels and its outputs are each that far from those of the next lane.
   Range groups_of(Index unit) const {
     return part_of(problem_.groups, shape_.across_groups ? shape_.lanes : 1, unit);
@@ -118,27 +131,37 @@ class PlaneFft final : public Watchable {
     return planes;
   }
 
+  // Calls use(planes, window) with one of a unit's filters.
+  template <class Use>
+  auto with_filter(const Operands& operands, Index unit, Index filter, const Use& use) const {
+    const Source source = shape_.grid.source_of({filter % shape_.channels(), 1});
+    Bordered<Stored> filters = filters_of<Stored>(problem_, operands, source.channels.first);
+    filters.planes = across_groups(filters.planes, filter / shape_.channels(), shape_.out_channels);
+    Window taps = shape_.grid.taps_of(source);
+    taps.channels = groups_of(unit);
+    return use(filters, taps);
+  }
+
+  void transform_filter(const Operands& operands, Index unit, Index filter, T* to,
+                        Crew& crew) const {
+    const T scale = static_cast<T>(1 / real(shape_.us() * shape_.vs()));
+    crew.watch = nullptr;
+    const Range live = with_filter(operands, unit, filter,
+                                   [&](const Bordered<Stored>& filters, const Window& taps) {
+                                     return load(load_, filters, taps, crew);
+                                   });
+    for_each_lines(crew, [&](Range lines, T* work) {
+      rows_.forward(crew.own.plane, live, lines, work, scale, to + offset_of(lines),
+                    crew.if_alone(crew.inputs));
+    });
+  }
+
   void transform_filters(const Operands& operands, const Buffers& buffers, const Team& team,
                          Range units, T* spectra) const {
-    const T scale = static_cast<T>(1 / real(shape_.us() * shape_.vs()));
-    const std::array<T, kMaxLanes> zeros{};
     for_each_task(
         buffers, team, units.count * shape_.filters(), [&](Index task, Index /*next*/, Crew& crew) {
-          const Source source = shape_.grid.source_of({task % shape_.channels(), 1});
-          Bordered<Stored> filters = filters_of<Stored>(problem_, operands, source.channels.first);
-          filters.planes = across_groups(
-              filters.planes, task / shape_.channels() % shape_.out_channels, shape_.out_channels);
-          Window taps = shape_.grid.taps_of(source);
-          taps.channels = groups_of(units.first + task / shape_.filters());
-          const Range cols = load(load_, filters, taps, crew);
-          crew.for_each(shape_.lines(), shape_.lines_at_once(), [&](Range lines, T* work) {
-            T* to = spectra + task * spectrum_size_ + offset_of(lines);
-            transform_.transform_rows(crew.own.plane, cols, lines, work, to, nullptr);
-            for (Index line = 0; line < lines.count; ++line) {
-              spectrum_.scale_and_shift(to + offset_of({line, 1}), 2 * shape_.vs(), scale,
-                                        zeros.data(), nullptr);
-            }
-          });
+          transform_filter(operands, units.first + task / shape_.filters(), task % shape_.filters(),
+                           spectra + task * spectrum_size_, crew);
         });
   }
 
@@ -173,27 +196,65 @@ class PlaneFft final : public Watchable {
     });
   }
 
+  void convolve_units(const Operands& operands, const Watch* watch, const Buffers& buffers,
+                      const Team& team) const {
+    team.for_each_with_next(shape_.units, [&](Index unit, Index next_unit, int worker) {
+      Crew crew{buffers, buffers.owner(worker), nullptr, worker};
+      T* const spectra = buffers.filters + worker * shape_.filters() * spectrum_size_;
+      const auto job_of = [&](Index tile) {
+        return tile < shape_.grid.tiles() ? Job{shape_.grid.at(tile), groups_of(unit), spectra}
+                                          : Job{};
+      };
+      crew.inputs =
+          with_inputs(operands, job_of(0), 0, upcoming_window<Stored>).during(pass_points_ * 3 / 4);
+      for (Index filter = 0; filter < shape_.filters(); ++filter)
+        transform_filter(operands, unit, filter, spectra + filter * spectrum_size_, crew);
+      crew.watch = watch;
+      for (Index tile = 0; tile < shape_.grid.tiles(); ++tile) {
+        team.checkpoint();
+        if (tile + 1 == shape_.grid.tiles() && next_unit >= 0)
+          crew.afterwards = with_filter(operands, next_unit, 0, upcoming_window<Stored>);
+        const Job job = job_of(tile);
+        if (!job.tile.empty()) convolve_in_place(operands, job, job_of(tile + 1), crew);
+      }
+    });
+  }
+
+  // Calls use(planes, window) with one of a job's input channels.
+  template <class Use>
+  auto with_inputs(const Operands& operands, const Job& job, Index channel, const Use& use) const {
+    const Source source = shape_.grid.source_of({channel, 1});
+    Bordered<Stored> image = input_of<Stored>(problem_, operands, job.tile.image, 0);
+    image.planes = across_groups(image.planes, source.channels.first, problem_.in_channels);
+    Window window = shape_.grid.inputs_of(job.tile, source);
+    window.channels = job.groups;
+    // Whole strips are quicker to load. What is added reaches no output that is kept.
+    window.cols.count = round_up(window.cols.count, shape_.pack());
+    return use(image, window);
+  }
+
   void convolve_in_place(const Operands& operands, const Job& job, const Job& next,
                          Crew& crew) const {
-    const auto with_inputs = [&](const Job& of, Index channel, const auto& use) {
-      const Source source = shape_.grid.source_of({channel, 1});
-      Bordered<Stored> image = input_of<Stored>(problem_, operands, of.tile.image, 0);
-      image.planes = across_groups(image.planes, source.channels.first, problem_.in_channels);
-      Window window = shape_.grid.inputs_of(of.tile, source);
-      window.channels = of.groups;
-      return use(image, window);
+    const Window outputs{job.groups, job.tile.rows, job.tile.cols};
+    const auto output = [&](Index out) {
+      return across_groups(operands.output.as<Stored>().item(job.tile.image), out,
+                           shape_.out_channels);
     };
+    const bool bypassing = columns_.bypasses(outputs, output(0));
+    // Outputs that bypass the caches need no prefetching, which leaves more time for inputs.
+    crew.backward = bypassing ? &crew.inputs : &crew.outputs;
     const auto load_channel = [&](Index channel) {
       const Job& then = channel + 1 < shape_.channels() ? job : next;
-      crew.inputs = then.tile.empty() ? Upcoming()
-                                      : with_inputs(then, (channel + 1) % shape_.channels(),
-                                                    upcoming_window<Stored>)
-                                            .during(pass_points_);
-      return with_inputs(job, channel, [&](const Bordered<Stored>& image, const Window& window) {
-        return load(load_, image, window, crew);
-      });
+      crew.inputs = then.tile.empty()
+                        ? crew.afterwards
+                        : with_inputs(operands, then, (channel + 1) % shape_.channels(),
+                                      upcoming_window<Stored>);
+      crew.inputs.during(pass_points_ * (bypassing ? 6 : 3) / 4);
+      return with_inputs(operands, job, channel,
+                         [&](const Bordered<Stored>& image, const Window& window) {
+                           return load(load_, image, window, crew);
+                         });
     };
-    const Window outputs{job.groups, job.tile.rows, job.tile.cols};
     const auto expect_output = [&](Index out) {
       Bordered<Stored> image = output_of<Stored>(problem_, operands, job.tile.image);
       image.planes = across_groups(image.planes, out, shape_.out_channels);
@@ -201,10 +262,7 @@ class PlaneFft final : public Watchable {
     };
     expect_output(0);
     convolve_tile(job.tile, job.groups, job.filters, crew, load_channel, [&](Index out) {
-      store(store_, operands, job.groups, out, outputs,
-            across_groups(operands.output.as<Stored>().item(job.tile.image), out,
-                          shape_.out_channels),
-            crew);
+      store(store_, operands, job.groups, out, outputs, output(out), crew);
       if (out + 1 < shape_.out_channels) expect_output(out + 1);
     });
   }
@@ -233,7 +291,7 @@ class PlaneFft final : public Watchable {
       Window window =
           shape_.grid.inputs_of(tile, shape_.grid.source_of({phase * problem_.in_channels, 1}));
       window.channels = {0, channels};
-      crew.for_each(window.rows.count, kRepackedRows, [&](Range rows, T* /*lines*/) {
+      crew.for_each(window.rows.count, kRepackedRows, [&](Range rows, int /*worker*/) {
         load_window(load_, input_of<Stored>(problem_, operands, tile.image, groups.first),
                     {window.channels, window.rows.slice(rows), window.cols},
                     inputs.at(phase * channels, rows.first));
@@ -258,7 +316,7 @@ class PlaneFft final : public Watchable {
                             outputs, crew);
                     });
     }
-    crew.for_each(tile.rows.count, kRepackedRows, [&](Range rows, T* /*lines*/) {
+    crew.for_each(tile.rows.count, kRepackedRows, [&](Range rows, int /*worker*/) {
       store_window(store_, outputs.at(0, rows.first).read_only(),
                    {results.channels, tile.rows.slice(rows), tile.cols},
                    operands.output.as<Stored>().item(tile.image));
@@ -269,14 +327,16 @@ class PlaneFft final : public Watchable {
   void convolve_tile(const Tile& tile, Range groups, const T* filters, Crew& crew,
                      const Load& load_channel, const Store& store_channel) const {
     T* const plane = crew.own.plane;
-    Range cols;
+    const Index strips = ceil_div(tile.cols.count, shape_.pack());
+    Range live;
     crew.seen = {};
     for (Index channel = 0; channel < shape_.channels(); ++channel) {
-      cols = load_channel(channel);
+      live = load_channel(channel);
       if (shape_.fused()) break;
-      crew.for_each(shape_.lines(), shape_.lines_at_once(), [&](Range lines, T* work) {
-        T* to = crew.own.spectra + channel * spectrum_size_ + offset_of(lines);
-        transform_.transform_rows(plane, cols, lines, work, to, crew.if_alone(crew.inputs));
+      for_each_lines(crew, [&](Range lines, T* work) {
+        rows_.forward(plane, live, lines, work, 1,
+                      crew.own.spectra + channel * spectrum_size_ + offset_of(lines),
+                      crew.if_alone(crew.inputs));
       });
     }
     if (crew.watch != nullptr) {
@@ -286,44 +346,41 @@ class PlaneFft final : public Watchable {
       if (!crew.watch->inspect(tile, groups, crew.peaks.data())) return;
     }
     for (Index out = 0; out < shape_.out_channels; ++out) {
-      crew.for_each(shape_.lines(), shape_.lines_at_once(), [&](Range lines, T* work) {
-        if (shape_.fused())
-          transform_.transform_rows(plane, cols, lines, work, work, crew.if_alone(crew.inputs));
-        spectrum_.pointwise(
-            {.inputs = shape_.fused() ? work : crew.own.spectra + offset_of(lines),
-             .filters = filters + out * shape_.channels() * spectrum_size_ + offset_of(lines),
-             .to = work,
-             .channel_pitch = spectrum_size_,
-             .line_pitch = offset_of({1, 1}),
-             .channels = shape_.channels(),
-             .lines = lines.count,
-             .points = shape_.vs()});
-        transform_.invert_rows(work, tile.cols.count, lines, plane, crew.if_alone(crew.outputs));
+      for_each_lines(crew, [&](Range lines, T* work) {
+        const T* const own = filters + out * shape_.channels() * spectrum_size_ + offset_of(lines);
+        if (shape_.fused()) {
+          rows_.correlate(plane, live, strips, lines, work, own,
+                          {crew.if_alone(crew.inputs), crew.if_alone(*crew.backward)});
+        } else {
+          rows_.invert_sum(crew.own.spectra + offset_of(lines), own, lines, work, plane, strips,
+                           crew.if_alone(*crew.backward));
+        }
       });
       store_channel(out);
     }
   }
 
-  // Leaves out columns that are all border zeros, and returns the others.
+  // Leaves out strips that are all border zeros, and returns the others.
   template <class From>
   Range load(const CopyKernels<From, T>& kernels, const Bordered<From>& from, Window window,
              Crew& crew) const {
     const Range cols = from.border == Border::zeros ? inside_part(window.cols, from.cols)
                                                     : Range{0, window.cols.count};
-    window.cols = window.cols.slice(cols);
-    if (cols.count == 0) return cols;
-    crew.for_each(
-        ceil_div(cols.count, shape_.pack()), strips_together_, [&](Range strips, T* /*lines*/) {
-          Extremes<T> own;
-          Extremes<T>* seen = crew.team == nullptr ? &crew.seen : &own;
-          transform_.load_columns(
-              kernels, from, window, strips, transform_.origin(crew.own.plane, cols.first),
-              crew.if_alone(crew.inputs), crew.watch == nullptr ? nullptr : seen);
-          if (crew.team == nullptr) return;
-          const std::lock_guard lock(crew.seen_mutex);
-          crew.seen.add(own);
-        });
-    return cols;
+    if (cols.count == 0) return {};
+    const Index first = cols.first / shape_.pack();
+    const Range live{first, ceil_div(cols.end(), shape_.pack()) - first};
+    window.cols.count = cols.end();
+    crew.for_each(live.count, strips_together_, [&](Range strips, int worker) {
+      Extremes<T> own;
+      Extremes<T>* seen = crew.team == nullptr ? &crew.seen : &own;
+      columns_.load(kernels, from, window, {first + strips.first, strips.count}, crew.own.plane,
+                    crew.buffers.table(worker), crew.if_alone(crew.inputs),
+                    crew.watch == nullptr ? nullptr : seen);
+      if (crew.team == nullptr) return;
+      const std::lock_guard lock(crew.seen_mutex);
+      crew.seen.add(own);
+    });
+    return live;
   }
 
   template <class To>
@@ -340,10 +397,10 @@ class PlaneFft final : public Watchable {
     }
     const bool plain = operands.bias == nullptr && floors.vector() == nullptr;
     crew.for_each(ceil_div(window.cols.count, shape_.pack()), strips_together_,
-                  [&](Range strips, T* /*lines*/) {
-                    transform_.store_columns(kernels, crew.own.plane, strips, floors.vector(),
-                                             plain ? nullptr : bias.data(), window, to,
-                                             crew.if_alone(crew.outputs));
+                  [&](Range strips, int worker) {
+                    columns_.store(kernels, crew.own.plane, strips, crew.buffers.table(worker),
+                                   {floors.vector(), plain ? nullptr : bias.data()}, window, to,
+                                   crew.if_alone(*crew.backward));
                   });
   }
 
@@ -356,8 +413,9 @@ class PlaneFft final : public Watchable {
   Index spectrum_size_;    // In scalars.
   Index pass_points_;      // Of all passes of a tile, one way.
   Index strips_together_;  // That are loaded or stored, and stay in the cache for their transform.
-  PlaneTransform<T> transform_;
-  SpectrumKernels<T> spectrum_ = spectrum_kernels<T>();
+  Index lines_at_once_;
+  PlaneColumns<T> columns_;
+  PlaneRows<T> rows_;
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
   CopyKernels<T, T> own_ = copy_kernels<T, T>();

@@ -7,7 +7,8 @@
 //   3. Invert the columns, and store the valid part.
 //
 // SIMD lanes run across groups if there are enough. Otherwise they run across a plane: over a
-// strip of adjacent columns in 1 and 3, and, after a transposition, over adjacent values of u in 2.
+// strip of adjacent columns. The last passes of both axes then meet in square_pass.h, around a
+// transposition that turns the lanes to adjacent values of u.
 //
 // This header has the sizes that the stages (plane_fft.cpp) and their cost model
 // (plane_fft_cost.cpp) share.
@@ -27,8 +28,8 @@ namespace faltung::cpu {
 // Sizes count complex vectors. A unit is a group, or a vector of them.
 struct PlaneFftShape {
   TileGrid grid;
-  FftRecipe column_fft;  // Half a tile's height.
-  FftRecipe row_fft;     // A tile's width.
+  FftRecipe column_fft;  // Half a tile's height, and its width, over pack().
+  FftRecipe row_fft;
   Index lanes;
   Index vector_bytes;  // Of a complex vector.
   bool across_groups;
@@ -41,20 +42,22 @@ struct PlaneFftShape {
   // Units that a task takes together through planar copies of their inputs and outputs, because
   // the arrays are channels-last; or 0.
   Index repacked_units = 0;
-  Index share_points = 512;  // A team shares a tile only if each worker gets this many.
+  bool uncached_outputs = false;  // Whether stores bypass the caches, where they fill whole lines.
+  Index units_each = 8;           // A worker needs this many, if they are not split into tasks.
+  Index share_points = 512;       // A team shares a tile only if each worker gets this many.
 
-  Index us() const { return column_fft.length; }
-  Index vs() const { return row_fft.length; }
   Index pack() const { return across_groups ? 1 : lanes; }  // Columns in a strip; us in a line.
-  Index strips() const { return ceil_div(vs(), pack()); }
-  Index lines() const { return ceil_div(us(), pack()); }
+  Index strips() const { return row_fft.length; }
+  Index lines() const { return column_fft.length; }
+  Index us() const { return lines() * pack(); }
+  Index vs() const { return strips() * pack(); }
   Index channels() const { return grid.channels(); }
   Index filters() const { return channels() * out_channels; }
   bool fused() const { return filters() == 1; }  // The inputs' spectra are then never whole.
 
-  // A plane is [strip][u], and a spectrum [line][v], with room for a ragged last strip.
-  Index strip_pitch() const { return odd(lines() * pack()); }
-  Index line_pitch() const { return odd(vs() + pack() - 1); }
+  // A plane is [strip][u], and a spectrum [line][v].
+  Index strip_pitch() const { return odd(us()); }
+  Index line_pitch() const { return odd(vs()); }
   Index plane_size() const { return strips() * strip_pitch(); }
   Index spectrum_size() const { return odd(lines() * line_pitch()); }
 
@@ -74,6 +77,11 @@ struct PlaneFftShape {
     return static_cast<int>(
         std::clamp<Index>(ceil_div(slab_units, task_units()) * grid.tiles() / 4, 1, workers));
   }
+  // Whether a task is a whole unit, filters and all. Their spectra then stay in one core's cache.
+  bool whole_units(int workers) const {
+    return units >= units_each * workers && slab_units >= workers && repacked_units == 0 &&
+           owners(workers) == workers;
+  }
   bool shareable(int workers) const { return plane_size() >= share_points * workers; }
 };
 
@@ -92,6 +100,7 @@ struct PlaneFftBuffers {
     Carver carver(memory);
     filters = take(carver, shape.slab_units * shape.filters() * shape.spectrum_size());
     lines_ = take(carver, workers * line_vectors());
+    tables_ = carver.take<T*>(workers * table_size());
     shared_bytes_ = carver.used();
     carve_owner(carver);
     owner_bytes_ = carver.used() - shared_bytes_;
@@ -103,12 +112,16 @@ struct PlaneFftBuffers {
     return carve_owner(carver);
   }
   T* lines(int worker) const { return lines_ + worker * line_vectors() * 2 * shape_.lanes; }
+  // Room for the address of each row of a tile.
+  T** table(int worker) const { return tables_ + worker * table_size(); }
 
   T* filters;  // [unit][output][channel]
   std::size_t bytes;
 
  private:
   Index line_vectors() const { return round_up(shape_.lines_at_once() * shape_.line_pitch(), 8); }
+
+  Index table_size() const { return round_up(2 * shape_.us(), 16); }
 
   T* take(Carver& carver, Index vectors) const {
     return carver.take<T>(vectors * (shape_.vector_bytes / static_cast<Index>(sizeof(T))));
@@ -126,6 +139,7 @@ struct PlaneFftBuffers {
   const PlaneFftShape& shape_;
   std::byte* memory_;
   T* lines_;
+  T** tables_;
   std::size_t shared_bytes_;
   std::size_t owner_bytes_;
 };
@@ -134,7 +148,7 @@ inline std::size_t workspace_bytes(const PlaneFftShape& shape, int workers) {
   return PlaneFftBuffers<std::byte>(shape, workers, nullptr).bytes;
 }
 
-// For tiles of this size, with the smallest slab. `tile_rows` is even.
+// For tiles of this size, with the smallest slab. Its transforms must be multiples of pack().
 PlaneFftShape plane_fft_shape(const Problem& problem, Index tile_rows, Index tile_cols,
                               bool across_groups);
 

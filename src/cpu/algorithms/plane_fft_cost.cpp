@@ -18,23 +18,31 @@ constexpr Index kMostFilters = 2048;
 // The model must not depend on the thread count, so it prices the waiting of a small team.
 constexpr int kUsualWorkers = 2;
 
-std::pair<FftAxis, FftAxis> axes_of(const Problem& problem) {
+std::pair<FftAxis, FftAxis> axes_of(const Problem& problem, Index pack) {
   // A longer kernel goes in pieces, so that tiles still give more outputs than they overlap.
   const Phases rows(problem.rows, 3 * kMaxFftLength / 2);
   const Phases cols(problem.cols, 3 * kMaxFftLength / 4);
-  return {{rows, 2, rows.shared_zeros(problem.border), false},
-          {cols, 1, cols.shared_zeros(problem.border), false}};
+  return {{rows, 2, rows.shared_zeros(problem.border), false, pack},
+          {cols, 1, cols.shared_zeros(problem.border), false, pack}};
 }
 
 class Model : public Machine {
  public:
   using Machine::Machine;
 
+  const FftRecipe square_pass = fft_recipe(lanes, lanes);
+
   PlaneFftShape smallest_shape(const AxisChoice& rows, const AxisChoice& cols,
                                bool across_groups) const {
     const Index vector_bytes = 2 * lanes * scalar_bytes;
-    return {.grid = {rows.tiling, cols.tiling, problem.batch, problem.in_channels},
-            .column_fft = rows.fft,
+    AxisTiling across = cols.tiling;
+    if (!across_groups) across.align_tiles_to(lanes);
+    // The first pass has two rows of the array in flight for each leg, so it should be the
+    // smallest.
+    FftRecipe column_fft = rows.fft;
+    std::sort(column_fft.radices.begin(), column_fft.radices.begin() + column_fft.passes);
+    return {.grid = {rows.tiling, across, problem.batch, problem.in_channels},
+            .column_fft = column_fft,
             .row_fft = cols.fft,
             .lanes = lanes,
             .vector_bytes = vector_bytes,
@@ -54,6 +62,11 @@ class Model : public Machine {
       const Index fewest = std::min(problem.in_channels, problem.out_channels);
       shape.repacked_units = std::min(problem.groups, ceil_div(lanes, fewest));
     }
+    const double outputs = real(problem.batch * problem.groups * problem.out_channels) *
+                           real(problem.rows.output()) * real(problem.cols.output());
+    shape.uncached_outputs = !shape.across_groups && shape.repacked_units == 0 &&
+                             lanes * scalar_bytes >= kCacheLine &&
+                             outputs * real(scalar_bytes) > real(cache.l3) / 2;
     const auto room =
         static_cast<Index>(std::min<std::size_t>(problem.max_workspace / 2, cache.l3 / 4));
     const Index bundles = ceil_div(shape.units, shape.task_units());
@@ -77,6 +90,8 @@ class Model : public Machine {
     const double own =
         spectrum * real(shape.fused() ? 1 : 1 + shape.channels()) +
         spectrum * real(shape.repacked_units * (shape.channels() + shape.out_channels));
+    const bool whole =
+        problem.input_packing != Packing::channels_last && shape.whole_units(kUsualWorkers);
     // The tile's inputs and outputs pass through the cache too.
     const double busy = own + (unit + 1.5 * spectrum) * real(shape.task_units());
 
@@ -85,8 +100,8 @@ class Model : public Machine {
                          {groups, grid.rows.taps(), grid.cols.taps()},
                          buffer_of(shape),
                          grid.cols.taps_of(0).step}));
-    filter.add(Unit::vector_copy, 2 * real(shape.lines() * shape.vs()));
-    filter.add_traffic(spectrum, slab);
+    if (shape.across_groups) filter.add(Unit::vector_copy, real(shape.lines() * shape.vs()));
+    filter.add_traffic(spectrum, whole ? unit : slab);
 
     Work input = one_way(shape, cols, busy);
     input.add(moved(shape, {Transfer::Array::input,
@@ -109,13 +124,22 @@ class Model : public Machine {
     // Each worker first fetches a unit's spectra from whoever made them.
     const bool by_tile =
         problem.input_packing == Packing::channels_last && shape.units > shape.task_units();
-    tile.add_traffic(unit * (by_tile ? 1 : std::min(1.0, 2 / real(grid.tiles()))),
-                     slab + 2 * real(cache.l2));
+    if (!whole) {
+      tile.add_traffic(unit * (by_tile ? 1 : std::min(1.0, 2 / real(grid.tiles()))),
+                       slab + 2 * real(cache.l2));
+    }
 
     const double slabs = real(ceil_div(shape.units, shape.slab_units));
     Work all;
     const double filters = real(shape.units) * real(shape.filters());
     const double tiles = real(shape.units) * real(grid.tiles());
+    if (whole) {
+      Work task;
+      task.add(filter, real(shape.filters()));
+      task.add(tile, real(grid.tiles()));
+      all.add_stage(task, real(shape.units));
+      return all;
+    }
     const bool shared = shape.owners(kUsualWorkers) < kUsualWorkers;
     add_stages(all, shape, filter, filters,
                shared || (shape.shareable(kUsualWorkers) && filters < kUsualWorkers) ? 2 : 0,
@@ -130,7 +154,8 @@ class Model : public Machine {
   }
 
   double flops(const PlaneFftShape& shape) const {
-    const double each = shape.column_fft.flops + shape.row_fft.flops;
+    const double each = shape.column_fft.flops + shape.row_fft.flops +
+                        (shape.across_groups ? 0 : 2 * square_pass.flops);
     const double tile =
         real(shape.channels() + shape.out_channels) * each + 8 * real(shape.filters());
     return real(problem.groups) * real(shape.us() * shape.vs()) *
@@ -153,9 +178,12 @@ class Model : public Machine {
       work.add(Unit::fft, points * fft->cycles);
       work.add(Unit::fft_uncached, points * fft->cycles * uncached_share(*fft, shape.vector_bytes));
     }
-    if (!shape.across_groups) work.add(Unit::transposition, real(strips * shape.lines() * lanes));
-    // The plane is gone over three times, twice in strides that hardware does not prefetch.
-    work.add_traffic(3 * column_points * real(shape.vector_bytes), working_set);
+    if (!shape.across_groups) work.add(Unit::square, row_points * square_pass.cycles / 8);
+    // The plane is gone over by the columns' passes, and then by the rows', in strides that
+    // hardware does not prefetch.
+    work.add_traffic((shape.across_groups ? 3 : 1 + shape.column_fft.passes) * column_points *
+                         real(shape.vector_bytes),
+                     working_set);
     work.add(Unit::strided_line,
              column_points * real(shape.vector_bytes) / kCacheLine *
                  miss_rate(real(shape.plane_size() * shape.vector_bytes), cache.l2));
@@ -167,13 +195,30 @@ class Model : public Machine {
 
   // Long lines leave the first-level cache, and legs that are whole pages apart crowd one set.
   double uncached_share(const FftRecipe& fft, Index vector_bytes) const {
-    const bool crowded = fft.length / fft.radices[0] * vector_bytes % 2048 == 0;
+    const bool crowded = fft.passes > 0 && fft.length / fft.radices[0] * vector_bytes % 2048 == 0;
     return miss_rate(real(fft.length * vector_bytes), cache.l1) + (crowded ? 0.3 : 0);
+  }
+
+  // Where the lanes are adjacent in the array, the first or last pass does the copying.
+  Work in_place(const PlaneFftShape& shape, const Transfer& each) const {
+    const bool output = each.array == Transfer::Array::output;
+    const Packing packing = output ? problem.output_packing : problem.input_packing;
+    const Index step = shape.across_groups ? each.channel_step : each.col_step;
+    if (packing != each.buffer || step != 1 || shape.column_fft.passes == 0 ||
+        problem.dtype != problem.compute_type()) {
+      return transfer(each);
+    }
+    const Work copied = copy(each.size, packing, packing);
+    Work work = output && shape.uncached_outputs ? copied : transfer(each);
+    work.add(copied, -0.75);
+    work.add(Unit::crowded_row, real(each.size.rows * ceil_div(each.size.cols, shape.pack())) *
+                                    real(shape.column_fft.radices[0]) / 4);
+    return work;
   }
 
   Work moved(const PlaneFftShape& shape, Transfer each) const {
     each.prefetched = shape.owners(kUsualWorkers) == kUsualWorkers;
-    if (shape.repacked_units == 0) return transfer(each);
+    if (shape.repacked_units == 0) return in_place(shape, each);
     Work work = copy(each.size, Packing::planar, Packing::planar);
     const double bytes = real(each.size.rows * each.size.cols * scalar_bytes);
     work.add_traffic(3 * bytes, 2 * bytes * real(shape.repacked_units));
@@ -198,29 +243,30 @@ class Model : public Machine {
 
 PlaneFftShape plane_fft_shape(const Problem& problem, Index tile_rows, Index tile_cols,
                               bool across_groups) {
-  const auto [rows, cols] = axes_of(problem);
-  return Model(problem).smallest_shape(rows.choice(tile_rows), cols.choice(tile_cols),
-                                       across_groups);
+  const Model model(problem);
+  const auto [rows, cols] = axes_of(problem, across_groups ? 1 : model.lanes);
+  return model.smallest_shape(rows.choice(tile_rows), cols.choice(tile_cols), across_groups);
 }
 
 Offer offer_plane_fft(const Problem& problem) {
-  const auto [rows, cols] = axes_of(problem);
-  if (real(problem.in_channels) * real(problem.out_channels) * real(rows.phases.tap_phases()) *
-          real(cols.phases.tap_phases()) >
+  const auto [down, across] = axes_of(problem, 1);
+  if (real(problem.in_channels) * real(problem.out_channels) * real(down.phases.tap_phases()) *
+          real(across.phases.tap_phases()) >
       kMostFilters) {
     return {{}, "a group has too many filters to keep their spectra"};
   }
-  const std::vector<AxisChoice> heights = rows.choices();
-  const std::vector<AxisChoice> widths = cols.choices();
   const Model model(problem);
   Offer offer;
   for (const bool across_groups : {false, true}) {
     if (across_groups && 2 * problem.groups <= model.lanes) break;
     Shortlist<PlaneFftShape> best(kOffered, problem.max_workspace);
-    search_tiles(heights, widths, [&](const AxisChoice& height, const AxisChoice& width) {
-      const PlaneFftShape shape = model.blocked(model.smallest_shape(height, width, across_groups));
-      return best.consider(shape, model.work(shape), workspace_bytes(shape, 1));
-    });
+    const auto [rows, cols] = axes_of(problem, across_groups ? 1 : model.lanes);
+    search_tiles(rows.choices(), cols.choices(),
+                 [&](const AxisChoice& height, const AxisChoice& width) {
+                   const PlaneFftShape shape =
+                       model.blocked(model.smallest_shape(height, width, across_groups));
+                   return best.consider(shape, model.work(shape), workspace_bytes(shape, 1));
+                 });
     best.add_to(offer, [&](const PlaneFftShape& shape) -> Candidate {
       return {.detail = message("lanes across ", across_groups ? "groups" : "a plane",
                                 ", tiles of ", 2 * shape.us(), "x", shape.vs()),

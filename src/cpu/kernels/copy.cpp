@@ -9,7 +9,6 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/copy.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/extremes-inl.h"
 #include "cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -53,52 +52,6 @@ HWY_NOINLINE void copy_vectors(D d, Planes<const Source> from, Planes<Target> to
       target += to.stride.row;
     }
   }
-}
-
-// `seen` may be null.
-template <class Source, class Target, class T = std::common_type_t<Source, Target>>
-HWY_INLINE void copy_pairs(Planes<const Source> from, Index from_apart, Planes<Target> to,
-                           Index to_apart, Extents size, RunningExtremes<T>* seen = nullptr) {
-  const Tag<T> d;
-  if (from.stride.col == 1 && to.stride.col == 1) {
-    swap_channels_and_cols(from);
-    swap_channels_and_cols(to);
-    size.cols = size.channels;
-  }
-  const auto copy_pair = [&](const Source* source, Target* target) HWY_ATTR {
-    const auto first = load_as(d, source);
-    const auto second = load_as(d, source + from_apart);
-    if (seen != nullptr) seen->add(first, second);
-    store_as(first, d, target);
-    store_as(second, d, target + to_apart);
-  };
-  // Two rows at a time fill adjacent lines of the scratch memory.
-  for (Index step = 0; step < size.rows; step += 2) {
-    const Index row = std::max<Index>(0, std::min(step, size.rows - 2));
-    const Index from_next = size.rows > 1 ? from.stride.row : 0;
-    const Index to_next = size.rows > 1 ? to.stride.row : 0;
-    const Source* source = from.at(0, row).data;
-    Target* target = to.at(0, row).data;
-    for (Index col = size.cols; col > 0; --col) {
-      copy_pair(source, target);
-      copy_pair(source + from_next, target + to_next);
-      source += from.stride.col;
-      target += to.stride.col;
-    }
-  }
-}
-
-template <class Source, class Target, class T = std::common_type_t<Source, Target>>
-void join(Planes<const Source> from, Index apart, Planes<Target> to, Extents size,
-          Extremes<T>& seen) {
-  RunningExtremes<T> running(seen);
-  copy_pairs(from, apart, to, kLanes<T>, size, &running);
-  running.save(seen);
-}
-
-template <class Source, class Target>
-void part(Planes<const Source> from, Planes<Target> to, Index apart, Extents size) {
-  copy_pairs(from, kLanes<std::common_type_t<Source, Target>>, to, apart, size);
 }
 
 // In all of these, a ragged end is covered by a last step that overlaps the one before, and an
@@ -357,8 +310,7 @@ void fill_zero(Planes<T> to, Extents size) {
 
 template <class Source, class Target>
 void get_copy_kernels(CopyKernels<Source, Target>& kernels) {
-  kernels = {copy<Source, Target>, copy_strictly<Source, Target>, fill_zero<Target>,
-             join<Source, Target>, part<Source, Target>};
+  kernels = {copy<Source, Target>, copy_strictly<Source, Target>, fill_zero<Target>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

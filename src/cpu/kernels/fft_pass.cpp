@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/fft_pass.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/complex-inl.h"
+#include "cpu/kernels/legs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
@@ -18,32 +18,6 @@ struct PassKind {
   bool twiddled = true;
   bool pruned = false;
 };
-
-// The points of one butterfly. Every address is one of a few bases plus 0, 1 or 2 steps, which
-// x86 forms for free; a pointer for each point would not fit in the registers.
-template <class T, int Radix>
-class Legs {
- public:
-  HWY_INLINE Legs(T* first, Index step) : step_(opaque(step)) {
-    bases_[0] = opaque(first);
-    FALTUNG_UNROLL
-    for (int base = 1; base < kBases; ++base) bases_[base] = opaque(bases_[base - 1] + 3 * step);
-  }
-
-  HWY_INLINE T* operator[](int j) const { return bases_[j / 3] + j % 3 * step_; }
-
- private:
-  static constexpr int kBases = (Radix + 2) / 3;
-  T* bases_[kBases];
-  Index step_;
-};
-
-template <class T>
-HWY_INLINE Complex<Vec<T>> twiddled(Complex<Vec<T>> x, const T* twiddles, int j) {
-  if (j == 0) return x;
-  const T* factor = twiddles + 2 * static_cast<Index>(j - 1);
-  return times(x, {hn::Set(Tag<T>(), factor[0]), hn::Set(Tag<T>(), factor[1])});
-}
 
 template <class T, int Radix, PassKind Kind>
 struct Butterfly {
@@ -90,7 +64,7 @@ HWY_NOINLINE void pass_part(const PassArgs<T>& args, Index first, Index end, Ind
   Loop middle{end - first, args.from.point_stride, args.to.point_stride, 0};
   Loop inner{args.lines, args.from.line_stride, args.to.line_stride, 0};
   // A short inner loop would spend more on starting than on butterflies.
-  constexpr Index kLongEnough = 4;
+  constexpr Index kLongEnough = 16;
   if (middle.count < kLongEnough && outer.count > middle.count) std::swap(outer, middle);
   if (inner.count < kLongEnough && middle.count > inner.count) std::swap(middle, inner);
   const T* const source = args.from.at(0, first).data;

@@ -9,7 +9,7 @@
 
 namespace faltung::cpu {
 
-inline constexpr std::array<int, 11> kRadices = {2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16};
+inline constexpr std::array<int, 12> kRadices = {2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16};
 
 // [line][point] of complex vectors. Strides count scalars.
 template <class T>

@@ -12,7 +12,6 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/simd/complex-inl.h"
-#include "cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
@@ -180,32 +179,6 @@ void pointwise(const PointwiseArgs<T>& given) {
   }
 }
 
-template <class T>
-void transpose(const T* from, Index from_stride, T* to, Index to_stride, Index count) {
-  for (Index square = 0; square < count; ++square) {
-    const T* source = from + square * from_stride;
-    T* target = to + square * to_stride;
-#if HWY_TARGET == HWY_SCALAR
-    store_complex(load_complex(source), target);
-#elif HWY_TARGET == HWY_AVX3
-    for (Index part = 0; part < 2 * kLanes<T>; part += kLanes<T>) {
-      transpose_square<T>(
-          [&](int row) HWY_ATTR { return hn::Load(Tag<T>(), source + 2 * row * kLanes<T> + part); },
-          [&](int col, Vec<T> value)
-              HWY_ATTR { hn::Store(value, Tag<T>(), target + 2 * col * kLanes<T> + part); });
-    }
-#else
-    constexpr Index kComplex = 2 * kLanes<T>;
-    FALTUNG_UNROLL
-    for (Index first = 0; first < kComplex; first += kBlockLanes<T>) {
-      const Index part = first / kLanes<T> * kLanes<T>;
-      transpose_strip(Tag<T>(), source + first, kComplex, target + (first - part) * kComplex + part,
-                      kComplex);
-    }
-#endif
-  }
-}
-
 template <class T, bool Cached>
 void scatter(const T* from, T* to, Index to_stride, Index count) {
   const Tag<T> d;
@@ -243,7 +216,7 @@ void scale_and_shift(T* vectors, Index count, T scale, const T* shift, const T* 
 
 template <class T>
 void get_spectrum_kernels(SpectrumKernels<T>& kernels) {
-  kernels = {kLanes<T>,        kProductTiles,     product<T>, pointwise<T>,      transpose<T>,
+  kernels = {kLanes<T>,        kProductTiles,     product<T>, pointwise<T>,
              scatter<T, true>, scatter<T, false>, fence,      scale_and_shift<T>};
 }
 

@@ -47,9 +47,6 @@ struct SpectrumKernels {
   void (*product)(const ProductArgs<T>& args);
   void (*pointwise)(const PointwiseArgs<T>& args);
 
-  // Transposes `count` squares of `lanes` adjacent complex vectors. Strides count scalars.
-  void (*transpose)(const T* from, Index from_stride, T* to, Index to_stride, Index count);
-
   // Copies adjacent complex vectors to ones that are `to_stride` scalars apart.
   void (*scatter)(const T* from, T* to, Index to_stride, Index count);
   // The same, bypassing the caches. Call fence() before another thread reads the result.

@@ -70,16 +70,30 @@ HWY_INLINE void unzip_blocks(V& a, V& b) {
   b = hn::BitCast(hn::DFromV<V>(), Vec<float>{_mm512_maskz_shuffle_f32x4(-1, first, second, 0xDD)});
 }
 
-// Calls load(i) for each row of a square, and then store(i, vector) for each column. A vector is a
-// whole cache line here, and strips would come back to each line four times; but planes that are a
-// power of two apart push one another out of the cache before that.
+#elif HWY_TARGET == HWY_AVX2
+
+template <class V>
+HWY_INLINE void unzip_blocks(V& a, V& b) {
+  const hn::DFromV<V> d;
+  const V even = hn::ConcatLowerLower(d, b, a);
+  b = hn::ConcatUpperUpper(d, b, a);
+  a = even;
+}
+
+#endif
+
+// Calls load(i) for each row of a square, and then store(i, vector) for each column.
 template <class T, class Load, class Store>
 HWY_INLINE void transpose_square(const Load& load, const Store& store) {
+#if HWY_TARGET == HWY_SCALAR
+  store(0, load(0));
+#else
   const Tag<T> d;
   constexpr int kWidth = kBlockLanes<T>;
-  Vec<T> parts[kWidth][4];  // [column in a block][rows / kWidth]
+  constexpr int kBlocks = kLanes<T> / kWidth;
+  Vec<T> parts[kWidth][kBlocks];  // [column in a block][rows / kWidth]
   FALTUNG_UNROLL
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < kBlocks; ++i) {
     const Vec<T> row0 = in_register(load(kWidth * i));
     const Vec<T> row1 = in_register(load(kWidth * i + 1));
     if constexpr (kWidth == 2) {
@@ -98,18 +112,21 @@ HWY_INLINE void transpose_square(const Load& load, const Store& store) {
       parts[3][i] = hn::InterleaveUpper(d, right02, right13);
     }
   }
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   FALTUNG_UNROLL
-  for (auto& four : parts) {
-    unzip_blocks(four[0], four[1]);
-    unzip_blocks(four[2], four[3]);
-    unzip_blocks(four[0], four[2]);
-    unzip_blocks(four[1], four[3]);
+  for (auto& blocks : parts) {
+    unzip_blocks(blocks[0], blocks[1]);
+    if constexpr (kBlocks == 4) {
+      unzip_blocks(blocks[2], blocks[3]);
+      unzip_blocks(blocks[0], blocks[2]);
+      unzip_blocks(blocks[1], blocks[3]);
+    }
   }
-  FALTUNG_UNROLL
-  for (int i = 0; i < 4 * kWidth; ++i) store(i, parts[i % kWidth][i / kWidth]);
-}
-
 #endif
+  FALTUNG_UNROLL
+  for (int i = 0; i < kLanes<T>; ++i) store(i, parts[i % kWidth][i / kWidth]);
+#endif
+}
 
 // Highway's LoadInterleaved3, which for float on AVX2 takes twice these shuffles.
 template <class D, class V>
