@@ -1,4 +1,7 @@
-"""Times one contender on one workload and checks its output. Runs in a child of run.py."""
+"""Times one contender on one workload and checks its output. Runs in a child of run.py.
+
+Each line of its input asks for a turn of that many seconds, and is answered with a line of JSON.
+"""
 
 import json
 import resource
@@ -9,13 +12,12 @@ from typing import Any
 import numpy as np
 
 import workloads
-from contenders import contenders
+from contenders import Entry, contenders
 from workloads import GRAY_WEIGHTS, Array, Conv, Gray
 
 SAMPLES = 200
 LEAST_REPEATS = 3
 MOST_REPEATS = 400
-SECONDS = 1.0  # Of repeats, refilling included, once LEAST_REPEATS are done.
 LONG_CALL = 2.0  # Seconds. Beside that, starting up is nothing, and one call is a turn.
 
 # Of the output's rms. Wide enough for a long float32 sum and for OpenCV's own gray weights; a
@@ -66,8 +68,7 @@ def relative_error(
     return float(np.abs(got - expected).max() / np.sqrt(np.mean(expected**2)))
 
 
-def measure(work: Conv | Gray, contender: str, threads: int, memory: int) -> dict[str, Any]:
-    entry = contenders(work, memory)[contender](threads)
+def take_turn(work: Conv | Gray, entry: Entry, seconds: float) -> dict[str, Any]:
     rng = np.random.default_rng()
     output = None
     times: list[float] = []
@@ -77,7 +78,7 @@ def measure(work: Conv | Gray, contender: str, threads: int, memory: int) -> dic
             return True
         return len(times) >= LEAST_REPEATS and time.perf_counter() > deadline
 
-    deadline = time.perf_counter() + SECONDS
+    deadline = time.perf_counter() + seconds
     while not times or not enough():
         del output
         refill(work, entry.inputs, rng)
@@ -93,7 +94,9 @@ def main() -> None:
     # RLIMIT_AS would also count the gigabytes of libraries that PyTorch maps.
     resource.setrlimit(resource.RLIMIT_DATA, (int(memory), int(memory)))
     work = next(each for each in workloads.load() if each.name == name)
-    print(json.dumps(measure(work, contender, int(threads), int(memory))))
+    entry = contenders(work, int(memory))[contender](int(threads))
+    for line in sys.stdin:
+        print(json.dumps(take_turn(work, entry, float(line))), flush=True)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import resource
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,13 @@ def filters() -> Iterator[list[str]]:
     return compare("conv2d", "Filter", kept=True)
 
 
+def threads() -> Iterator[list[str]]:
+    yield ["Workload", "One thread, ms", "Two threads, ms", "Speed-up"]
+    for work in CHOSEN:
+        one, two = in_turns([(work, ours(work, threads=count)) for count in (1, 2)], 3)
+        yield [work.name, milliseconds(one), milliseconds(two), f"{one / two:.2f}"]
+
+
 def guard() -> Iterator[list[str]]:
     yield ["Workload", "Fast, ms", "Default, ms", "Ratio"]
     for work in CHOSEN:
@@ -110,6 +118,31 @@ def paired(work: Conv, *variants: dict[str, Any]) -> list[Array]:
                 check(work, inputs, output, rng)
             del output
     return [np.array(each) for each in times]
+
+
+def call() -> Iterator[list[str]]:
+    yield ["Image", "Kernel", "faltung, \u00b5s", "`filter2D`, \u00b5s", "Ratio"]
+    import cv2
+
+    rng = np.random.default_rng()
+    for side, taps in (8, 3), (32, 3), (32, 7), (128, 3):
+        work = replace(WORKS["image-3"], height=side, width=side, kernel_h=taps, kernel_w=taps)
+        inputs = ours(work).inputs
+        x, weight = (array[0, 0] for array in inputs)
+        calls: list[Callable[[], Any]] = [
+            partial(faltung.conv2d, x, weight, padding="same"),
+            partial(cv2.filter2D, x, -1, weight, borderType=cv2.BORDER_CONSTANT),
+        ]
+        best = [float("inf")] * len(calls)
+        for _, (index, each) in itertools.product(range(3000), enumerate(calls)):
+            measure.refill(work, inputs, rng)
+            start = time.perf_counter()
+            each()
+            best[index] = min(best[index], time.perf_counter() - start)
+        for each in calls:
+            check(work, inputs, each()[None, None], rng)
+        times = [f"{1e6 * each:.2f}" for each in best]
+        yield [f"{side}\u00b2", f"{taps}\u00d7{taps}", *times, f"{best[1] / best[0]:.2f}"]
 
 
 def hostile_inputs() -> Iterator[list[str]]:
@@ -187,6 +220,8 @@ STUDIES = {
     "scaling": scaling,
     "layouts": layouts,
     "filter": filters,
+    "threads": threads,
+    "call": call,
     "guard": guard,
     "hostile": hostile_inputs,
 }
@@ -196,20 +231,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=STUDIES)
     parser.add_argument(
-        "names", nargs="*", help="workloads or suites, for layouts, filter and guard"
+        "names", nargs="*", help="workloads or suites, for layouts, filter, threads and guard"
     )
     arguments = parser.parse_args()
     study = STUDIES[arguments.study]
     CHOSEN.extend(
         work
         for work in WORKS.values()
-        if {work.name, work.suite} & set(arguments.names or [work.name])
+        if {work.name, work.suite}
+        & set(arguments.names or ["kernelbot", "large", "image", "small"])
     )
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     for index, cells in enumerate(study()):
         print("| " + " | ".join(cells) + " |", flush=True)
         if index == 0:
-            print("|---" * len(cells) + "|")
+            print("|---" + "|--:" * (len(cells) - 1) + "|")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""What is timed: the rows of workloads.tsv, and the gray images."""
+"""What is timed: the rows of workloads.tsv and awkward.tsv, and the gray images."""
 
 import csv
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,12 @@ class Conv:
         columns = (self.width + 2 * self.pads[1] - self.kernel_w) // self.stride + 1
         return self.batch, self.out_channels, rows, columns
 
+    @property
+    def least_bytes(self) -> int:
+        """Of reading and writing each array once."""
+        shapes = self.input_shape, self.weight_shape, self.output_shape
+        return sum(map(math.prod, shapes)) * np.dtype(self.dtype).itemsize
+
     def gaussians(self) -> tuple[Array, Array]:
         """The column and row factors of a Gaussian whose sigma is a sixth of its size."""
 
@@ -70,10 +77,16 @@ class Gray:
     def name(self) -> str:
         return f"gray-{self.side}"
 
+    @property
+    def least_bytes(self) -> int:
+        return 16 * self.side**2
+
 
 def load() -> list[Conv | Gray]:
-    with Path(__file__).with_name("workloads.tsv").open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
+    rows: list[dict[str, str]] = []
+    for table in "workloads.tsv", "awkward.tsv":
+        with Path(__file__).with_name(table).open(encoding="utf-8-sig", newline="") as file:
+            rows += csv.DictReader(file, delimiter="\t")
     types = Conv.__annotations__
     convs = [Conv(**{key: types[key](value) for key, value in row.items()}) for row in rows]
     return [*convs, *(Gray(side) for side in GRAY_SIDES)]

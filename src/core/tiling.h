@@ -98,6 +98,12 @@ class AxisTiling : public Phases {
     tile_outputs_ = round_up(ceil_div(outputs(), tiles), step);
   }
 
+  // Cuts each tile into about that many, whose outputs are a multiple of `step`.
+  constexpr void cut_tiles(Index parts, Index step) {
+    tile_outputs_ = std::min(tile_outputs_, round_up(ceil_div(tile_outputs_, parts), step));
+    tiles_per_phase_ = ceil_div(outputs(), tile_outputs_);
+  }
+
   // The outputs that a tile gives. The last tile of a short phase may give none.
   constexpr Samples outputs_of_tile(Index tile) const {
     const Samples phase = outputs_of(tile / tiles_per_phase_);

@@ -39,6 +39,11 @@ class Team {
     return fewer;
   }
 
+  // Into how many parts each of so many tasks should be cut, to keep every worker busy.
+  std::int64_t parts_of_each(std::int64_t tasks) const {
+    return workers_ == 1 ? 1 : 1 + (2 * workers_ - 1) / std::max<std::int64_t>(1, tasks);
+  }
+
   // Throws Interrupted if the caller wants that. Tasks that can be long call it now and then.
   void checkpoint() const {
     if (interrupt_ != nullptr) interrupt_->check();

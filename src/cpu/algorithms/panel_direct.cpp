@@ -107,30 +107,42 @@ class PanelDirect final : public Executable {
     const Panels& panels = shape_.panels;
     const Team team = context.team.at_most(
         useful_workers(real(static_cast<Index>(prepared_bytes())) / 2, context.team.size()));
-    team.for_each(problem_.groups * panels.count(), [&](Index task, int /*worker*/) {
-      Range channels = panels.channels_of(task % panels.count());
-      channels.first += task / panels.count() * problem_.out_channels;
-      pack_filters(load_, problem_, operands, channels, {0, problem_.in_channels},
-                   round_up(channels.count, panels.lanes),
-                   reinterpret_cast<T*>(to) + task * shape_.panel_size());
+    const Index tasks = problem_.groups * panels.count();
+    const Index together =
+        round_up(ceil_div(problem_.in_channels, team.parts_of_each(tasks)), panels.lanes);
+    const Index parts = ceil_div(problem_.in_channels, together);
+    team.for_each(tasks * parts, [&](Index task, int /*worker*/) {
+      const Index panel = task / parts;
+      Range outputs = panels.channels_of(panel % panels.count());
+      outputs.first += panel / panels.count() * problem_.out_channels;
+      const Index width = round_up(outputs.count, panels.lanes);
+      const Range channels = part_of(problem_.in_channels, together, task % parts);
+      const Index first_tap = channels.first * problem_.rows.kernel * problem_.cols.kernel;
+      pack_filters(load_, problem_, operands, outputs, channels, width,
+                   reinterpret_cast<T*>(to) + panel * shape_.panel_size() + first_tap * width);
     });
   }
 
   void run(const Operands& operands, const Context& context) const override {
     const auto* weights = reinterpret_cast<const T*>(prepared_weights(*this, operands, context));
-    const Index blocks = shape_.blocks.tiles();
-    const Index runs = shape_.panel_runs();
+    const Index each_block = problem_.groups * shape_.panel_runs();
+    TileGrid grid = shape_.blocks;
+    grid.rows.cut_tiles(context.team.parts_of_each(each_block * grid.tiles()), 1);
+    const Index blocks = grid.tiles();
+    const Index task_panels =
+        ceil_div(shape_.task_panels, context.team.parts_of_each(each_block * blocks));
+    const Index runs = ceil_div(shape_.panels.count(), task_panels);
     context.team.for_each_with_next(problem_.groups * runs * blocks, [&](Index task, Index next,
                                                                          int worker) {
       Carver carver(context.workspace + workspace_bytes(worker));
       const Scratch<T> scratch(shape_, carver);
-      const Tile tile = shape_.blocks.at(task % blocks);
+      const Tile tile = grid.at(task % blocks);
       const Index group = task / blocks / runs;
-      const Range panels = part_of(shape_.panels.count(), shape_.task_panels, task / blocks % runs);
+      const Range panels = part_of(shape_.panels.count(), task_panels, task / blocks % runs);
       const Staged inputs = stage(operands, tile, group, scratch);
       Upcoming upcoming;
       if (next >= 0) {
-        const Tile then = shape_.blocks.at(next % blocks);
+        const Tile then = grid.at(next % blocks);
         upcoming =
             upcoming_window(input_of<Stored>(problem_, operands, then.image, next / blocks / runs),
                             inputs_of(then));

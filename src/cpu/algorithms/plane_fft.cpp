@@ -99,11 +99,21 @@ class PlaneFft final : public Watchable {
     }
   };
 
+  bool is_shared(const Team& team, Index tasks) const {
+    return shape_.shareable(team.size()) &&
+           (shape_.owners(team.size()) < team.size() || tasks < team.size());
+  }
+
+  // Strips that are loaded or stored in one step.
+  Index strips_together(const Crew& crew, Index strips) const {
+    if (crew.team == nullptr) return strips_together_;
+    return ceil_div(strips_together_, crew.team->parts_of_each(ceil_div(strips, strips_together_)));
+  }
+
   template <class Task>
   void for_each_task(const Buffers& buffers, const Team& team, Index tasks,
                      const Task& task) const {
-    if (shape_.shareable(team.size()) &&
-        (shape_.owners(team.size()) < team.size() || tasks < team.size())) {
+    if (is_shared(team, tasks)) {
       Crew crew{buffers, buffers.owner(0), &team, 0};
       for (Index index = 0; index < tasks; ++index) task(index, -1, crew);
       return;
@@ -170,6 +180,7 @@ class PlaneFft final : public Watchable {
     Tile tile;
     Range groups;
     const T* filters;
+    Range outputs;  // Of each group.
   };
 
   void convolve(const Operands& operands, const Watch* watch, const Buffers& buffers,
@@ -178,16 +189,23 @@ class PlaneFft final : public Watchable {
     const Index bundles = ceil_div(units.count, shape_.task_units());
     // Neighbouring tasks should read neighbouring memory.
     const bool by_tile = problem_.input_packing == Packing::channels_last;
-    const auto job_of = [&](Index task) -> Job {
-      if (task < 0) return {};
+    // Where tiles are too few, several workers transform each, and share its outputs.
+    const bool divisible = shape_.repacked_units == 0 && !is_shared(team, bundles * tiles);
+    const Index outputs =
+        ceil_div(shape_.out_channels, divisible ? team.parts_of_each(2 * bundles * tiles) : 1);
+    const Index parts = ceil_div(shape_.out_channels, outputs);
+    const auto job_of = [&](Index part) -> Job {
+      if (part < 0) return {};
+      const Index task = part / parts;
       const Range own =
           part_of(units.count, shape_.task_units(), by_tile ? task % bundles : task / tiles);
       const Index first = units.first + own.first;
       return {shape_.grid.at(by_tile ? task / bundles : task % tiles),
               shape_.repacked_units > 0 ? Range{first, own.count} : groups_of(first),
-              spectra + own.first * shape_.filters() * spectrum_size_};
+              spectra + own.first * shape_.filters() * spectrum_size_,
+              part_of(shape_.out_channels, outputs, part % parts)};
     };
-    for_each_task(buffers, team, bundles * tiles, [&](Index task, Index next, Crew& crew) {
+    for_each_task(buffers, team, bundles * tiles * parts, [&](Index task, Index next, Crew& crew) {
       const Job job = job_of(task);
       if (job.tile.empty()) return;
       crew.watch = watch;
@@ -202,8 +220,9 @@ class PlaneFft final : public Watchable {
       Crew crew{buffers, buffers.owner(worker), nullptr, worker};
       T* const spectra = buffers.filters + worker * shape_.filters() * spectrum_size_;
       const auto job_of = [&](Index tile) {
-        return tile < shape_.grid.tiles() ? Job{shape_.grid.at(tile), groups_of(unit), spectra}
-                                          : Job{};
+        return tile < shape_.grid.tiles()
+                   ? Job{shape_.grid.at(tile), groups_of(unit), spectra, {0, shape_.out_channels}}
+                   : Job{};
       };
       crew.inputs =
           with_inputs(operands, job_of(0), 0, upcoming_window<Stored>).during(pass_points_ * 3 / 4);
@@ -240,7 +259,7 @@ class PlaneFft final : public Watchable {
       return across_groups(operands.output.as<Stored>().item(job.tile.image), out,
                            shape_.out_channels);
     };
-    const bool bypassing = columns_.bypasses(outputs, output(0));
+    const bool bypassing = columns_.bypasses(outputs, output(job.outputs.first));
     // Outputs that bypass the caches need no prefetching, which leaves more time for inputs.
     crew.backward = bypassing ? &crew.inputs : &crew.outputs;
     const auto load_channel = [&](Index channel) {
@@ -260,10 +279,10 @@ class PlaneFft final : public Watchable {
       image.planes = across_groups(image.planes, out, shape_.out_channels);
       crew.outputs = upcoming_window(image, outputs).during(pass_points_ * 3 / 4);
     };
-    expect_output(0);
-    convolve_tile(job.tile, job.groups, job.filters, crew, load_channel, [&](Index out) {
+    expect_output(job.outputs.first);
+    convolve_tile(job, crew, load_channel, [&](Index out) {
       store(store_, operands, job.groups, out, outputs, output(out), crew);
-      if (out + 1 < shape_.out_channels) expect_output(out + 1);
+      if (out + 1 < job.outputs.end()) expect_output(out + 1);
     });
   }
 
@@ -306,9 +325,11 @@ class PlaneFft final : public Watchable {
         return load(own_, {inputs.read_only(), window.rows.count, window.cols.count, Border::zeros},
                     {{plane, 1}, {0, 1, window.rows.count}, {0, 1, window.cols.count}}, crew);
       };
-      convolve_tile(tile, {groups.first + group, 1},
-                    job.filters + group * shape_.filters() * spectrum_size_, crew, load_channel,
-                    [&](Index out) {
+      convolve_tile({tile,
+                     {groups.first + group, 1},
+                     job.filters + group * shape_.filters() * spectrum_size_,
+                     job.outputs},
+                    crew, load_channel, [&](Index out) {
                       store(own_, operands, {groups.first + group, 1}, out,
                             {{group * shape_.out_channels + out, 1},
                              {0, 1, tile.rows.count},
@@ -324,8 +345,10 @@ class PlaneFft final : public Watchable {
   }
 
   template <class Load, class Store>
-  void convolve_tile(const Tile& tile, Range groups, const T* filters, Crew& crew,
-                     const Load& load_channel, const Store& store_channel) const {
+  void convolve_tile(const Job& job, Crew& crew, const Load& load_channel,
+                     const Store& store_channel) const {
+    const Tile& tile = job.tile;
+    const Range groups = job.groups;
     T* const plane = crew.own.plane;
     const Index strips = ceil_div(tile.cols.count, shape_.pack());
     Range live;
@@ -345,9 +368,10 @@ class PlaneFft final : public Watchable {
       }
       if (!crew.watch->inspect(tile, groups, crew.peaks.data())) return;
     }
-    for (Index out = 0; out < shape_.out_channels; ++out) {
+    for (Index out = job.outputs.first; out < job.outputs.end(); ++out) {
       for_each_lines(crew, [&](Range lines, T* work) {
-        const T* const own = filters + out * shape_.channels() * spectrum_size_ + offset_of(lines);
+        const T* const own =
+            job.filters + out * shape_.channels() * spectrum_size_ + offset_of(lines);
         if (shape_.fused()) {
           rows_.correlate(plane, live, strips, lines, work, own,
                           {crew.if_alone(crew.inputs), crew.if_alone(*crew.backward)});
@@ -370,7 +394,7 @@ class PlaneFft final : public Watchable {
     const Index first = cols.first / shape_.pack();
     const Range live{first, ceil_div(cols.end(), shape_.pack()) - first};
     window.cols.count = cols.end();
-    crew.for_each(live.count, strips_together_, [&](Range strips, int worker) {
+    crew.for_each(live.count, strips_together(crew, live.count), [&](Range strips, int worker) {
       Extremes<T> own;
       Extremes<T>* seen = crew.team == nullptr ? &crew.seen : &own;
       columns_.load(kernels, from, window, {first + strips.first, strips.count}, crew.own.plane,
@@ -396,12 +420,12 @@ class PlaneFft final : public Watchable {
         floors.raise(lane);
     }
     const bool plain = operands.bias == nullptr && floors.vector() == nullptr;
-    crew.for_each(ceil_div(window.cols.count, shape_.pack()), strips_together_,
-                  [&](Range strips, int worker) {
-                    columns_.store(kernels, crew.own.plane, strips, crew.buffers.table(worker),
-                                   {floors.vector(), plain ? nullptr : bias.data()}, window, to,
-                                   crew.if_alone(*crew.backward));
-                  });
+    const Index count = ceil_div(window.cols.count, shape_.pack());
+    crew.for_each(count, strips_together(crew, count), [&](Range strips, int worker) {
+      columns_.store(kernels, crew.own.plane, strips, crew.buffers.table(worker),
+                     {floors.vector(), plain ? nullptr : bias.data()}, window, to,
+                     crew.if_alone(*crew.backward));
+    });
   }
 
   Index offset_of(Range lines) const {

@@ -140,18 +140,21 @@ class Stencil final : public Watchable {
   void run_watched(const Operands& operands, const Context& context,
                    const Watch* watch) const override {
     const auto* weights = reinterpret_cast<const T*>(prepared_weights(*this, operands, context));
-    context.team.for_each_run(
-        shape_.units * shape_.grid.tiles(), [&](Index task, Index end, int worker) {
-          Carver carver(context.workspace + workspace_bytes(worker));
-          Worker state{operands, watch, weights, Scratch(shape_, carver), {}, block_at(task)};
-          while (task < end) {
-            state.block = std::exchange(state.next, ++task < end ? block_at(task) : Block{});
-            for (Index out = 0; out < shape_.out_channels && !state.block.tile.empty(); ++out) {
-              context.team.checkpoint();
-              compute(state, out);
-            }
-          }
-        });
+    TileGrid grid = shape_.grid;
+    // The guard mends whole blocks, so separable ones must not depend on the team.
+    if (!shape_.separable)
+      grid.rows.cut_tiles(context.team.parts_of_each(shape_.units * grid.tiles()), kSweepRows / 2);
+    context.team.for_each_run(shape_.units * grid.tiles(), [&](Index task, Index end, int worker) {
+      Carver carver(context.workspace + workspace_bytes(worker));
+      Worker state{operands, watch, weights, Scratch(shape_, carver), {}, block_at(grid, task)};
+      while (task < end) {
+        state.block = std::exchange(state.next, ++task < end ? block_at(grid, task) : Block{});
+        for (Index out = 0; out < shape_.out_channels && !state.block.tile.empty(); ++out) {
+          context.team.checkpoint();
+          compute(state, out);
+        }
+      }
+    });
   }
 
  private:
@@ -175,11 +178,11 @@ class Stencil final : public Watchable {
   };
 
   // In the order of a dense array's memory.
-  Block block_at(Index index) const {
-    if (shape_.period > 0) return {index % shape_.units, shape_.grid.at(index / shape_.units)};
-    const Index each = shape_.grid.rows.tiles() * shape_.grid.cols.tiles();
+  Block block_at(const TileGrid& grid, Index index) const {
+    if (shape_.period > 0) return {index % shape_.units, grid.at(index / shape_.units)};
+    const Index each = grid.rows.tiles() * grid.cols.tiles();
     const Index plane = index / each;
-    return {plane % shape_.units, shape_.grid.at(plane / shape_.units * each + index % each)};
+    return {plane % shape_.units, grid.at(plane / shape_.units * each + index % each)};
   }
 
   // A ragged last unit reaches back into the one before, to have the same period.

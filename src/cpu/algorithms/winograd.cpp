@@ -107,17 +107,18 @@ class Winograd final : public Watchable {
 
   void prepare(const Operands& operands, const Context& context, std::byte* to) const override {
     const Panels& panels = shape_.panels;
-    context.team.for_each(problem_.groups * panels.count(), [&](Index task, int worker) {
+    const Index parts = ceil_div(problem_.in_channels, kStagedChannels);
+    context.team.for_each(problem_.groups * panels.count() * parts, [&](Index task, int worker) {
       const Scratch<T> scratch = scratch_of(context, worker);
-      const Range outputs = outputs_of(task / panels.count(), task % panels.count());
+      const Index panel = task / parts;
+      const Range outputs = outputs_of(panel / panels.count(), panel % panels.count());
+      const Range channels = part_of(problem_.in_channels, kStagedChannels, task % parts);
       const Index width = round_up(outputs.count, panels.lanes);
-      T* filters = reinterpret_cast<T*>(to) + task * shape_.panel_size();
-      for_each_part(problem_.in_channels, kStagedChannels, [&](Range channels) {
-        pack_filters(load_, problem_, operands, outputs, channels, width, scratch.stage);
-        transform_.filters({scratch.stage, {1, 3 * width, width}},
-                           {filters + channels.first * width, shape_.filter_pitch(), width},
-                           {width / panels.lanes, channels.count, 1});
-      });
+      T* filters = reinterpret_cast<T*>(to) + panel * shape_.panel_size();
+      pack_filters(load_, problem_, operands, outputs, channels, width, scratch.stage);
+      transform_.filters({scratch.stage, {1, 3 * width, width}},
+                         {filters + channels.first * width, shape_.filter_pitch(), width},
+                         {width / panels.lanes, channels.count, 1});
     });
   }
 
@@ -130,14 +131,20 @@ class Winograd final : public Watchable {
   void run_watched(const Operands& operands, const Context& context,
                    const Watch* watch) const override {
     const auto* filters = reinterpret_cast<const T*>(prepared_weights(*this, operands, context));
-    const Index runs = shape_.runs();
+    WinogradShape cut = shape_;
+    const auto parts = [&] {
+      return context.team.parts_of_each(problem_.groups * cut.panel_runs() * cut.runs());
+    };
+    cut.task_blocks = ceil_div(cut.task_blocks, parts());
+    cut.task_panels = ceil_div(cut.task_panels, parts());
+    const Index runs = cut.runs();
     context.team.for_each_with_next(
-        problem_.groups * shape_.panel_runs() * runs, [&](Index task, Index next, int worker) {
+        problem_.groups * cut.panel_runs() * runs, [&](Index task, Index next, int worker) {
           const Scratch<T> scratch = scratch_of(context, worker);
-          const Index group = task / runs / shape_.panel_runs();
-          const Range blocks = part_of(shape_.grid.tiles(), shape_.task_blocks, task % runs);
+          const Index group = task / runs / cut.panel_runs();
+          const Range blocks = part_of(shape_.grid.tiles(), cut.task_blocks, task % runs);
           const Range panels =
-              part_of(shape_.panels.count(), shape_.task_panels, task / runs % shape_.panel_runs());
+              part_of(shape_.panels.count(), cut.task_panels, task / runs % cut.panel_runs());
           std::array<Peak, kMostTaskTiles> peaks;  // By each block's first tile.
           const Index tiles = for_each_block(blocks, [&](const Tile& block, Index first) {
             Extremes<T> seen;
@@ -153,9 +160,9 @@ class Winograd final : public Watchable {
           const Tile own = shape_.grid.at(blocks.first);
           Upcoming inputs;
           if (next >= 0) {
-            const Tile then = shape_.grid.at(next % runs * shape_.task_blocks);
+            const Tile then = shape_.grid.at(next % runs * cut.task_blocks);
             inputs = upcoming_window(input_of<Stored>(problem_, operands, then.image,
-                                                      next / runs / shape_.panel_runs()),
+                                                      next / runs / cut.panel_runs()),
                                      shape_.grid.inputs_of(then, {{0, problem_.in_channels}, 0, 0}))
                          .during(work * panels.count);
           }
