@@ -1,7 +1,11 @@
 // The floating-point mode that the library computes in.
 #pragma once
 
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#else
 #include <cfenv>
+#endif
 
 namespace faltung {
 
@@ -9,16 +13,32 @@ namespace faltung {
 // bits would depend on which thread took a task. The thread's own mode and flags come back after.
 class StandardFloatMode {
  public:
+  StandardFloatMode(const StandardFloatMode&) = delete;
+  StandardFloatMode& operator=(const StandardFloatMode&) = delete;
+
+#if defined(__x86_64__)
+  // <cfenv> would also save the unused x87 unit, which takes a tenth of a small call.
+  StandardFloatMode() {
+    if ((own_ & ~kFlags) != kStandard) _mm_setcsr(kStandard);
+  }
+  ~StandardFloatMode() {
+    if (_mm_getcsr() != own_) _mm_setcsr(own_);
+  }
+
+ private:
+  static constexpr unsigned kFlags = _MM_EXCEPT_MASK;
+  static constexpr unsigned kStandard = _MM_MASK_MASK;
+  unsigned own_ = _mm_getcsr();
+#else
   StandardFloatMode() {
     std::fegetenv(&own_);
     std::fesetenv(FE_DFL_ENV);
   }
   ~StandardFloatMode() { std::fesetenv(&own_); }
-  StandardFloatMode(const StandardFloatMode&) = delete;
-  StandardFloatMode& operator=(const StandardFloatMode&) = delete;
 
  private:
   std::fenv_t own_{};
+#endif
 };
 
 }  // namespace faltung

@@ -231,11 +231,12 @@ class ChannelFft final : public Watchable {
       const Scratch scratch = round.buffers.worker(worker);
       const Index u = task / blocks;
       const Range vectors = part_of(round.out_vectors.count, shape_.block_vectors, task % blocks);
-      for_each_part(shape_.channels, shape_.block_channels, [&](Range channels) {
+      for (Index block = 0; block * shape_.block_channels < shape_.channels; ++block) {
+        const Range channels = part_of(shape_.channels, shape_.block_channels, block);
         multiply_block(
             round, u, vectors, channels, scratch,
             channels.end() < shape_.channels ? rows_of(task, channels.end()) : rows_of(next, 0));
-      });
+      }
       invert_columns(round, u, vectors, scratch);
     });
   }
