@@ -3,9 +3,9 @@
 .NOTPARALLEL:
 
 PYTHON ?= python3
-SUITE ?= kernelbot
 DURATION ?= 600
 DIST ?= dist
+STUDIES := sizes sweep threads call scaling layouts filter guard hostile
 VENV := build/venv
 BIN := $(VENV)/bin
 CPP_FILES = $(shell find include src cli python tests bench examples -name '*.h' -o -name '*.cpp' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh')
@@ -81,17 +81,21 @@ format: $(VENV)/lint.stamp ## Format all code
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
-bench: ## Time SUITE=kernelbot|large|image|small|gray|all, or a study that docs/performance.md names
-ifeq ($(SUITE),planner)
+bench: ## Regenerate the manual's tables and plot; or print SUITE=kernelbot|large|image|small|gray|...
+ifeq ($(SUITE),)
+	@scripts/install-packages peers
+	$(MAKE) build-tests package $(VENV)/bench.stamp
+	$(BIN)/python bench/publish.py $(ARGS)
+else ifneq ($(filter planner stages,$(SUITE)),)
 	$(MAKE) build-tests
-	build/bin/faltung_planner_bench $(ARGS)
+	build/bin/faltung_$(SUITE)_bench $(if $(filter stages,$(SUITE)),bench/workloads.tsv) $(ARGS)
 else ifneq ($(filter training dropins command,$(SUITE)),)
 	@scripts/install-packages peers
-	$(MAKE) build package $(VENV)/slow.stamp
+	$(MAKE) build package $(VENV)/bench.stamp
 	$(BIN)/python bench/$(SUITE).py $(ARGS)
 else
 	$(MAKE) package
-	$(BIN)/python bench/$(if $(filter sweep scaling layouts filter guard hostile,$(SUITE)),studies,run).py $(SUITE) $(ARGS)
+	$(BIN)/python bench/$(if $(filter $(STUDIES),$(SUITE)),studies,run).py $(SUITE) $(ARGS)
 endif
 
 sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan

@@ -40,7 +40,7 @@ class Run:
 
     def __str__(self) -> str:
         taken = f"{self.seconds:.2f} s" if self.finished else f"> {self.seconds:.0f} s"
-        return f"{taken:>9} {self.peak_bytes / 2**20:5.0f} MiB"
+        return f"{taken}, {self.peak_bytes / 2**20:.0f} MiB"
 
 
 def write_image(path: Path, side: int, dtype: str, channels: int) -> None:
@@ -146,16 +146,15 @@ def main() -> None:
     parser.add_argument("--folder", help="for the files, which take up to 6 GB")
     options = parser.parse_args()
 
-    print(f"{options.side} x {options.side}, {options.threads} threads, best of {options.repeats}")
-    print(f"{'image':6} {'kernel':12} {'taps':>9} {'faltung':>19} {'vips':>19} {'ratio':>7}")
+    print("| Image | Kernel | Taps | faltung | vips | Ratio |\n|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         for image in options.images:
             write_image(Path(name, "in.tif"), options.side, *IMAGES[image])
             for kernel in options.kernels:
                 ours, theirs = compare(kernel, Path(name), options).values()
                 ratio = f"{'' if theirs.finished else '> '}{theirs.seconds / ours.seconds:.1f}"
-                taps = "{} x {}".format(*taps_of(kernel).shape)
-                print(f"{image:6} {kernel:12} {taps:>9} {ours} {theirs} {ratio:>7}", flush=True)
+                taps = "{}\u00d7{}".format(*taps_of(kernel).shape)
+                print(f"| {image} | {kernel} | {taps} | {ours} | {theirs} | {ratio} |", flush=True)
 
 
 if __name__ == "__main__":

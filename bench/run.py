@@ -160,8 +160,8 @@ def main() -> int:
 
     memory = int(arguments.memory * 2**30)
     flops, bandwidth = faltung._core.measure_limits(threads)
-    print(f"faltung {faltung.__version__}, {faltung.info()['simd']}, {threads} threads.", end=" ")
-    print(f"Measured limits: {flops / 1e9:.0f} GFLOP/s, {bandwidth / 1e9:.1f} GB/s.\n")
+    limits = f"{flops / 1e9:.0f} GFLOP/s and {bandwidth / 1e9:.1f} GB/s"
+    print(f"The limits of {threads} threads with {faltung.info()['simd']} are {limits}.\n")
     columns = COLUMNS if arguments.brief else [*COLUMNS, "Error", "Others"]
     print(f"| {' | '.join(columns)} |\n|---|---{'|--:' * (len(columns) - 2)}|", flush=True)
     failed = False

@@ -171,6 +171,24 @@ def hostile_inputs() -> Iterator[list[str]]:
         yield [name, milliseconds(best[1]), f"{best[1] / best[0]:.2f}", f"{best[1] / best[2]:.2f}"]
 
 
+def sizes() -> Iterator[list[str]]:
+    image = replace(WORKS["image-3"], height=2048, width=2048)
+    names = [name for name in contenders(image, MEMORY) if name != "torch NHWC"]  # One channel.
+    yield ["Kernel", *names, "Ratio"]
+    for side in 3, 5, 7, 9, 13, 15, 21, 31, 45, 63, 91, 127, 181, 255:
+        work = replace(image, kernel_h=side, kernel_w=side)
+        field = contenders(work, MEMORY)
+        # One at a time, since a peer's threads spin for a while after its call.
+        times = {
+            name: in_turns([(work, field[name](faltung.info()["threads"]))], 0.8)[0]
+            for name in names
+            if name in field
+        }
+        cells = [milliseconds(times[name]) if name in times else "" for name in names]
+        own = times.pop(OURS)
+        yield [str(side), *cells, f"{min(times.values()) / own:.1f}"]
+
+
 def sweep() -> Iterator[list[str]]:
     yield ["Kernel", "Algorithm", "faltung, ms", "Over the size before", "Fastest peer", "Ratio"]
     image = replace(WORKS["image-3"], height=2048, width=2048)
@@ -216,6 +234,7 @@ def scaling() -> Iterator[list[str]]:
 
 
 STUDIES = {
+    "sizes": sizes,
     "sweep": sweep,
     "scaling": scaling,
     "layouts": layouts,

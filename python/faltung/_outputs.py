@@ -10,19 +10,22 @@ import mmap
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ._arrays import Array
 
-_LEAST_BYTES = 1 << 20  # The allocator recycles smaller arrays itself.
+LEAST_BYTES = 1 << 20  # The allocator recycles smaller arrays itself.
+_MOST_SMALL_BYTES = 16 << 20
 _MOST_HELD_BYTES = 128 << 20
 # Of a larger one only the last is kept, and the system may take its pages back when it needs them.
 _MOST_BYTES = 1 << 30 if hasattr(mmap, "MADV_FREE") else _MOST_HELD_BYTES
 _CACHE_LINE = 64
+_Block = TypeVar("_Block", Array, mmap.mmap)
 
 # A deque's ends are atomic, so threads and finalisers need no lock, which a fork could leave held.
+_idle_small: deque[Array] = deque(maxlen=4)  # A training step drops three results at once.
 _idle: deque[Array] = deque(maxlen=2)
 _idle_map: deque[mmap.mmap] = deque(maxlen=1)
 
@@ -48,36 +51,32 @@ def _leased(
     return np.frombuffer(lease.data, dtype, math.prod(shape), offset).reshape(shape)
 
 
-def _block(size: int) -> Array:
-    for _ in range(len(_idle)):
+def _recycled(idle: deque[_Block], size: int) -> _Block | None:
+    for _ in range(len(idle)):
         try:
-            block = _idle.pop()
+            block = idle.pop()
         except IndexError:
             break
-        if size <= block.size <= size + size // 4:
+        if size <= len(block) <= size + size // 4:
             return block
-        _idle.appendleft(block)
-    return np.empty(size, np.uint8)
+        idle.appendleft(block)
+    return None
 
 
-def _map(size: int) -> mmap.mmap:
-    with contextlib.suppress(IndexError):
-        if size <= len(pages := _idle_map.pop()) <= size + size // 4:
-            return pages
-        del pages
-    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    with contextlib.suppress(AttributeError, OSError):
-        pages.madvise(mmap.MADV_HUGEPAGE)
-    return pages
+def _from_heap(size: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    idle = _idle_small if size <= _MOST_SMALL_BYTES else _idle
+    if (block := _recycled(idle, size)) is None:
+        block = np.empty(size, np.uint8)
+    return _leased(block, partial(idle.append, block), shape, dtype)
 
 
 def _from_map(size: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
-    pages, advice, keep, suppress = (
-        _map(size),
-        mmap.MADV_FREE,
-        _idle_map.append,
-        contextlib.suppress,
-    )
+    if (pages := _recycled(_idle_map, size)) is None:
+        _idle_map.clear()
+        pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        with contextlib.suppress(AttributeError, OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    advice, keep, suppress = mmap.MADV_FREE, _idle_map.append, contextlib.suppress
 
     def give_back() -> None:
         with suppress(OSError):
@@ -91,9 +90,8 @@ def allocate(operation: str, shape: Sequence[int], dtype: np.dtype[Any]) -> Arra
     # Also for tensors: NumPy asks for huge pages, which are much quicker to fault in.
     size = math.prod(shape) * dtype.itemsize
     try:
-        if _LEAST_BYTES <= size <= _MOST_HELD_BYTES:
-            block = _block(size + _CACHE_LINE)
-            return _leased(block, partial(_idle.append, block), shape, dtype)
+        if LEAST_BYTES <= size <= _MOST_HELD_BYTES:
+            return _from_heap(size + _CACHE_LINE, shape, dtype)
         if _MOST_HELD_BYTES < size <= _MOST_BYTES:
             return _from_map(size, shape, dtype)
         return np.empty(shape, dtype)

@@ -107,8 +107,10 @@ void check_layout(const Argument& argument, const Layout& layout) {
     argument.refuse(error.what());
   }
   for (int axis = 0; axis < layout.shape.size(); ++axis) {
-    const Index most = kMaxSpan / std::max<Index>(layout.shape[axis], 1);
-    if (layout.strides[axis] > most || layout.strides[axis] < -most) {
+    const Index extent = std::max<Index>(layout.shape[axis], 1);
+    Index span = 0;  // Dividing instead would take a tenth of a small call.
+    if (__builtin_mul_overflow(layout.strides[axis], extent, &span) || span > kMaxSpan ||
+        span < -kMaxSpan) {
       argument.refuse("has strides ", layout.strides, " that reach beyond any memory");
     }
   }

@@ -41,11 +41,11 @@ std::int64_t element_count(const Dims& shape) {
   bool empty = false;
   for (const std::int64_t extent : shape) {
     if (extent < 0) throw ValueError(message("shape ", shape, " has a negative extent"));
-    if (extent > kMaxElements / count) {
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(extent, 1), &count) ||
+        count > kMaxElements) {
       throw ValueError(message("shape ", shape, " has more than 2^48 elements"));
     }
     empty = empty || extent == 0;
-    count *= std::max<std::int64_t>(extent, 1);
   }
   return empty ? 0 : count;
 }

@@ -248,3 +248,19 @@ def test_explain(normal):
     assert faltung.explain(x, w, max_workspace=1e6).workspace_bytes <= 1e6
     with pytest.raises(ValueError, match="bias must have shape"):
         faltung.explain(x, w, normal(7))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("side", [9, 600])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"padding": "same", "border": "wrap"}, {"stride": (2, 1), "padding": 3, "dilation": 2}],
+)
+def test_plain_arrays_give_the_same_by_the_short_way_as_by_the_long(rng, dtype, side, options):
+    """Naming `threads` leads past the native shortcut."""
+    x = rng.standard_normal((2, 2, side, side)).astype(dtype)[:, :, ::-1]
+    w, bias = rng.standard_normal((3, 2, 4, 3)).astype(dtype), np.arange(3, dtype=dtype)
+    for arguments in (x, w, bias), (x[0], w), (x[0, 0], w[0, 0]), (x.transpose(0, 1, 3, 2), w):
+        short, long = (faltung.conv2d(*arguments, **options, threads=count) for count in (None, 1))
+        np.testing.assert_array_equal(short, long, strict=True)
+        assert short.strides == long.strides

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .. import _conv, _core, _cuda
 from . import _passes
-from ._geometry import Geometry, Pass
+from ._geometry import Geometry, Pass, recycled
 
 
 def _find_openmp() -> int:
@@ -65,7 +65,7 @@ def ours(
 ) -> Tensor:
     """Fill and return `out`."""
     if out.element_size() < 4:
-        wide = torch.empty_like(out, dtype=torch.float32)
+        wide = recycled(torch.empty_like(out, dtype=torch.float32))
         bias = None if bias is None else bias.float()
         return out.copy_(
             ours(which, first.float(), second.float(), bias, wide, geometry, correlate)

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from .. import _outputs
 
 Two: TypeAlias = tuple[int, int]
 
@@ -45,3 +48,11 @@ def empty_result(shape: Sequence[int], first: Tensor, second: Tensor) -> Tensor:
     interleaved = is_channels_last(first) or is_channels_last(second)
     layout = torch.channels_last if interleaved else torch.contiguous_format
     return torch.empty(shape, dtype=first.dtype, device=first.device, memory_format=layout)
+
+
+def recycled(empty: Tensor) -> Tensor:
+    """The like of a new, dense tensor, in memory whose pages need not all be faulted in."""
+    if not empty.is_cpu or empty.nbytes < _outputs.LEAST_BYTES:
+        return empty
+    memory = torch.from_numpy(_outputs.allocate("conv2d", [empty.nbytes], np.dtype(np.uint8)))
+    return empty.set_(memory.untyped_storage(), 0, empty.shape, empty.stride())

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from . import _choice, _engines
-from ._geometry import Geometry, Pass, empty_result, is_channels_last
+from ._geometry import Geometry, Pass, empty_result, is_channels_last, recycled
 
 # `kernels` is "faltung", or says how to choose between those and PyTorch's: "model" or "clock".
 _OPTIONS = "int[2] stride, int[4] padding, int[2] dilation, int groups, str kernels"
@@ -25,14 +25,14 @@ def _register(name: str, which: Pass, operands: str) -> Any:
     def run(first: Tensor, second: Tensor, third: Any, *options: Any) -> Tensor:
         geometry, kernels = Geometry.of(*options[:4]), options[4]
         out = _result(which, first, second, third, geometry)
-        engine: Any = _engines.ours
+        bias = third if which == "output" else None
         if kernels != "faltung":
             input = {"output": first, "input": out, "weight": second}[which]
             weight = out if which == "weight" else second
             case = _choice.case_of(input.shape, weight.shape, geometry, is_channels_last(out), out)
             if not _choice.prefers_ours(which, case, kernels == "clock"):
-                engine = _engines.pytorchs
-        return engine(which, first, second, third if which == "output" else None, out, geometry)
+                return _engines.pytorchs(which, first, second, bias, out, geometry)
+        return _engines.ours(which, first, second, bias, recycled(out), geometry)
 
     qualified = f"faltung::{name}"
     tags = [torch.Tag.pt2_compliant_tag, torch.Tag.needs_fixed_stride_order]

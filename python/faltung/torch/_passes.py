@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from torch import Tensor
 
-from ._geometry import Geometry, Two
+from ._geometry import Geometry, Two, recycled
 
 # Takes an input, a weight, a bias, the output to fill, and the geometry.
 Correlate: TypeAlias = Callable[[Tensor, Tensor, Tensor | None, Tensor, Geometry], None]
@@ -100,7 +100,7 @@ def weight_gradient(
         correlate(image, gradient.transpose(0, 1), None, out.transpose(0, 1), swapped)
         return
     # Depthwise, each item of the batch is a further set of groups, which spares a copy of it.
-    parts = out.new_empty(len(input), *out.shape)
+    parts = recycled(out.new_empty(len(input), *out.shape))
     correlate(
         image.reshape(1, -1, *image.shape[3:]),
         gradient.reshape(-1, 1, *gradient.shape[2:]),
