@@ -3,7 +3,8 @@
     build/bin/faltung_planner_bench 1000 400 times.tsv
     build/venv/bin/python bench/fit.py times.tsv
 
-Paste the table that this prints into src/cpu/algorithms/cost.cpp.
+Paste the table that this prints into src/cpu/algorithms/cost.cpp. One table serves every
+processor, so by default the prices move only part of the way towards those of this one.
 """
 
 import argparse
@@ -83,8 +84,10 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("files", nargs="+", type=Path)
-    times = read(parser.parse_args().files)
-    prices = fit(times)
+    parser.add_argument("--share", type=float, default=1 / 3, help="of the way to the best fit")
+    arguments = parser.parse_args()
+    times = read(arguments.files)
+    prices = times.prices * (fit(times) / times.prices) ** arguments.share
     for unit, price in zip(times.units, prices, strict=True):
         print(f'    {{"{unit}", {float(f"{price:.3g}"):g}}},')
     for name, each in ("before", times.prices), ("after", prices):

@@ -50,7 +50,7 @@ def agree(ours, theirs, *arguments, slack=0, single=False, **options):
         epsilon = max(np.finfo(got.dtype).eps, np.finfo("f4" if single else "f8").eps)
         scale = max(1, np.abs(expected[np.isfinite(expected)]).max(initial=0))
         np.testing.assert_allclose(got, expected, rtol=0, atol=50 * epsilon * float(scale))
-    elif slack:
+    elif slack and got.dtype.kind != "b":
         gap = got - expected  # It wraps around as the results do.
         assert np.isin(gap, np.array([-slack, 0, slack]).astype(gap.dtype)).all()
     else:

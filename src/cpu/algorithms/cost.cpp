@@ -11,21 +11,21 @@ namespace {
 
 // Printed by bench/fit.py.
 constexpr Price kPrices[] = {
-    {"row_sum", 0.604},        {"row_load", 0.519},
-    {"panel_sum", 0.627},      {"sweep_sum", 0.428},
-    {"sweep_load", 0.43},      {"product_sum", 0.464},
-    {"sum_end", 3.08},         {"fft", 1.55},
-    {"fft_uncached", 0.367},   {"short_fft", 1.34},
-    {"pointwise", 4.08},       {"square", 14},
-    {"crowded_row", 1},        {"winograd_transform", 2.5},
-    {"vector_copy", 3.69},     {"transposing_copy", 3.81},
-    {"scalar_copy", 1.98},     {"copy_row", 1.22},
-    {"l2_line", 0.739},        {"l3_line", 0.925},
-    {"memory_line", 2.74},     {"strided_line", 6.45},
-    {"array_line", 2.17},      {"array_memory_line", 11},
-    {"array_jump", 6.01},      {"prefetched_line", 3},
-    {"prefetched_jump", 7.65}, {"call", 156},
-    {"stage", 12000},          {"tail", 0.41},
+    {"row_sum", 0.663},        {"row_load", 0.593},
+    {"panel_sum", 0.686},      {"sweep_sum", 0.489},
+    {"sweep_load", 0.418},     {"product_sum", 0.618},
+    {"sum_end", 3.32},         {"fft", 1.73},
+    {"fft_uncached", 0.366},   {"short_fft", 1.34},
+    {"pointwise", 4.12},       {"square", 19.4},
+    {"crowded_row", 0.905},    {"winograd_transform", 2.99},
+    {"vector_copy", 3.69},     {"transposing_copy", 3.66},
+    {"scalar_copy", 1.88},     {"copy_row", 1.12},
+    {"l2_line", 0.651},        {"l3_line", 0.898},
+    {"memory_line", 2.43},     {"strided_line", 6.24},
+    {"array_line", 1.35},      {"array_memory_line", 9.71},
+    {"array_jump", 5.6},       {"prefetched_line", 2.12},
+    {"prefetched_jump", 8.77}, {"call", 155},
+    {"stage", 12700},          {"tail", 0.379},
 };
 static_assert(std::size(kPrices) == static_cast<std::size_t>(Unit::count));
 
