@@ -263,9 +263,11 @@ PanelShape shape_of(const Machine& machine, const Panels& panels, Index height, 
   const Index taps = problem.in_channels * problem.rows.kernel * problem.cols.kernel;
   const Index pass_taps =
       std::min<Index>(256, machine.cache.l1 / 2 / (panels.width() * machine.scalar_bytes));
-  // Planes that are whole pages apart crowd into a few cache sets.
+  // Planes crowd into a few cache sets, badly if they are whole pages apart. That costs less than
+  // staging only if they are read once.
   const bool crowded = problem.input_packing != Packing::channels_last &&
-                       problem.rows.input * problem.cols.input * machine.scalar_bytes % 4096 == 0;
+                       (panels.count() > 1 ||
+                        problem.rows.input * problem.cols.input * machine.scalar_bytes % 4096 == 0);
   const bool in_place = taps == problem.in_channels && !crowded && problem.cols.stride == 1 &&
                         problem.dtype == problem.compute_type();
   return {blocks,
