@@ -1,5 +1,5 @@
 # The project's habits. `make help` lists them.
-.PHONY: help build build-tests test-packages run test test-cpp test-python test-slow dist lint lint-tools lint-quick tidy format bench sanitize fuzz test-fuzz package clean
+.PHONY: help build build-tests test-packages run test test-cpp test-python test-slow test-aarch64 dist lint lint-tools lint-quick tidy format bench sanitize fuzz test-fuzz package clean
 .NOTPARALLEL:
 
 PYTHON ?= python3
@@ -15,7 +15,7 @@ export CCACHE_DIR ?= $(CURDIR)/build/ccache
 CACHED = $(if $(shell command -v ccache),CMAKE_CXX_COMPILER_LAUNCHER=ccache)
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the library and build/bin/faltung
 	@scripts/install-packages build images
@@ -45,6 +45,12 @@ test-python: build-tests package ## Run the tests of the Python package and of t
 
 test-slow: build-tests package $(VENV)/slow.stamp ## Run the tests that take minutes, or download
 	$(BIN)/python -m pytest -m slow
+
+test-aarch64: ## Cross-compile for aarch64, and run the C++ tests under qemu-user
+	@scripts/install-packages build aarch64
+	cmake --preset aarch64
+	cmake --build build/aarch64 --target faltung_tests faltung_allocation_test
+	ctest --test-dir build/aarch64 --output-on-failure -j 2 -R 'library|allocation'
 
 test-fuzz: build-tests ## Run each fuzzer briefly, from a fixed seed
 	@scripts/install-packages fuzz

@@ -79,19 +79,20 @@ std::optional<Conv2dOptions> options_from(const nb::tuple& given) {
   return plain ? std::optional(options) : std::nullopt;
 }
 
-nb::object allocate(nb::handle empty, nb::handle recycle, const Layout& layout) {
+nb::object allocate(nb::handle empty, nb::handle recycle, const Layout& layout, nb::handle dtype) {
   const auto shape = nb::steal(PyTuple_New(layout.shape.size()));
   if (!shape.is_valid()) throw nb::python_error();
   for (int axis = 0; axis < layout.shape.size(); ++axis)
     PyTuple_SET_ITEM(shape.ptr(), axis, nb::int_(layout.shape[axis]).release().ptr());
   const bool small = element_count(layout.shape) * size_of(layout.dtype) < kMostBytes;
-  return (small ? empty : recycle)(shape, layout.dtype == DType::float32 ? "f" : "d");
+  return (small ? empty : recycle)(shape, dtype);
 }
 
-// `input` is exactly a numpy.ndarray. `empty` is numpy.empty, and `recycle` is called as that is.
-// None means "take the long way".
+// `input` is exactly a numpy.ndarray, of `dtype`. `empty` is numpy.empty, and `recycle` is called
+// as that is. None means "take the long way".
 nb::object conv2d_shortcut(nb::handle input, nb::handle weight, nb::handle bias,
-                           const nb::tuple& settings, nb::handle empty, nb::handle recycle) {
+                           const nb::tuple& settings, nb::handle dtype, nb::handle empty,
+                           nb::handle recycle) {
   if (!weight.type().is(input.type()) || !(bias.is_none() || bias.type().is(input.type())))
     return nb::none();
   const std::optional<Conv2dOptions> options = options_from(settings);
@@ -104,7 +105,7 @@ nb::object conv2d_shortcut(nb::handle input, nb::handle weight, nb::handle bias,
     return nb::none();
   const Layout layout = conv2d_output(*image.view, *kernel.view, *options);
   if (layout.strides != contiguous_strides(layout.shape)) return nb::none();
-  nb::object result = allocate(empty, recycle, layout);
+  nb::object result = allocate(empty, recycle, layout, dtype);
   const Floats out(result);
   if (!out.view) return nb::none();
   const Unlocked unlocked;
@@ -116,7 +117,7 @@ nb::object conv2d_shortcut(nb::handle input, nb::handle weight, nb::handle bias,
 
 void bind_shortcut(nb::module_& module) {
   module.def("conv2d_shortcut", conv2d_shortcut, nb::arg(), nb::arg().none(), nb::arg().none(),
-             nb::arg(), nb::arg(), nb::arg());
+             nb::arg(), nb::arg(), nb::arg(), nb::arg());
 }
 
 }  // namespace faltung

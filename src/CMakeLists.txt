@@ -79,15 +79,22 @@ target_include_directories(
 target_compile_features(faltung PUBLIC cxx_std_20)
 target_compile_definitions(faltung PRIVATE FALTUNG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(faltung PRIVATE Threads::Threads)
-# The kernels unroll what they need unrolled. More only makes the build slower.
+# The kernels unroll what they need unrolled. More only makes the build slower. They also fuse what
+# they need fused: a compiler may contract a loop and its tail differently, and bits would then
+# depend on where tasks are cut.
 target_compile_options(faltung PRIVATE $<$<COMPILE_LANGUAGE:CXX>:$<$<CONFIG:Release>:-O2>
-                                       -fno-semantic-interposition>)
+                                       -fno-semantic-interposition -ffp-contract=off>)
 faltung_warnings(faltung)
 
 if(FALTUNG_CPU)
   target_sources(faltung PRIVATE ${cpu_sources})
   set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_DEFINITIONS
                                                         "${FALTUNG_HIGHWAY_DEFINITIONS}")
+  # Highway builds NEON with the attribute "+crypto", which GCC leaves off the constructors that it
+  # generates. No code here uses those instructions.
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND NOT CMAKE_CXX_FLAGS MATCHES "-m(arch|cpu)=")
+    target_compile_options(faltung PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-march=armv8-a+crypto>)
+  endif()
   # Its loops are left to the compiler to vectorise.
   set_source_files_properties(cpu/kernels/levels.cpp PROPERTIES COMPILE_OPTIONS
                                                                 "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")

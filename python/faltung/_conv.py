@@ -118,8 +118,8 @@ def produce(
     return _arrays.like(input, result)
 
 
-def _large_result(shape: tuple[int, ...], code: str) -> Array:
-    return _outputs.allocate("conv2d", shape, np.dtype(code))
+def _large_result(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    return _outputs.allocate("conv2d", shape, dtype)
 
 
 def on_cpu(
@@ -185,7 +185,9 @@ def conv2d(
     """
     if type(input) is np.ndarray and out is threads is max_workspace is None and tune is False:
         plain = stride, padding, dilation, groups, border, algorithm, precision
-        result = _core.conv2d_shortcut(input, weight, bias, plain, np.empty, _large_result)
+        result = _core.conv2d_shortcut(
+            input, weight, bias, plain, input.dtype, np.empty, _large_result
+        )
         if result is not None:
             return result
     options = _core.Conv2dOptions(

@@ -113,7 +113,13 @@ def conv2d(
     options: Conv2dOptions,
 ) -> None: ...
 def conv2d_shortcut(
-    input: NDArray[Any], weight: Any, bias: Any, settings: tuple[Any, ...], empty: Any, recycle: Any
+    input: NDArray[Any],
+    weight: Any,
+    bias: Any,
+    settings: tuple[Any, ...],
+    dtype: Any,
+    empty: Any,
+    recycle: Any,
 ) -> NDArray[Any] | None: ...
 def conv2d_on_openmp(
     input: NDArray[Any],

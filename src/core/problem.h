@@ -21,7 +21,10 @@ struct Axis {
 
   constexpr Index padded() const { return pad_before + input + pad_after; }
   constexpr Index window() const { return (kernel - 1) * dilation + 1; }
-  constexpr Index output() const { return (padded() - window()) / stride + 1; }
+  // Divisions add up in a small call.
+  constexpr Index output() const {
+    return (stride > 1 ? (padded() - window()) / stride : padded() - window()) + 1;
+  }
   constexpr Index position(Index out, Index tap) const {
     return out * stride + tap * dilation - pad_before;
   }

@@ -29,10 +29,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 else()
   set(instruction_sets scalar sse4 avx2 avx512)
 endif()
+set(left_out "")
+set(seconds 900)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  # qemu-user ignores RLIMIT_AS, and aborts if the child of a threaded process starts a thread.
+  set(left_out --gtest_filter=-Memory.AfterAFailedAllocation*:Calls.InAChildForked*)
+  set(seconds 3600)
+endif()
 foreach(isa IN LISTS instruction_sets)
-  add_test(NAME library.${isa} COMMAND faltung_tests --gtest_brief=1)
+  add_test(NAME library.${isa} COMMAND faltung_tests --gtest_brief=1 ${left_out})
   set_tests_properties(library.${isa} PROPERTIES ENVIRONMENT FALTUNG_SIMD=${isa} SKIP_RETURN_CODE 77
-                                                 TIMEOUT 900)
+                                                 TIMEOUT ${seconds})
 endforeach()
 
 # It replaces operator new, which sanitizers want for themselves.
