@@ -12,7 +12,7 @@ CPP_FILES = $(shell find include src cli python tests bench examples -name '*.h'
 
 # The tests and the Python package each build the library. With ccache the second time is free.
 export CCACHE_DIR ?= $(CURDIR)/build/ccache
-CACHED = $(if $(shell command -v ccache),CMAKE_CXX_COMPILER_LAUNCHER=ccache)
+CACHED = $(if $(shell command -v ccache),$(foreach language,CXX CUDA,CMAKE_$(language)_COMPILER_LAUNCHER=ccache))
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -112,11 +112,10 @@ sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan
 	  ctest --test-dir build/$$preset --output-on-failure -j 2; \
 	done
 
-# One card is enough here, and quicker to build: the others compile its PTX.
 package: $(VENV)/test.stamp ## Install the Python package into build/venv
 	@scripts/install-packages build python
 	CXX="$${CXX:-c++}" $(BIN)/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=build/wheel \
-	  -Ccmake.define.FALTUNG_CUDA_CARDS=sm_80 $(CACHED:%=-Ccmake.define.%) .
+	  $(CACHED:%=-Ccmake.define.%) .
 
 dist: $(VENV)/dist.stamp ## Make an sdist, and from it a wheel that needs no system library, in DIST=dist
 	@scripts/install-packages build python

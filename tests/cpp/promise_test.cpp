@@ -68,6 +68,25 @@ TEST_P(Promise, HoldsWithHighPrecision) { check<float>(2000, 25, Precision::high
 
 INSTANTIATE_TEST_SUITE_P(Conv2d, Promise, kEachAlgorithm, algorithm_name);
 
+// Few blocks of outputs are cut further for more threads, and then other loops compute them.
+TEST(Promise, NaNsOfBothSignsGiveTheSameBitsForAnyThreads) {
+  Random random(1);
+  for (const Index out_channels : {1, 24}) {
+    Array<float> input = Array<float>::normal({1, 3, 60, 200}, random);
+    const Array<float> weight = Array<float>::normal({out_channels, 3, 11, 15}, random);
+    for (int spot = 0; spot < 200; ++spot) {
+      input[{0, random.between(0, 2), random.between(0, 59), random.between(0, 199)}] =
+          std::copysign(std::numeric_limits<float>::quiet_NaN(), spot % 2 == 0 ? 1.0F : -1.0F);
+    }
+    const auto with = [&](int threads) {
+      return convolved(input, weight, {.algorithm = Algorithm::direct, .threads = threads})
+          .values();
+    };
+    const std::vector<float> alone = with(1);
+    for (const int threads : {2, 3, 7}) EXPECT_TRUE(same_bits(alone, with(threads))) << threads;
+  }
+}
+
 TEST(Promise, IsBrokenWithoutTheGuard) {
   for (const auto& [algorithm, least] :
        {std::pair{Algorithm::fft, 40}, std::pair{Algorithm::winograd, 30}}) {

@@ -221,7 +221,7 @@ class PanelDirect final : public Executable {
     Upcoming outputs = upcoming_window(output_of<Stored>(problem_, operands, tile.image), window);
     outputs.during(ceil_div(shape_.taps, shape_.pass_taps) * shape_.pixels());
     for_each_part(shape_.taps, shape_.pass_taps, [&](Range taps) {
-      const bool add_bias = taps.end() == shape_.taps && operands.bias != nullptr;
+      const bool last = taps.end() == shape_.taps;
       kernels_.sum({.input = staged.values,
                     .pixels = scratch.pixels,
                     .taps = staged.taps + taps.first,
@@ -231,7 +231,8 @@ class PanelDirect final : public Executable {
                     .tap_count = taps.count,
                     .vectors = shape_.panels.vectors_of(panel),
                     .accumulate = taps.first > 0,
-                    .bias = add_bias ? scratch.bias : nullptr,
+                    .bias = last && operands.bias != nullptr ? scratch.bias : nullptr,
+                    .plain_nans = last,
                     .upcoming = {&inputs, &outputs}});
     });
     store_window(store_, {scratch.sums, {1, tile.cols.count * width, width}}, window,

@@ -245,6 +245,7 @@ class Stencil final : public Watchable {
       for (const Columns& columns : pass.sweeps) {
         if (&columns == &program_.passes.back().sweeps.back()) {
           args.bias = gather_bias(worker.operands, first, out, scratch);
+          args.plain_nans = !shape_.separable;
           if (target.data != nullptr) {
             args.to = target;
             args.to_gap = image.stride.col * tile.cols.step - depth;

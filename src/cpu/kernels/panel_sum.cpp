@@ -74,6 +74,12 @@ void sum_pixels(const PanelArgs<T>& args, Index first, Index groups, std::uintpt
         sums[i / Vectors][i % Vectors] += hn::LoadU(d, bias + i % Vectors * kLanes<T>);
       }
     }
+    if (args.plain_nans) {
+      FALTUNG_UNROLL
+      for (int i = 0; i < Pixels * Vectors; ++i) {
+        sums[i / Vectors][i % Vectors] = with_plain_nans(d, sums[i / Vectors][i % Vectors]);
+      }
+    }
     FALTUNG_UNROLL
     for (int i = 0; i < Pixels * Vectors; ++i) {
       hn::Store(sums[i / Vectors][i % Vectors], d, to + i * kLanes<T>);

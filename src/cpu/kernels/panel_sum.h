@@ -21,8 +21,9 @@ struct PanelArgs {
   Index tap_count;
   Index vectors;
   bool accumulate;
-  const T* bias;       // [vector], added last; or null.
-  Lookahead upcoming;  // Told of each pixel.
+  const T* bias;            // [vector], added last; or null.
+  bool plain_nans = false;  // Whether every NaN is stored as the same one.
+  Lookahead upcoming;       // Told of each pixel.
 };
 
 template <class T>

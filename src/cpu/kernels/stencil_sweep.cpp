@@ -64,6 +64,10 @@ HWY_INLINE void sweep_vector(const SweepArgs<T>& args, Index row, Index x, Index
     FALTUNG_UNROLL
     for (int y = 0; y < Count; ++y) sums[y] += bias;
   }
+  if (args.plain_nans) {
+    FALTUNG_UNROLL
+    for (int y = 0; y < Count; ++y) sums[y] = with_plain_nans(d, sums[y]);
+  }
   T* to = args.to.data + row * args.to.pitch + x + skipped;
   FALTUNG_UNROLL
   for (int y = 0; y < Count; ++y) {

@@ -42,6 +42,7 @@ struct SweepArgs {
   Index pattern_pitch = 1;  // Scalars from one pattern to the next.
   Rows<const T> from = {};  // May be null,
   const T* bias = nullptr;  // and so may this.
+  bool plain_nans = false;  // Whether every NaN is stored as the same one.
   Rows<T> to;
   Index to_gap = 0;  // Scalars that `to` skips after each period, which is then whole vectors.
   Index rows;

@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "core/arithmetic.h"
@@ -58,6 +59,14 @@ HWY_INLINE void store_as(hn::Vec<D> value, D d, Target* to) {
     hn::StoreU(hn::DemoteTo(narrow, value), narrow, to);
 #endif
   }
+}
+
+// The sum of two NaNs is whichever the compiler put first, which differs between a kernel's loops.
+// So a kernel whose blocks depend on the number of threads ends with this.
+template <class D>
+HWY_INLINE hn::Vec<D> with_plain_nans(D d, hn::Vec<D> value) {
+  return hn::IfThenElse(hn::IsNaN(value),
+                        hn::Set(d, std::numeric_limits<hn::TFromD<D>>::quiet_NaN()), value);
 }
 
 // Hides where a value came from. Compilers otherwise turn a few strided pointers into many

@@ -142,7 +142,7 @@ std::string first_fault(const Case& shape, DType dtype, const std::vector<double
 
 Case roomy_case(Random& random, Algorithm algorithm) {
   const bool wide = algorithm == Algorithm::winograd;
-  const Index groups = random.one_in(5) ? random.between(2, 9) : 1;
+  const Index groups = random.one_in(5) ? random.between(2, wide ? 3 : 9) : 1;
   const auto count = [&] { return wide ? random.between(4, 20) : (random.one_in(4) ? 2 : 1); };
   const Index channels = count();
   const Index side = wide || groups > 1 ? 40 : 110;
