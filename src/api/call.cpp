@@ -3,14 +3,6 @@
 #include "runtime/team.h"
 
 namespace faltung {
-namespace {
-
-constexpr Argument kInput{kConv2d, "input"};
-constexpr Argument kWeight{kConv2d, "weight"};
-constexpr Argument kBias{kConv2d, "bias"};
-constexpr Argument kOutput{kConv2d, "out"};
-
-}  // namespace
 
 Call::Call(const Layout& input, const Layout& weight, const Layout* output,
            const Conv2dOptions& options)

@@ -9,8 +9,6 @@
 
 namespace faltung {
 
-inline constexpr std::string_view kConv2d = "conv2d";
-
 struct Arrays {
   const ConstView& input;
   const ConstView& weight;

@@ -10,9 +10,6 @@ constexpr Index kMaxOption = Index{1} << 24;
 constexpr Index kMaxAxis = Index{1} << 36;
 constexpr Index kMaxWeights = Index{1} << 33;
 
-constexpr Argument kInput{"conv2d", "input"};
-constexpr Argument kWeight{"conv2d", "weight"};
-
 Index extent(const Layout& layout, int from_end) {
   const int axis = layout.shape.size() - from_end;
   return axis < 0 ? 1 : layout.shape[axis];

@@ -1,11 +1,18 @@
 // From a caller's shapes and options to a checked Problem.
 #pragma once
 
+#include "api/arrays.h"
 #include "core/problem.h"
 #include "core/tensor.h"
 #include "faltung/view.h"
 
 namespace faltung {
+
+inline constexpr std::string_view kConv2d = "conv2d";
+inline constexpr Argument kInput{kConv2d, "input"};
+inline constexpr Argument kWeight{kConv2d, "weight"};
+inline constexpr Argument kBias{kConv2d, "bias"};
+inline constexpr Argument kOutput{kConv2d, "out"};
 
 // Throws ValueError or TypeError. The output is taken to be packed as output_layout() has it.
 Problem describe(const Layout& input, const Layout& weight, const Conv2dOptions& options);

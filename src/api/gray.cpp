@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view kOperation = "rgb_to_gray";
 constexpr Argument kImage{kOperation, "image"};
-constexpr Argument kOutput{kOperation, "out"};
+constexpr Argument kGray{kOperation, "out"};
 
 int checked_channel_axis(const Layout& image, const GrayOptions& options) {
   check_layout(kImage, image);
@@ -102,13 +102,13 @@ void rgb_to_gray(const ConstView& image, const View& gray, const GrayOptions& op
   const StandardFloatMode mode;
   const int axis = checked_channel_axis(image, options);
   check_view(kImage, image, image.dtype, image.shape);
-  check_output(kOutput, gray, image.dtype, without(image.shape, axis));
+  check_output(kGray, gray, image.dtype, without(image.shape, axis));
   const int threads = resolve_threads(kOperation, options.threads);
   if (element_count(gray.shape) == 0) return;
   on_behalf_of(kOperation, [&] {
     const Site site(image.device, resources.stream);
     site.check(kImage, image);
-    site.check(kOutput, gray);
+    site.check(kGray, gray);
     site.fill_output(gray, may_overlap(gray, image), [&](const View& target) {
       const GrayProblem problem = describe(image, axis, target, options);
       if (site.is_cuda()) return cuda::convert_to_gray(problem, resources.stream);

@@ -15,6 +15,7 @@
 #include "runtime/message.h"
 #include "runtime/per_process.h"
 #include "runtime/shared_file.h"
+#include "runtime/trimmed.h"
 
 namespace faltung {
 namespace {
@@ -41,12 +42,6 @@ void warn_once(const std::string& path, std::string_view trouble) {
   const std::string text = message("the tuning file ", path, path.empty() ? "" : " ", trouble);
   if (const WarningHandler handler = warning_handler.load()) return handler(text);
   std::fprintf(stderr, "faltung: warning: %s\n", text.c_str());
-}
-
-std::string_view trimmed(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\r");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t\r") + 1 - first);
 }
 
 // Takes the text up to the next separator off the front of `rest`.

@@ -12,17 +12,12 @@
 #include "runtime/message.h"
 #include "runtime/per_process.h"
 #include "runtime/team.h"
+#include "runtime/trimmed.h"
 
 namespace faltung {
 namespace {
 
 constinit std::atomic<int> chosen_threads{0};
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);

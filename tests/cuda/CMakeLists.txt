@@ -13,12 +13,15 @@ faltung_warnings(cuda_emulator)
 
 set(kernel_sources ${FALTUNG_EMULATED_SOURCES})
 list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
-set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
+set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(faltung_emulated STATIC ${FALTUNG_EMULATED_SOURCES})
 target_include_directories(faltung_emulated PUBLIC "${PROJECT_SOURCE_DIR}/include"
                                                    "${PROJECT_SOURCE_DIR}/src" ../cpp)
 target_compile_definitions(faltung_emulated PRIVATE FALTUNG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(faltung_emulated PUBLIC cuda_emulator Threads::Threads)
+# The library has compiled and linted each host source alone. Together they take a third as long.
+set_target_properties(faltung_emulated PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+target_compile_options(faltung_emulated PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 faltung_warnings(faltung_emulated)
 
 add_executable(faltung_emulated_test device_test.cpp ../cpp/support/cases.cpp ../cpp/support/hostile.cpp)

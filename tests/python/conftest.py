@@ -1,9 +1,19 @@
+import os
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _same_environment():
+    """A Dask cluster leaves OMP_NUM_THREADS=1 behind, which later commands would obey."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture

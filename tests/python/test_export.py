@@ -48,6 +48,7 @@ def test_export_then_check(tmp_path, problem):
         ("grayscale_v2", "extension.to_gray(0, 0, 0) is None"),
     ],
 )
+@pytest.mark.slow
 def test_pytorch_builds_and_loads_it(tmp_path, problem, call):
     (tmp_path / "s.py").write_text(submission(problem, "A100"))
     toolkit = Path(shutil.which("nvcc")).resolve().parents[1]

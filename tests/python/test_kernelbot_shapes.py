@@ -8,7 +8,11 @@ import faltung
 
 # (size, kernel, channels, batch)
 TESTS = [(32, 4, 16, 1), (32, 4, 16, 2), (64, 4, 32, 1), (64, 8, 32, 2), (128, 8, 64, 1)]
-BENCHMARKS = [(128, 8, 64, 4), (128, 16, 64, 4), (256, 16, 128, 2)]
+BENCHMARKS = [
+    (128, 8, 64, 4),
+    (128, 16, 64, 4),
+    pytest.param(256, 16, 128, 2, marks=pytest.mark.slow),
+]
 
 
 @pytest.mark.parametrize(("size", "kernel", "channels", "batch"), TESTS + BENCHMARKS)
