@@ -17,7 +17,8 @@ bool writes_to_folder(const FileArguments& arguments) {
   if (arguments.inputs.size() == 1) return false;
   if (output.empty() || is_stream(output) || fs::exists(output, ignored) ||
       format_by_extension(output)) {
-    throw UsageError("with several inputs, -o must name a folder, not \"" + output + "\"");
+    throw UsageError("with several inputs, such as \"" + arguments.inputs[0] + "\" and \"" +
+                     arguments.inputs[1] + "\", -o must name a folder, not \"" + output + "\"");
   }
   return true;
 }

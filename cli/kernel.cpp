@@ -98,6 +98,10 @@ Kernel load_kernel(const std::string& argument) {
   try {
     if (std::optional<Kernel> shape = parse_kernel_shape(argument)) return std::move(*shape);
     if (!looks_like_file_name(argument)) return parse_kernel_text(argument);
+    if (argument.find_first_of("./") == std::string::npos) {
+      throw ValueError("\"" + printable(argument) +
+                       "\" is no file, table or shape; the shapes are " + kShapes);
+    }
   } catch (const ValueError& error) {
     throw UsageError(std::string("--kernel: ") + error.what());
   }

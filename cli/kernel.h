@@ -33,6 +33,9 @@ struct Kernel {
 // itself is at fault.
 Kernel load_kernel(const std::string& argument);
 
+inline constexpr const char* kShapes =
+    "gaussian:SIGMA, box:SIZE, disk:RADIUS and motion:LENGTH,ANGLE";
+
 // Such as "gaussian:2.5". Nothing unless the text starts with a word and a colon, or is a shape's
 // bare name. Throws ValueError.
 std::optional<Kernel> parse_kernel_shape(std::string_view text);

@@ -119,8 +119,7 @@ std::optional<Kernel> parse_kernel_shape(std::string_view text) {
     return motion(numbers[0], numbers[1]);
   }
   if (colon == text.size()) return std::nullopt;
-  throw ValueError("there is no shape \"" + printable(name) +
-                   "\", only gaussian:SIGMA, box:SIZE, disk:RADIUS and motion:LENGTH,ANGLE");
+  throw ValueError("there is no shape \"" + printable(name) + "\", only " + kShapes);
 }
 
 }  // namespace faltung::cli

@@ -22,7 +22,10 @@ void add_parsed(CLI::App& command, const std::string& flag, const std::string& f
     try {
       value = parse(text);
     } catch (const ValueError& error) {
-      throw CLI::ValidationError(flag, error.what());
+      const std::string reason = error.what();
+      const std::string caller = "conv2d: ";
+      throw CLI::ValidationError(flag,
+                                 reason.substr(reason.starts_with(caller) ? caller.size() : 0));
     }
   };
   command.add_option_function<std::string>(flag, assign, help)->type_name(form);
@@ -166,10 +169,25 @@ void add_info(CLI::App& app) {
   });
 }
 
+// A mistyped word is the likely cause of whatever else CLI11 misses, so it is named first.
+std::string usage_message(const CLI::App* app, const CLI::Error& error) {
+  const std::vector<std::string> unknown = app->remaining(true);
+  const auto chosen = app->get_subcommands();
+  const std::string name = chosen.empty() ? "" : chosen.front()->get_name() + " ";
+  std::string reason = error.what();
+  if (!unknown.empty()) reason = '"' + printable(unknown.front()) + "\" was not expected";
+  if (!unknown.empty() && chosen.empty()) {
+    reason += "; begin with one of";
+    for (const CLI::App* command : app->get_subcommands({})) reason += " " + command->get_name();
+  }
+  return "faltung: " + reason + "\nSee faltung " + name + "--help.\n";
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Fast 2D convolution for large kernels, and RGB-to-gray conversion", "faltung");
   app.set_version_flag("--version", version());
   app.require_subcommand(0, 1);
+  app.failure_message(usage_message);
   ConvArguments conv;
   GrayArguments gray;
   FilterArguments filter;

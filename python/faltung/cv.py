@@ -11,6 +11,7 @@ from . import _outputs
 from ._arrays import Array
 from ._conv import Border
 from ._dropin import sums
+from ._dropin.originals import borrowed
 from ._dropin.planes import Window, sliding
 
 BORDER_CONSTANT, BORDER_REPLICATE, BORDER_REFLECT, BORDER_WRAP, BORDER_REFLECT_101 = range(5)
@@ -146,3 +147,7 @@ def filter2D(
     else:
         _store_saturating(values, dst, not integers)
     return dst
+
+
+def __getattr__(name: str) -> Any:
+    return borrowed(__name__, "cv2", name)

@@ -16,7 +16,7 @@ from . import _outputs
 from ._arrays import Array
 from ._conv import Border
 from ._dropin import sums
-from ._dropin.originals import call_scipy, is_ordinary
+from ._dropin.originals import borrowed, call_scipy, is_ordinary
 from ._dropin.planes import Pads, Window, sliding
 
 __all__ = ["convolve", "correlate"]
@@ -195,3 +195,7 @@ def convolve(
 ) -> Any:
     """As ``scipy.ndimage.convolve``. A NaN under a zero weight is skipped, as it is there."""
     return _filter("convolve", input, weights, output, mode, cval, origin, axes)
+
+
+def __getattr__(name: str) -> Any:
+    return borrowed(__name__, "scipy.ndimage", name)

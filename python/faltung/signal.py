@@ -15,7 +15,7 @@ from . import _outputs
 from ._arrays import Array
 from ._conv import Algorithm, Border
 from ._dropin import sums
-from ._dropin.originals import call_scipy, is_ordinary
+from ._dropin.originals import borrowed, call_scipy, is_ordinary
 from ._dropin.planes import Window, sliding
 
 __all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
@@ -249,3 +249,7 @@ def correlate2d(
 ) -> Any:
     """As ``scipy.signal.correlate2d``."""
     return _on_planes("correlate2d", in1, in2, mode, boundary, fillvalue)
+
+
+def __getattr__(name: str) -> Any:
+    return borrowed(__name__, "scipy.signal", name)

@@ -62,7 +62,11 @@ void check_arrays(const Layout& input, const Layout& weight) {
   }
   if (weight.shape.size() != (rank == 2 ? 2 : 4)) {
     kWeight.refuse("must have shape ", rank == 2 ? "(kh, kw)" : "(K, C/groups, kh, kw)",
-                   " for input ", input.shape, ", not ", weight.shape);
+                   " for input ", input.shape, ", not ", weight.shape,
+                   rank == 3 && weight.shape.size() == 2
+                       ? "; the input is read as (C, H, W), and a colour image's channels can each "
+                         "be filtered by Python's faltung.cv.filter2D"
+                       : "");
   }
   check_weight_size(weight);
   if (extent(input, 1) == 0 || extent(input, 2) == 0) kInput.refuse(input.shape, " has no pixels");

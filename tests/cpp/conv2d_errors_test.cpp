@@ -55,6 +55,8 @@ TEST_F(Errors, Ranks) {
   EXPECT_EQ(
       refusal(),
       "conv2d: weight must have shape (K, C/groups, kh, kw) for input (1, 4, 8, 8), not (3, 3)");
+  input = ConstView(input.data, Layout(DType::float32, {8, 8, 3}));
+  EXPECT_NE(refusal().find("the input is read as (C, H, W)"), std::string::npos);
   input = ConstView(input.data, Layout(DType::float32, {8}));
   EXPECT_EQ(refusal(), "conv2d: input must have shape (N, C, H, W), (C, H, W) or (H, W), not (8,)");
 }

@@ -120,6 +120,7 @@ def test_typed_text(text, taps, check):
         (str(np.ones((2, 2, 2))), 2, "more than rows and columns"),
         ("[[1, 2], [3, 4]", 2, "a bracket is not closed"),
         ("gauss:2", 2, 'there is no shape "gauss"'),
+        ("sharpen", 2, '"sharpen" is no file, table or shape; the shapes are gaussian:SIGMA'),
         ("gaussian:1,5", 2, "such as gaussian:1.5"),
         ("box:0", 2, "whole numbers of at least 1"),
         ("disk:1e9", 2, "too large"),

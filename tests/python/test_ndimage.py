@@ -1,6 +1,8 @@
 """faltung.ndimage against scipy.ndimage."""
 
+import importlib
 import inspect
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from agreement import INTEGERS, agree, arrays, is_single, shapes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from faltung import ndimage
+from faltung import cv, ndimage, signal
 
 NAMES = st.sampled_from(ndimage.__all__)
 MODES = ["reflect", "constant", "nearest", "mirror", "wrap"]
@@ -106,3 +108,14 @@ def test_output_arrays(normal):
     for output in np.empty((3, 3)), np.broadcast_to(0.0, image.shape):
         agree(*both("convolve"), image, weights, output)
     agree(*both("convolve"), image[:0], weights)
+
+
+def test_other_names_are_the_originals(monkeypatch):
+    assert ndimage.gaussian_filter is scipy.ndimage.gaussian_filter
+    assert signal.medfilt is importlib.import_module("scipy.signal").medfilt
+    assert cv.imread is importlib.import_module("cv2").imread
+    assert not hasattr(ndimage, "nonsense")
+    assert not hasattr(ndimage, "__path__")
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    with pytest.raises(AttributeError, match="cv2 cannot be imported"):
+        _ = cv.imread

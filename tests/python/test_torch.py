@@ -244,6 +244,7 @@ def test_convert_keeps_parameters_hooks_and_subclasses(passes):
     assert convert(model) is model
     assert all(a is b for a, b in zip(parameters, model.parameters(), strict=True))
     assert (type(model[1]), type(model[-1])) == (Conv2d, Standardised)
+    assert str(model[1]).startswith("faltung.Conv2d(16, 16, kernel_size=(31, 31)")
     torch.testing.assert_close(model(x), before)
     assert (len(calls), passes) == (2, ["output"] * 3)
     with pytest.raises(TypeError, match=r"convert: model must be a torch\.nn\.Module, not dict"):

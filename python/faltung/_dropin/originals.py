@@ -1,4 +1,4 @@
-"""Hands SciPy the calls that faltung cannot serve."""
+"""Hands the original libraries what faltung does not serve."""
 
 import importlib
 from typing import Any
@@ -17,6 +17,17 @@ def is_ordinary(*arrays: Array) -> bool:
         array.size > 0 and array.ndim > 0 and np.can_cast(array.dtype, np.complex128)
         for array in arrays
     )
+
+
+def borrowed(ours: str, original: str, name: str) -> Any:
+    """The original's other names, so that a stand-in can replace the whole module."""
+    missing = f"module {ours!r} has no attribute {name!r}"
+    if name.startswith("_"):
+        raise AttributeError(missing)
+    try:
+        return getattr(importlib.import_module(original), name)
+    except ImportError:
+        raise AttributeError(f"{missing}, and {original} cannot be imported") from None
 
 
 def call_scipy(module: str, name: str, *arguments: Any, **options: Any) -> Any:

@@ -32,6 +32,10 @@ class Conv2d(nn.Conv2d):  # type: ignore[misc]
         super().__init__(*arguments, **options)
         self.tune = _options.switch("Conv2d: tune", tune)
 
+    def _get_name(self) -> str:
+        """What printing a model shows."""
+        return "faltung.Conv2d" if type(self) is Conv2d else type(self).__name__
+
     def forward(self, input: Tensor) -> Tensor:
         if torch.jit.is_scripting():  # A script must run without Python.
             return self._conv_forward(input, self.weight, self.bias)
