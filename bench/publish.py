@@ -20,13 +20,13 @@ COMPUTE_BOUND = (
 )
 COMMANDS = {
     "workloads": "bench/run.py --brief kernelbot large image small",
-    "awkward": "bench/run.py --brief awkward",
-    "avx2": "bench/run.py --brief --avx2 kernelbot large image",
+    "awkward": "bench/run.py --brief --rounds 4 awkward",
+    "avx2": "bench/run.py --brief --rounds 3 --avx2 kernelbot large image",
     "sizes": "bench/studies.py sizes",
     "threads": f"bench/studies.py threads {COMPUTE_BOUND}",
     "stages": "build/bin/faltung_stages_bench bench/workloads.tsv",
     "call": "bench/studies.py call",
-    "gray": "bench/run.py --brief gray",
+    "gray": "bench/run.py --brief --rounds 4 gray",
     "dropins": "bench/dropins.py",
     "training": "bench/training.py",
     "command": "bench/command.py",

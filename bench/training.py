@@ -15,6 +15,7 @@ import torch
 
 import faltung.torch
 import workloads
+from run import milliseconds
 from workloads import Conv
 
 MEMORY = 12 << 30
@@ -87,7 +88,7 @@ def time_step(work: Conv, device: str, dtype: Any, seconds: float) -> None:
     best = min(LAYOUTS, key=times.__getitem__)
     print(
         f"| {work.name} | {str(dtype).removeprefix('torch.')} | {times['step']:.3g} ms "
-        f"| {times['step'] / times['forward']:.2f} | {best}, {times[best]:,.3g} ms "
+        f"| {times['step'] / times['forward']:.2f} | {best}, {milliseconds(times[best] / 1e3)} ms "
         f"| {times[best] / times['step']:.1f} |",
         flush=True,
     )
@@ -139,7 +140,7 @@ def main() -> None:
         for dtype in arguments.dtypes:
             time_step(depthwise[name], arguments.device, getattr(torch, dtype), arguments.seconds)
     if "resnet18" in arguments.names:
-        time_resnet(arguments.device, 2 * arguments.seconds)
+        time_resnet(arguments.device, 5 * arguments.seconds)
 
 
 if __name__ == "__main__":
