@@ -72,7 +72,7 @@ def taps_of(kernel: str) -> NDArray[np.float64]:
 def command_lines(kernel: str, folder: Path, threads: int) -> dict[str, list[str]]:
     taps = taps_of(kernel)
     np.save(folder / "taps.npy", taps)
-    np.savetxt(folder / "taps.mat", taps, header=f"{len(taps)} {len(taps)}", comments="")
+    np.savetxt(folder / "taps.mat", taps, header=f"{len(taps)} {len(taps)} 1 0", comments="")
     shape, size = kernel.split(":")
     theirs = (
         "conv in.tif out.tif taps.mat"
@@ -141,7 +141,7 @@ def main() -> None:
     parser.add_argument("--images", nargs="+", choices=IMAGES, default=list(IMAGES))
     parser.add_argument("--kernels", nargs="+", default=KERNELS, metavar="disk:R|gaussian:SIGMA")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--limit", type=float, default=15, help="seconds for one run")
     parser.add_argument("--folder", help="for the files, which take up to 6 GB")
     options = parser.parse_args()

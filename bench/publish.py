@@ -30,7 +30,7 @@ COMMANDS = {
     "dropins": "bench/dropins.py",
     "training": "bench/training.py",
     "command": "bench/command.py",
-    "planner": "build/bin/faltung_planner_bench",
+    "planner": "build/bin/faltung_planner_bench 0 50",
     "guard": f"bench/studies.py guard {SAMPLE}",
     "hostile": "bench/studies.py hostile",
     "scaling": "bench/studies.py scaling",
