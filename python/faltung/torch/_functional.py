@@ -1,6 +1,6 @@
 """`conv2d`, and the test of which calls are the operator's."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
@@ -11,6 +11,10 @@ from ._geometry import Geometry, Pass, Two, is_channels_last
 
 _TYPES = torch.float32, torch.float64, torch.bfloat16, torch.float16
 _TYPICAL_IMAGE = 8, 56  # Its batch and its side.
+_MOST_REMEMBERED = 4096
+
+# Calls that had nothing to gain. Deciding anew would slow a small network by a tenth.
+_left_to_pytorch: set[Hashable] = set()
 
 
 def _is_plain(tensor: Any, input: Tensor) -> bool:
@@ -111,8 +115,26 @@ def _flat(geometry: Geometry) -> tuple[Two, tuple[int, ...], Two, int]:
     return stride, rows + columns, dilation, groups
 
 
+def _signature(input: Any, weight: Any, options: Sequence[Any], kernels: str) -> Hashable:
+    """What a layer's choice depends on, or None. A false match costs only speed."""
+    if kernels == "faltung" or torch.compiler.is_compiling() or type(input) is not Tensor:
+        return None
+    try:
+        image = input.shape, input.stride(), input.dtype, input.device
+        gradients = torch.is_grad_enabled() and (input.requires_grad, weight.requires_grad)
+        state = gradients, _autocast(input), torch.get_num_threads()
+        signature = image, weight.shape, options, kernels, state
+        hash(signature)
+    except (AttributeError, RuntimeError, TypeError):
+        return None
+    return signature
+
+
 def by_operator(input: Any, weight: Any, bias: Any, options: Sequence[Any], kernels: str) -> Any:
     """None for a call that is PyTorch's to compute, or to refuse."""
+    signature = _signature(input, weight, options, kernels)
+    if signature is not None and signature in _left_to_pytorch:
+        return None
     tensors = (input, weight) if bias is None else (input, weight, bias)
     if not all(_is_plain(tensor, input) for tensor in tensors) or _is_transformed():
         return None
@@ -125,6 +147,10 @@ def by_operator(input: Any, weight: Any, bias: Any, options: Sequence[Any], kern
     if geometry is None or (bias is not None and bias.shape != weight.shape[:1]):
         return None
     if kernels != "faltung" and not _may_gain(image, weight, geometry, kernels):
+        if signature is not None:
+            if len(_left_to_pytorch) >= _MOST_REMEMBERED:
+                _left_to_pytorch.clear()
+            _left_to_pytorch.add(signature)
         return None
     dtype = _autocast(input)
     if any(_autocast(tensor) != dtype for tensor in tensors):
