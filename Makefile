@@ -15,7 +15,7 @@ export CCACHE_DIR ?= $(CURDIR)/build/ccache
 CACHED = $(if $(shell command -v ccache),$(foreach language,CXX CUDA,CMAKE_$(language)_COMPILER_LAUNCHER=ccache))
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the library and build/bin/faltung
 	@scripts/install-packages build images
