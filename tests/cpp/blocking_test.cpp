@@ -64,6 +64,7 @@ TYPED_TEST(Blocking, ChannelFft) {
     shape.block_vectors = random.between(1, 3);
     shape.block_channels = shape.lanes * random.between(1, 3);
     shape.uncached_inputs = random.one_in(2);
+    shape.uncached_outputs = random.one_in(2);
     shape.uncached_filters = random.one_in(2);
     shape.repacked = random.one_in(2);
     shape.line_points = random.between(1, 200);

@@ -113,7 +113,7 @@ class ChannelFft final : public Watchable {
     const Index height = shape_.grid.inputs_of(tile, {}).rows.count;
     const Lines<T> lines = real_lines(scratch);
     const Lines<T> plane{scratch.plane, complex_, shape_.plane_pitch() * complex_};
-    for_each_part(height, shape_.lines_at_once(shape_.us()), [&](Range part) {
+    for_each_part(height, shape_.rows_at_once(), [&](Range part) {
       load_input_rows(image, tile, channels, part, scratch);
       if (round.watch != nullptr)
         scan_.add_extremes(lines.data, 1, 0, part.count * shape_.us(), seen);
@@ -156,7 +156,7 @@ class ChannelFft final : public Watchable {
                            shape_.input_pitch() * complex_,
                            block.count * round.tiles.count * complex_};
     const Lines<T> plane{scratch.plane, shape_.plane_pitch() * complex_, complex_};
-    for_each_part(shape_.us(), shape_.lines_at_once(shape_.vs()), [&](Range part) {
+    for_each_part(shape_.us(), shape_.columns_at_once(), [&](Range part) {
       const Lines<T> columns = plane.at(part.first);
       column_fft_.forward(columns.read_only(), columns, columns, part.count, live);
       const auto scatter = shape_.uncached_inputs ? spectrum_.scatter_uncached : spectrum_.scatter;
@@ -204,7 +204,7 @@ class ChannelFft final : public Watchable {
               .during(rows.count * shape_.us() * (shape_.row_fft.passes - shape_.row_fft.skipped));
     }
     const Index band_length = row_fft_.band_length();
-    for_each_part(rows.count, shape_.lines_at_once(shape_.us()), [&](Range part) {
+    for_each_part(rows.count, shape_.rows_at_once(), [&](Range part) {
       load_rows(filters, {outputs, rows.slice(part), cols}, halves(scratch), part.count, live);
       clear_lanes_from(outputs.count, scratch, part.count, live);
       for (Index band = 0; band < row_fft_.bands(); ++band) {
@@ -288,10 +288,19 @@ class ChannelFft final : public Watchable {
     const Lines<T> columns{outputs_of(round, vectors.first, 0).at(0, u).data,
                            shape_.us() * shape_.output_pitch() * complex_, complex_};
     const Index count = vectors.count * round.tiles.count;
-    for_each_part(count, shape_.lines_at_once(shape_.vs()), [&](Range part) {
-      column_fft_.inverse(sums.at(part.first), work_lines(scratch, part.count),
-                          columns.at(part.first), part.count, shape_.grid.rows.tile_outputs());
+    const Index height = shape_.grid.rows.tile_outputs();
+    for_each_part(count, shape_.columns_at_once(), [&](Range part) {
+      if (!shape_.uncached_outputs) {
+        return column_fft_.inverse(sums.at(part.first), work_lines(scratch, part.count),
+                                   columns.at(part.first), part.count, height);
+      }
+      const Lines<T> own{scratch.lines, shape_.vs() * complex_, complex_};
+      column_fft_.inverse(sums.at(part.first), own, own, part.count, height);
+      for (Index line = 0; line < part.count; ++line)
+        spectrum_.scatter_uncached(own.at(line).data, columns.at(part.first + line).data, complex_,
+                                   height);
     });
+    if (shape_.uncached_outputs) spectrum_.fence();
   }
 
   // ---- Stage 4
@@ -318,10 +327,17 @@ class ChannelFft final : public Watchable {
     const Planes<Stored> image = round.operands.output.template as<Stored>().item(tile.image);
     const Lines<T> spectra = outputs_of(round, vector, index);
     const Lines<T> lines = real_lines(scratch);
-    for_each_part(tile.rows.count, shape_.lines_at_once(shape_.us()), [&](Range part) {
+    for_each_part(tile.rows.count, shape_.rows_at_once(), [&](Range part) {
       Upcoming upcoming = upcoming_window(output_of<Stored>(problem_, round.operands, tile.image),
                                           {channels, tile.rows.slice(part), tile.cols})
                               .during(row_pass_points(part.count));
+      // No hardware foresees these short runs, one for each u.
+      if (part.end() < tile.rows.count) {
+        Upcoming(spectra.at(part.end()).data, part.count * shape_.vector_bytes,
+                 {shape_.us(), shape_.output_pitch() * shape_.vector_bytes}, {})
+            .during(1)
+            .advance(1);
+      }
       row_fft_.inverse(spectra.at(part.first).read_only(), lines, lines, part.count, shape_.us(),
                        &upcoming);
       spectrum_.scale_and_shift(lines.data, 2 * part.count * shape_.us(), scale, bias.data(),

@@ -36,13 +36,14 @@ struct ChannelFftShape {
   Index channels;      // Input channels of a group, times tap phases.
   Index out_vectors;   // Of a group.
   Index tiles;         // Of the whole batch.
-  Index line_points;   // FFTs take as many lines at once as make this many points.
+  Index line_points;   // FFTs take as many columns at once as make this many points.
 
   Index slab_tiles = 1;
   Index block_vectors = 1;   // Output vectors that share each read of the input spectra.
   Index block_channels = 1;  // Channels summed in registers; a multiple of `lanes`.
   // Whether these bypass the caches, which they would overflow.
   bool uncached_inputs = false;
+  bool uncached_outputs = false;
   bool uncached_filters = false;
   // Whether inputs go through planar rows, because they could not be transposed where they are.
   bool repacked = false;
@@ -52,7 +53,9 @@ struct ChannelFftShape {
   Index band_length() const { return vs() / column_fft.bands; }
   Index channel_vectors() const { return ceil_div(channels, lanes); }
   Index blocks() const { return ceil_div(out_vectors, block_vectors); }
-  Index lines_at_once(Index length) const { return std::max<Index>(1, line_points / length); }
+  Index columns_at_once() const { return std::max<Index>(1, line_points / vs()); }
+  // Rows come from afar or go there, and longer runs are worth more than the first-level cache.
+  Index rows_at_once() const { return std::clamp<Index>(4 * line_points / us(), 1, vs()); }
 
   // One block has too few values of u to share among many workers.
   Index blocks_at_once(int workers) const {
@@ -117,7 +120,8 @@ struct ChannelFftBuffers {
   }
 
   Worker carve_worker(Carver& carver) const {
-    const Index line_points = std::max({shape_.line_points, shape_.us(), shape_.vs()});
+    const Index line_points =
+        std::max(shape_.rows_at_once() * shape_.us(), shape_.columns_at_once() * shape_.vs());
     return {take(carver, line_points), take(carver, line_points),
             take(carver, shape_.us() * shape_.plane_pitch()),
             take(carver, shape_.band_length() * shape_.filter_pitch()),

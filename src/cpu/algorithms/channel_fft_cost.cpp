@@ -59,8 +59,6 @@ class Model : public Machine {
       if (vectors > shape.out_vectors) break;
       shape.block_vectors = vectors;
       shape.slab_tiles = 1;
-      shape.uncached_filters =
-          shape.us() * shape.filter_row_pitch() * shape.vector_bytes > cache.l3 / 4;
       set_block_channels(shape);
       const Index most = most_tiles(shape, std::max<Index>(1, kMaxSlabBytes / tile_bytes));
       const Index cached = cache.l3 / 3 / tile_bytes;
@@ -71,7 +69,7 @@ class Model : public Machine {
         shape.slab_tiles = even_part(shape.tiles, std::clamp<Index>(tiles, 1, most));
         if (std::exchange(previous, shape.slab_tiles) == shape.slab_tiles) continue;
         set_block_channels(shape);
-        shape.uncached_inputs = shape.slab_tiles * tile_bytes > cache.l3;
+        set_uncached(shape);
         best.consider(shape, work(shape), workspace_bytes(shape, 1));
       }
     }
@@ -216,6 +214,17 @@ class Model : public Machine {
     if (miss_rate(column_working_set(shape), cache.l2) > 0) {
       shape.block_channels = round_up(std::min<Index>(shape.channels, 16), lanes);
     }
+  }
+
+  // The arrays pass through the last cache too, and other cores have their share of it.
+  void set_uncached(ChannelFftShape& shape) const {
+    const auto bytes = [&](Index pitch) { return shape.us() * pitch * shape.vector_bytes; };
+    const Index filters = bytes(shape.filter_row_pitch());
+    const Index outputs = bytes(shape.sum_pitch() * shape.output_pitch());
+    const bool overflow = bytes(shape.input_pitch()) + filters + outputs > cache.l3 / 3;
+    shape.uncached_inputs = overflow;
+    shape.uncached_filters = overflow && filters > cache.l2;
+    shape.uncached_outputs = overflow && outputs > cache.l2;
   }
 
   // The largest slab, up to `most`, that fits the workspace; 1 if none does.
