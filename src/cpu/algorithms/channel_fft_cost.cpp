@@ -135,7 +135,7 @@ class Model : public Machine {
     work.add(Unit::vector_copy, 2 * points);
     work.add_traffic(2 * bytes, bytes);
     work.add_traffic(bytes, spectra);
-    work.add(Unit::call, 6 + 10 * points / real(shape.line_points) + real(shape.us()) / 8);
+    work.add(Unit::call, 6 + 5 * points / real(shape.line_points) + real(shape.us()) / 8);
     return work;
   }
 
@@ -204,7 +204,7 @@ class Model : public Machine {
     work.add(Unit::fft, points * shape.row_fft.cycles);
     work.add(Unit::vector_copy, 2 * points);
     work.add_traffic(points * real(shape.vector_bytes), spectra);
-    work.add(Unit::call, 4 + 6 * points / real(shape.line_points));
+    work.add(Unit::call, 4 + 6 * real(ceil_div(grid.rows.tile_outputs(), shape.rows_at_once())));
     return work;
   }
 

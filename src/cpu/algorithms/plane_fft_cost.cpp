@@ -213,7 +213,18 @@ class Model : public Machine {
     work.add(copied, -0.75);
     work.add(Unit::crowded_row, real(each.size.rows * ceil_div(each.size.cols, shape.pack())) *
                                     real(shape.column_fft.radices[0]) / 4);
+    const double edges = partial_strips(shape, output) / real(shape.grid.cols.tiles());
+    work.add(Unit::vector_copy, edges * real(each.size.rows) * (output ? 1 : 2));
+    work.add(Unit::call, edges * (output ? 2 : 4));
     return work;
+  }
+
+  // In a row of tiles. Those that hang over the array's edge are copied after all.
+  double partial_strips(const PlaneFftShape& shape, bool output) const {
+    const Axis& cols = problem.cols;
+    const auto partial = [&](Index end) { return end % shape.pack() == 0 ? 0 : 1; };
+    return output ? partial(cols.output())
+                  : partial(cols.pad_before) + partial(cols.pad_before + cols.input);
   }
 
   Work moved(const PlaneFftShape& shape, Transfer each) const {
