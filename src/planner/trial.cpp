@@ -18,6 +18,9 @@ namespace {
 
 constexpr int kLeastRounds = 2;
 constexpr int kMostRounds = 25;
+// A short run mostly measures what the plan before it left in the caches, so a turn has several.
+constexpr int kMostRuns = 3;
+constexpr double kLongTurn = 3e-3;  // Seconds.
 constexpr int kCheckedOutputs = 48;
 constexpr double kWrong = std::numeric_limits<double>::infinity();
 
@@ -190,9 +193,12 @@ std::vector<double> time_with(const Problem& problem, std::span<const Ranking::E
     for (std::size_t i = 0; i < plans.size(); ++i) {
       // The first round also faulted the memory in, so it rules nobody out.
       if (best[i] == kWrong || (round >= kLeastRounds && best[i] > 3 * fastest)) continue;
-      const double time = trial.time(*plans[i].executable, workers[i], workspace);
-      best[i] = std::min(best[i], time);
-      spent += time;
+      const double end = spent + kLongTurn;
+      for (int run = 0; run < kMostRuns && spent < end; ++run) {
+        const double time = trial.time(*plans[i].executable, workers[i], workspace);
+        best[i] = std::min(best[i], time);
+        spent += time;
+      }
     }
   }
   return best;
