@@ -11,21 +11,21 @@ namespace {
 
 // Printed by bench/fit.py.
 constexpr Price kPrices[] = {
-    {"row_sum", 0.663},        {"row_load", 0.593},
-    {"panel_sum", 0.686},      {"sweep_sum", 0.489},
-    {"sweep_load", 0.418},     {"product_sum", 0.618},
-    {"sum_end", 3.32},         {"fft", 1.73},
-    {"fft_uncached", 0.366},   {"short_fft", 1.34},
-    {"pointwise", 4.12},       {"square", 19.4},
-    {"crowded_row", 0.905},    {"winograd_transform", 2.99},
-    {"vector_copy", 3.69},     {"transposing_copy", 3.66},
-    {"scalar_copy", 1.88},     {"copy_row", 1.12},
-    {"l2_line", 0.651},        {"l3_line", 0.898},
-    {"memory_line", 2.43},     {"strided_line", 6.24},
-    {"array_line", 1.35},      {"array_memory_line", 9.71},
-    {"array_jump", 5.6},       {"prefetched_line", 2.12},
-    {"prefetched_jump", 8.77}, {"call", 155},
-    {"stage", 12700},          {"tail", 0.379},
+    {"row_sum", 0.687},        {"row_load", 0.713},
+    {"panel_sum", 0.677},      {"sweep_sum", 0.459},
+    {"sweep_load", 0.541},     {"product_sum", 0.684},
+    {"sum_end", 3.31},         {"fft", 1.8},
+    {"fft_uncached", 0.375},   {"short_fft", 1.35},
+    {"pointwise", 3.59},       {"square", 24.1},
+    {"crowded_row", 0.822},    {"winograd_transform", 3.62},
+    {"vector_copy", 3.82},     {"transposing_copy", 3.8},
+    {"scalar_copy", 1.62},     {"copy_row", 0.885},
+    {"l2_line", 0.481},        {"l3_line", 1.03},
+    {"memory_line", 2.41},     {"strided_line", 6.42},
+    {"array_line", 1.12},      {"array_memory_line", 9.58},
+    {"array_jump", 5.83},      {"prefetched_line", 1.53},
+    {"prefetched_jump", 9.54}, {"call", 138},
+    {"stage", 14400},          {"tail", 0.325},
 };
 static_assert(std::size(kPrices) == static_cast<std::size_t>(Unit::count));
 
