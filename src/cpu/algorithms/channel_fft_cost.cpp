@@ -223,7 +223,8 @@ class Model : public Machine {
     const Index outputs = bytes(shape.sum_pitch() * shape.output_pitch());
     const bool overflow = bytes(shape.input_pitch()) + filters + outputs > cache.l3 / 3;
     shape.uncached_inputs = overflow;
-    shape.uncached_filters = overflow && filters > cache.l2;
+    // These are written in short runs over lines that other cores have just read.
+    shape.uncached_filters = filters > 2 * cache.l2;
     shape.uncached_outputs = overflow && outputs > cache.l2;
   }
 

@@ -130,10 +130,11 @@ class Direct final : public Executable {
   }
 
   void run(const Operands& operands, const Context& context) const override {
-    context.team.for_each(shape_.tasks(problem_), [&](Index task, int worker) {
-      Carver carver(context.workspace + workspace_bytes(worker));
-      compute_block(operands, block_of(task), Scratch<T>(shape_, carver), context.team);
-    });
+    context.team.for_each_with_next(
+        shape_.tasks(problem_), [&](Index task, Index next, int worker) {
+          Carver carver(context.workspace + workspace_bytes(worker));
+          compute_block(operands, block_of(task), next, Scratch<T>(shape_, carver), context.team);
+        });
   }
 
  private:
@@ -166,19 +167,43 @@ class Direct final : public Executable {
     return {task / problem_.groups, group, channels, rows, cols};
   }
 
-  void compute_block(const Operands& operands, const Block& block, const Scratch<T>& scratch,
-                     const Team& team) const {
-    const Index spots = list_spots(block, scratch);
-    load_bias<Stored>(operands, block.channels, scratch.bias);
+  Pass pass_of(Index index) const {
     const Index col_passes = shape_.cols.passes();
     const Index row_passes = shape_.rows.passes();
+    return {part_of(problem_.in_channels, shape_.pass_channels, index / col_passes / row_passes),
+            part_of(problem_.rows.kernel, shape_.rows.taps, index / col_passes % row_passes),
+            part_of(problem_.cols.kernel, shape_.cols.taps, index % col_passes)};
+  }
+
+  // With all phases of the rows, unless there is only one.
+  Upcoming upcoming_inputs(const Operands& operands, const Block& block, const Pass& pass) const {
+    Samples rows = shape_.rows.inputs(block.rows, pass.rows, 0);
+    if (shape_.rows.phases(pass.rows.count) > 1) rows = {rows.first, 1, rows.count * rows.step};
+    return upcoming_window(input_of<Stored>(problem_, operands, block.image, block.group),
+                           {pass.channels, rows, shape_.cols.inputs(block.cols, pass.cols, 0)});
+  }
+
+  // `next` is the task that follows, or -1.
+  void compute_block(const Operands& operands, const Block& block, Index next,
+                     const Scratch<T>& scratch, const Team& team) const {
+    const Index spots = list_spots(block, scratch);
+    load_bias<Stored>(operands, block.channels, scratch.bias);
     const Index passes = shape_.passes();
+    const Window window{block.channels,
+                        {block.rows.first, 1, block.rows.count},
+                        {block.cols.first, 1, block.cols.count}};
+    Upcoming outputs = upcoming_window(output_of<Stored>(problem_, operands, block.image), window);
+    outputs.during(passes * spots * block.channels.count);
     const bool long_sum = passes > kPassesPerSum;
     for (Index index = 0; index < passes; ++index) {
-      const Pass pass{
-          part_of(problem_.in_channels, shape_.pass_channels, index / col_passes / row_passes),
-          part_of(problem_.rows.kernel, shape_.rows.taps, index / col_passes % row_passes),
-          part_of(problem_.cols.kernel, shape_.cols.taps, index % col_passes)};
+      const Pass pass = pass_of(index);
+      Upcoming inputs;
+      if (index + 1 < passes) {
+        inputs = upcoming_inputs(operands, block, pass_of(index + 1));
+      } else if (next >= 0) {
+        inputs = upcoming_inputs(operands, block_of(next), pass_of(0));
+      }
+      inputs.during(spots * block.channels.count);
       team.checkpoint();
       stage_inputs(operands, block, pass, scratch);
       gather_weights(operands, block, pass, scratch);
@@ -194,7 +219,8 @@ class Direct final : public Executable {
                     .channels = block.channels.count,
                     .sum_pitch = shape_.sum_pitch(),
                     .accumulate = index % kPassesPerSum > 0,
-                    .bias = add_bias ? scratch.bias : nullptr});
+                    .bias = add_bias ? scratch.bias : nullptr,
+                    .upcoming = {&inputs, &outputs}});
       if (long_sum && ((index + 1) % kPassesPerSum == 0 || index + 1 == passes)) {
         add_to_totals(block.channels.count, spots, index < kPassesPerSum, index + 1 == passes,
                       scratch);
@@ -202,11 +228,7 @@ class Direct final : public Executable {
     }
     const Planes<const T> sums{scratch.sums,
                                {shape_.sum_pitch(), round_up(block.cols.count, shape_.lanes), 1}};
-    store_window(store_, sums,
-                 {block.channels,
-                  {block.rows.first, 1, block.rows.count},
-                  {block.cols.first, 1, block.cols.count}},
-                 operands.output.as<Stored>().item(block.image));
+    store_window(store_, sums, window, operands.output.as<Stored>().item(block.image));
   }
 
   // The last time, the sums become the results.

@@ -65,6 +65,7 @@ template <class T, int Channels, int Spots>
 void sum_spots(const DirectArgs<T>& given, Index channel, Index spot) {
   const DirectArgs<T> args = given;  // Vector stores may alias anything that has an address.
   for (; spot + Spots <= args.spot_count; spot += Spots) {
+    args.upcoming.advance(Index{Channels} * Spots);
     sum_block<T, Channels, Spots>(args, channel, spot);
   }
   if constexpr (Spots > 1) {

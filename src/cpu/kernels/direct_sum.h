@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/arithmetic.h"
+#include "cpu/kernels/upcoming.h"
 
 namespace faltung::cpu {
 
@@ -22,7 +23,8 @@ struct DirectArgs {
   Index channels;
   Index sum_pitch;  // Scalars from one channel to the next.
   bool accumulate;
-  const T* bias;  // [channel], added last; or null.
+  const T* bias;       // [channel], added last; or null.
+  Lookahead upcoming;  // Told of each sum.
 };
 
 template <class T>
