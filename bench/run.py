@@ -125,7 +125,7 @@ def table_row(work: Conv | Gray, results: dict[str, Result], bandwidth: float) -
     ratio = peers[best].seconds / ours.seconds
     return {
         "Workload": work.name,
-        "Kernel": f"{work.kernel_h}\u00d7{work.kernel_w}" if isinstance(work, Conv) else "",
+        "Kernel": f"{work.kernel_h}\u00d7{work.kernel_w}" if isinstance(work, Conv) else "1\u00d71",
         "faltung": str(ours),
         "Fastest peer": f"{best}, {peers[best]}",
         "Ratio": "-" if ours.failure or peers[best].failure else f"{ratio:#.3g}".rstrip("."),
