@@ -21,6 +21,10 @@ namespace {
 
 constexpr std::size_t kOffered = 3;
 
+// Longer sums in registers would lose accuracy. Shorter ones keep their weights in the first-level
+// cache, but spend more than that saves on their ends.
+constexpr Index kPassTaps = 256;
+
 // The passes' sums are added in the type that they are formed in, which bounds their number.
 constexpr Index kMostTaps = 1 << 14;
 constexpr Index kMostStaged = Index{1} << 26;
@@ -262,8 +266,6 @@ PanelShape shape_of(const Machine& machine, const Panels& panels, Index height, 
                             ? Strides{1, staged.cols * pixel, pixel}
                             : Strides{spread(staged.rows * staged.cols), staged.cols, 1};
   const Index taps = problem.in_channels * problem.rows.kernel * problem.cols.kernel;
-  const Index pass_taps =
-      std::min<Index>(256, machine.cache.l1 / 2 / (panels.width() * machine.scalar_bytes));
   // Planes crowd into a few cache sets, badly if they are whole pages apart. That costs less than
   // staging only if they are read once.
   const bool crowded = problem.input_packing != Packing::channels_last &&
@@ -275,7 +277,7 @@ PanelShape shape_of(const Machine& machine, const Panels& panels, Index height, 
           panels,
           machine.scalar_bytes,
           taps,
-          even_part(taps, pass_taps),
+          even_part(taps, kPassTaps),
           panels.count(),
           staged,
           stage,
