@@ -48,6 +48,8 @@ set(cpu_sources
     cpu/algorithms/plane_fft_cost.cpp
     cpu/algorithms/stencil.cpp
     cpu/algorithms/stencil_cost.cpp
+    cpu/algorithms/vertical_fft.cpp
+    cpu/algorithms/vertical_fft_cost.cpp
     cpu/algorithms/watch.cpp
     cpu/algorithms/winograd.cpp
     cpu/kernels/copy.cpp
@@ -58,6 +60,9 @@ set(cpu_sources
     cpu/kernels/levels.cpp
     cpu/kernels/panel_sum.cpp
     cpu/kernels/probe.cpp
+    cpu/kernels/row_copy.cpp
+    cpu/kernels/row_pass.cpp
+    cpu/kernels/row_taps.cpp
     cpu/kernels/scan.cpp
     cpu/kernels/spectrum.cpp
     cpu/kernels/square_pass.cpp

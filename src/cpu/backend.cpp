@@ -13,6 +13,7 @@ std::span<const Method> methods() {
       {Algorithm::direct, offer_stencil},
       {Algorithm::fft, guarded<offer_channel_fft>},
       {Algorithm::fft, guarded<offer_plane_fft>},
+      {Algorithm::fft, guarded<offer_vertical_fft>},
       {Algorithm::winograd, guarded<offer_winograd>},
       {Algorithm::separable, guarded<offer_separable>},
   };

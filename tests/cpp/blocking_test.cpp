@@ -6,6 +6,7 @@
 #include "cpu/algorithms/channel_fft.h"
 #include "cpu/algorithms/plane_fft.h"
 #include "cpu/algorithms/stencil.h"
+#include "cpu/algorithms/vertical_fft.h"
 #include "cpu/backend.h"
 #include "planner/ranking.h"
 #include "support/plans.h"
@@ -86,6 +87,15 @@ TYPED_TEST(Blocking, PlaneFft) {
     if (random.one_in(2) && shape.filters() * shape.grid.tiles() < 200) shape.share_points = 1;
     shape.line_points = random.between(1, 200);
     return cpu::make_plane_fft(problem, shape);
+  });
+}
+
+TYPED_TEST(Blocking, VerticalFft) {
+  this->check(6500, Algorithm::fft, [](const Problem& problem, Random& random) {
+    const Index rows = random_length(problem.rows, 2, random);
+    cpu::VerticalFftShape shape = cpu::vertical_fft_shape(problem, rows, random.between(1, 150));
+    shape.uncached_outputs = random.one_in(2);
+    return cpu::make_vertical_fft(problem, shape);
   });
 }
 

@@ -87,6 +87,27 @@ TEST(Promise, NaNsOfBothSignsGiveTheSameBitsForAnyThreads) {
   }
 }
 
+// The guard's quick looks must find a lone window of zeros, however little of it is inside.
+TEST(Promise, ALoneWindowOfZerosIsFoundAnywhere) {
+  Random random(2);
+  constexpr Index kRows = 24;
+  constexpr Index kCols = 75;
+  for (const Index side : {3, 5, 7, 9, 15}) {
+    const Array<float> weight = Array<float>::normal({side, side}, random);
+    for (Index col = 0; col < kCols; ++col) {
+      const Index row = random.between(0, kRows - 1);
+      Array<float> input({kRows, kCols});
+      for_each_index(input.shape(), [&](const Dims& at) {
+        const bool inside = std::max(std::abs(at[0] - row), std::abs(at[1] - col)) <= side / 2;
+        input[at] = inside ? 0 : static_cast<float>(10 + random.normal());
+      });
+      const auto output =
+          convolved(input, weight, {.padding = {side / 2, side / 2}, .algorithm = Algorithm::fft});
+      ASSERT_EQ((output[{row, col}]), 0) << side << " at " << row << ", " << col;
+    }
+  }
+}
+
 TEST(Promise, IsBrokenWithoutTheGuard) {
   for (const auto& [algorithm, least] :
        {std::pair{Algorithm::fft, 40}, std::pair{Algorithm::winograd, 30}}) {
@@ -166,6 +187,10 @@ void check_smear(Algorithm algorithm, unsigned seeds) {
     if (seed % 7 == 0) {
       const Index channels = random.between(30, 700);
       shape = suited({{1, 2 * channels, 9, 10}, {2, channels, 4, 4}, {.groups = 2}}, algorithm);
+    } else if (seed % 7 == 1) {
+      // The longest running sums along rows.
+      const Index rows = random.between(1, 30);
+      shape = suited({{1, 1, 120, 100}, {1, 1, rows, random.between(25, 40)}, {}}, algorithm);
     }
     shape.options.precision = Precision::fast;
     Hostile<T> data(shape, random);

@@ -10,6 +10,7 @@ Offer offer_panel_direct(const Problem& problem);
 Offer offer_stencil(const Problem& problem);
 Offer offer_channel_fft(const Problem& problem);
 Offer offer_plane_fft(const Problem& problem);
+Offer offer_vertical_fft(const Problem& problem);
 Offer offer_winograd(const Problem& problem);
 Offer offer_separable(const Problem& problem);
 

@@ -22,11 +22,13 @@ enum class Unit {
   sweep_sum,
   sweep_load,
   product_sum,
+  tap_sum,
   sum_end,  // Clearing, adding and storing one accumulator.
   // Complex vectors.
   fft,  // Times FftRecipe::cycles.
   fft_uncached,
   short_fft,
+  row_fft,
   pointwise,
   square,              // Its two passes and its transposition.
   crowded_row,         // A vector that an FFT reads or writes in one of many rows of an array.

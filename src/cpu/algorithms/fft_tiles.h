@@ -55,8 +55,8 @@ struct FftAxis {
 // Calls consider(height, width), which says whether that pair is the best so far. Trying every
 // pair would take a millisecond. Near-square tiles give a start, which is then improved one axis
 // at a time.
-template <class Consider>
-void search_tiles(const std::vector<AxisChoice>& heights, const std::vector<AxisChoice>& widths,
+template <class Width, class Consider>
+void search_tiles(const std::vector<AxisChoice>& heights, const std::vector<Width>& widths,
                   const Consider& consider) {
   std::vector<bool> tried(heights.size() * widths.size());
   std::size_t best_height = 0;

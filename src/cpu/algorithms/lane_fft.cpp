@@ -1,10 +1,5 @@
 #include "cpu/algorithms/lane_fft.h"
 
-#include <algorithm>
-#include <utility>
-
-#include "codelets/roots.h"
-
 namespace faltung::cpu {
 
 template <class T>
@@ -13,33 +8,17 @@ LaneFft<T>::LaneFft(const FftRecipe& recipe, Modulus modulus, Index spread)
       bands_(recipe.bands),
       skipped_(recipe.skipped),
       modulus_(modulus),
-      turn_(4 * recipe.length),
-      exponents_{modulus == Modulus::cyclic ? 0 : 3 * recipe.length} {
+      twiddles_(recipe.length, modulus) {
   const PassTable<T> table = pass_kernels<T>();
   const FusedTable<T> fused = fused_kernels<T>();
   for (int index = 0; index < recipe.passes; ++index) {
     const int radix = recipe.radices.at(index);
-    const auto blocks = static_cast<Index>(exponents_.size());
-    const auto place = std::find(kRadices.begin(), kRadices.end(), radix) - kRadices.begin();
+    const Index blocks = twiddles_.blocks();
+    const std::size_t place = place_of_radix(radix);
     passes_.push_back({table.at(place), fused.at(place), radix, blocks, length_ / (blocks * radix),
-                       next_twiddles(radix)});
-    for (const Index exponent : std::exchange(exponents_, {})) {
-      for (int j = 0; j < radix; ++j) exponents_.push_back((exponent + j * turn_) / radix);
-    }
+                       twiddles_.of_next(radix)});
+    twiddles_.add_pass(radix);
   }
-}
-
-template <class T>
-std::vector<T> LaneFft<T>::next_twiddles(int radix) const {
-  std::vector<T> twiddles;
-  for (const Index exponent : exponents_) {
-    for (int j = 1; j < radix; ++j) {
-      const codelets::Root twiddle = codelets::root_of_unity(exponent * j, turn_ * radix);
-      twiddles.push_back(static_cast<T>(twiddle.re));
-      twiddles.push_back(static_cast<T>(twiddle.im));
-    }
-  }
-  return twiddles;
 }
 
 template <class T>

@@ -14,11 +14,10 @@
 #include <vector>
 
 #include "cpu/algorithms/fft_recipe.h"
+#include "cpu/algorithms/twiddles.h"
 #include "cpu/kernels/fused_pass.h"
 
 namespace faltung::cpu {
-
-enum class Modulus { cyclic, right_angle };  // x^n - 1, x^n - i
 
 // In each transform the first pass reads `from`, the last writes `to`, and `work` holds what lies
 // between. Any two of the three may be the same. `upcoming` is told of each point of each pass.
@@ -30,7 +29,7 @@ class LaneFft {
   LaneFft(const FftRecipe& recipe, Modulus modulus, Index spread = 1);
 
   // [block][j - 1][re, im], for a further pass over the blocks that the last one leaves.
-  std::vector<T> next_twiddles(int radix) const;
+  std::vector<T> next_twiddles(int radix) const { return twiddles_.of_next(radix); }
 
   Index length() const { return length_; }
   Index bands() const { return bands_; }
@@ -82,9 +81,7 @@ class LaneFft {
   Index bands_;
   Index skipped_;
   Modulus modulus_;
-  // Each block's c is root_of_unity(exponent, turn_). Whole exponents keep twiddles exact.
-  Index turn_;
-  std::vector<Index> exponents_;
+  Twiddles<T> twiddles_;
   std::vector<Pass> passes_;
 };
 

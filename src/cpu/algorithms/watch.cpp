@@ -11,6 +11,7 @@ namespace faltung::cpu {
 namespace {
 
 constexpr Index kGlancedCols = 4;
+constexpr Index kLeastScanned = 3;  // A row of narrower windows nearly always has a faint one.
 
 // One group's part of a tile.
 template <class T>
@@ -23,13 +24,24 @@ struct Suspect {
 };
 
 // Looks at a few inputs of each window, which settles ordinary data. Gives the number of looks.
+// With `scan`, whole rows are tried first, which is quicker where the windows are narrow.
 template <class T>
 Index glance(const Witnesses& down, const Witnesses& across, const Strides& stride,
-             std::span<Suspect<T>> suspects) {
+             std::span<Suspect<T>> suspects, const ScanKernels<T>* scan) {
   const Index height = down.count();
   const Index width = across.count();
+  const Samples all = across.all();
+  const Index span = across.fewest();
+  const bool by_rows = scan != nullptr && stride.col == 1 && all.step == 1 &&
+                       span >= kLeastScanned && span <= 3 * scan->lanes &&
+                       all.count >= span + scan->lanes;
   for (Index row = 0; row < height; ++row) {
     const Samples rows = down.at(row);
+    const auto settled = [&](const Suspect<T>& suspect) {
+      return scan->spans_reach(suspect.planes + rows.first * stride.row + all.first, all.count,
+                               span, suspect.least);
+    };
+    if (by_rows && rows.count > 0 && std::ranges::all_of(suspects, settled)) continue;
     for (Index col = 0; col < width; ++col) {
       const Samples cols = across.at(col);
       if (rows.count <= 0 || cols.count <= 0) {
@@ -136,9 +148,11 @@ bool Watch::inspect_as(const Tile& tile, Range groups, const Peak* peaks) const 
   if (count == 0) return wanted > 0;
 
   const std::span live(suspects.data(), count);
+  // A glance sees only the first channel, which is seldom enough for whole rows where there are more.
+  const auto* scan = problem_.in_channels == 1 ? &std::get<ScanKernels<Stored>>(scans_) : nullptr;
   const Index looks =
       glance<Stored>({rows_, tile.rows, problem_.rows.input, 1},
-                     {cols_, tile.cols, problem_.cols.input, kGlancedCols}, image.stride, live);
+                     {cols_, tile.cols, problem_.cols.input, kGlancedCols}, image.stride, live, scan);
   for (const Suspect<Stored>& suspect : live) {
     if (suspect.unproven == 0 ||
         all_reach({rows_, tile.rows, problem_.rows.input}, {cols_, tile.cols, problem_.cols.input},

@@ -97,6 +97,8 @@ class Watch {
   const Ledger& ledger_;
   Phases rows_;
   Phases cols_;
+  std::pair<ScanKernels<float>, ScanKernels<double>> scans_{scan_kernels<float>(),
+ scan_kernels<double>()};
 };
 
 // The least sums of a vector's lanes.

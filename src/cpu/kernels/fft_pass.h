@@ -1,6 +1,7 @@
 // One pass of a batch of FFTs, with a separate transform in each SIMD lane.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <type_traits>
 
@@ -10,6 +11,10 @@
 namespace faltung::cpu {
 
 inline constexpr std::array<int, 12> kRadices = {2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16};
+
+constexpr std::size_t place_of_radix(int radix) {
+  return std::find(kRadices.begin(), kRadices.end(), radix) - kRadices.begin();
+}
 
 // [line][point] of complex vectors. Strides count scalars.
 template <class T>

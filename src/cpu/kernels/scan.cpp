@@ -69,6 +69,22 @@ void add_magnitudes(const T* values, Index step, Index count, Magnitudes& to) {
 }
 
 template <class T>
+bool spans_reach(const T* values, Index count, Index span, T least) {
+  const Tag<T> d;
+  const Index last = count - span + 1 - kLanes<T>;
+  const Index near = std::min<Index>(1, span - 1);
+  const auto size = [&](const T* at) HWY_ATTR { return hn::Abs(hn::LoadU(d, at)); };
+  Vec<T> weakest = hn::Set(d, least);
+  for (Index first = 0; first < last + kLanes<T>; first += kLanes<T>) {
+    const T* const at = values + std::min(first, last);
+    const Vec<T> ends = hn::Max(hn::Max(size(at), size(at + near)),
+                                hn::Max(size(at + span - 1 - near), size(at + span - 1)));
+    weakest = hn::Min(weakest, hn::Max(ends, size(at + span / 2)));
+  }
+  return hn::AllTrue(d, hn::Ge(weakest, hn::Set(d, least)));
+}
+
+template <class T>
 void add_extremes(const T* values, Index rows, Index pitch, Index pairs, Extremes<T>& to) {
   const Tag<T> d;
   RunningExtremes<T> seen(to);
@@ -84,7 +100,7 @@ void add_extremes(const T* values, Index rows, Index pitch, Index pairs, Extreme
 
 template <class T>
 void get_scan_kernels(ScanKernels<T>& kernels) {
-  kernels = {all_finite<T>, add_magnitudes<T>, add_extremes<T>};
+  kernels = {kLanes<T>, all_finite<T>, add_magnitudes<T>, spans_reach<T>, add_extremes<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE
