@@ -78,9 +78,9 @@ class Witnesses {
   // All inputs that are not padding, and how many of them every window has at least.
   constexpr Samples all() const { return inputs_.slice(inside_); }
   constexpr Index fewest() const {
-    return std::min(std::min(inside_.end(), taps_) - inside_.first,
-                    std::min(inside_.end(), outputs_ - 1 + taps_) -
-                        std::max(inside_.first, outputs_ - 1));
+    return std::min(
+        std::min(inside_.end(), taps_) - inside_.first,
+        std::min(inside_.end(), outputs_ - 1 + taps_) - std::max(inside_.first, outputs_ - 1));
   }
 
  private:

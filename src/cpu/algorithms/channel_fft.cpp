@@ -335,8 +335,7 @@ class ChannelFft final : public Watchable {
       if (part.end() < tile.rows.count) {
         Upcoming(spectra.at(part.end()).data, part.count * shape_.vector_bytes,
                  {shape_.us(), shape_.output_pitch() * shape_.vector_bytes}, {})
-            .during(1)
-            .advance(1);
+            .fetch_now();
       }
       row_fft_.inverse(spectra.at(part.first).read_only(), lines, lines, part.count, shape_.us(),
                        &upcoming);

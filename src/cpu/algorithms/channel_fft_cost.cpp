@@ -25,6 +25,23 @@ std::pair<FftAxis, FftAxis> axes_of(const Problem& problem) {
           {cols, 2, cols.shared_zeros(problem.border), true}};
 }
 
+// Of the spectra that all workers share.
+struct SharedBytes {
+  explicit SharedBytes(const ChannelFftShape& shape)
+      : inputs(of(shape, shape.input_pitch())),
+        filters(of(shape, shape.filter_row_pitch())),
+        outputs(of(shape, shape.sum_pitch() * shape.output_pitch())) {}
+
+  static double of(const ChannelFftShape& shape, Index pitch) {
+    return real(shape.vector_bytes) * real(shape.us()) * real(pitch);
+  }
+  double all() const { return inputs + filters + outputs; }
+
+  double inputs;
+  double filters;
+  double outputs;
+};
+
 class Model : public Machine {
  public:
   using Machine::Machine;
@@ -99,10 +116,7 @@ class Model : public Machine {
 
   Work work(const ChannelFftShape& shape) const {
     // All of the shared spectra, which a worker never finds in its own cache.
-    const double spectra = real(shape.vector_bytes) * real(shape.us()) *
-                               real(shape.input_pitch() + shape.filter_row_pitch() +
-                                    shape.sum_pitch() * shape.output_pitch()) +
-                           real(cache.l2) / 2;
+    const double spectra = SharedBytes(shape).all() + real(cache.l2) / 2;
     const double groups = real(problem.groups);
     const double tiles = groups * real(shape.tiles);
     const double rounds = groups * slabs(shape) * real(shape.blocks());
@@ -218,14 +232,12 @@ class Model : public Machine {
 
   // The arrays pass through the last cache too, and other cores have their share of it.
   void set_uncached(ChannelFftShape& shape) const {
-    const auto bytes = [&](Index pitch) { return shape.us() * pitch * shape.vector_bytes; };
-    const Index filters = bytes(shape.filter_row_pitch());
-    const Index outputs = bytes(shape.sum_pitch() * shape.output_pitch());
-    const bool overflow = bytes(shape.input_pitch()) + filters + outputs > cache.l3 / 3;
+    const SharedBytes bytes(shape);
+    const bool overflow = bytes.all() > real(cache.l3 / 3);
     shape.uncached_inputs = overflow;
     // These are written in short runs over lines that other cores have just read.
-    shape.uncached_filters = filters > 2 * cache.l2;
-    shape.uncached_outputs = overflow && outputs > cache.l2;
+    shape.uncached_filters = bytes.filters > real(2 * cache.l2);
+    shape.uncached_outputs = overflow && bytes.outputs > real(cache.l2);
   }
 
   // The largest slab, up to `most`, that fits the workspace; 1 if none does.

@@ -11,21 +11,38 @@ namespace {
 
 // Printed by bench/fit.py.
 constexpr Price kPrices[] = {
-    {"row_sum", 0.687},        {"row_load", 0.713},
-    {"panel_sum", 0.677},      {"sweep_sum", 0.459},
-    {"sweep_load", 0.541},     {"product_sum", 0.684},
-    {"tap_sum", 0.72}, {"sum_end", 3.31},         {"fft", 1.8},
-    {"fft_uncached", 0.375},   {"short_fft", 1.35},
-    {"row_fft", 1.45}, {"pointwise", 3.59},       {"square", 24.1},
-    {"crowded_row", 0.822},    {"winograd_transform", 3.62},
-    {"vector_copy", 3.82},     {"transposing_copy", 3.8},
-    {"scalar_copy", 1.62},     {"copy_row", 0.885},
-    {"l2_line", 0.481},        {"l3_line", 1.03},
-    {"memory_line", 2.41},     {"strided_line", 6.42},
-    {"array_line", 1.12},      {"array_memory_line", 9.58},
-    {"array_jump", 5.83},      {"prefetched_line", 1.53},
-    {"prefetched_jump", 9.54}, {"call", 138},
-    {"stage", 14400},          {"tail", 0.325},
+    {"row_sum", 0.687},
+    {"row_load", 0.713},
+    {"panel_sum", 0.677},
+    {"sweep_sum", 0.459},
+    {"sweep_load", 0.541},
+    {"product_sum", 0.684},
+    {"tap_sum", 0.72},
+    {"sum_end", 3.31},
+    {"fft", 1.8},
+    {"fft_uncached", 0.375},
+    {"short_fft", 1.35},
+    {"row_fft", 1.45},
+    {"pointwise", 3.59},
+    {"square", 24.1},
+    {"crowded_row", 0.822},
+    {"winograd_transform", 3.62},
+    {"vector_copy", 3.82},
+    {"transposing_copy", 3.8},
+    {"scalar_copy", 1.62},
+    {"copy_row", 0.885},
+    {"l2_line", 0.481},
+    {"l3_line", 1.03},
+    {"memory_line", 2.41},
+    {"strided_line", 6.42},
+    {"array_line", 1.12},
+    {"array_memory_line", 9.58},
+    {"array_jump", 5.83},
+    {"prefetched_line", 1.53},
+    {"prefetched_jump", 9.54},
+    {"call", 138},
+    {"stage", 14400},
+    {"tail", 0.325},
 };
 static_assert(std::size(kPrices) == static_cast<std::size_t>(Unit::count));
 
@@ -142,6 +159,12 @@ Work Machine::transfer(const Transfer& transfer) const {
     work.add(Unit::array_jump, jumps * (far + 2 * furthest));
   }
   return work;
+}
+
+bool Machine::outputs_overflow() const {
+  return real(problem.batch * problem.groups * problem.out_channels) * real(problem.rows.output()) *
+             real(problem.cols.output()) * real(scalar_bytes) >
+         real(cache.l3) / 2;
 }
 
 double direct_flops(const Problem& problem) {

@@ -113,6 +113,9 @@ class Machine {
   Work copy(Extents size, Packing from, Packing to) const;
   Work transfer(const Transfer& transfer) const;
 
+  // Whether the outputs would not stay in the last cache, and so are better written past it.
+  bool outputs_overflow() const;
+
   const Problem& problem;
   const Caches& cache = caches();
   Index scalar_bytes;

@@ -365,6 +365,7 @@ Work work_of(const Machine& machine, const DirectShape& shape) {
   const double loads = real(ceil_div(shape.block_channels, direct_kernels<float>().channel_group));
   const double stage = real(shape.stage_size() * shape.scalar_bytes);
   const double sums = spots * channels * real(shape.lanes * shape.scalar_bytes);
+  const bool prefetched = shape.passes() > 1 || shape.tasks(problem) >= 16;
 
   Work pass;
   pass.add(
@@ -372,7 +373,9 @@ Work work_of(const Machine& machine, const DirectShape& shape) {
                         {shape.pass_channels, shape.rows.outputs + shape.rows.halo(shape.rows.taps),
                          shape.row_pitch()},
                         Packing::planar,
-                        problem.cols.stride}),
+                        problem.cols.stride,
+                        1,
+                        prefetched}),
       real(shape.rows.phases(shape.rows.taps) * shape.cols.phases(shape.cols.taps)));
   pass.add(Unit::call, 4 + channels / 2);
   pass.add(Unit::vector_copy, (channels / real(shape.lanes) + 1) * real(shape.pass_taps()));
@@ -382,7 +385,10 @@ Work work_of(const Machine& machine, const DirectShape& shape) {
   Work task = machine.transfer({Transfer::Array::output,
                                 {shape.block_channels, shape.rows.outputs,
                                  std::min(shape.cols.outputs, problem.cols.output())},
-                                Packing::planar});
+                                Packing::planar,
+                                1,
+                                1,
+                                true});
   task.add(pass, passes);
   task.add(Unit::row_sum, spots * taps * channels * machine.multiply_add);
   task.add(Unit::row_load, spots * taps * std::max(0.0, loads - channels / 3));

@@ -72,14 +72,50 @@ void LaneFft<T>::forward(ArrayLines<const T> from, Lines<T> to, Index lines, Ind
 template <class T>
 void LaneFft<T>::inverse(Lines<T> from, ArrayLines<T> to, Index lines, Index together,
                          Finish<T> finish, bool uncached, Upcoming* upcoming) const {
+  inverse_later_passes(from, lines, together, upcoming);
+  const Pass& first = passes_.front();
+  first.fused.exit(
+      {from.read_only(), to, lines, first.span, first.twiddles.data(), finish, uncached, upcoming});
+}
+
+template <class T>
+void LaneFft<T>::inverse_by_runs(Lines<T> from, ArrayLines<T> to, Index lines, Index together,
+                                 Finish<T> finish, std::span<T> room, Upcoming* upcoming) const {
+  inverse_later_passes(from, lines, together, upcoming);
+  const Pass& first = passes_.front();
+  const Index legs = 2 * first.radix;
+  const Index most = static_cast<Index>(room.size()) / (legs * to.line_stride);
+  RowsOut<T> out{.from = nullptr,
+                 .to = nullptr,
+                 .count = 0,
+                 .non_negative = finish.floor != nullptr,
+                 .uncached = true};
+  if (finish.bias != nullptr) out.bias = *finish.bias;
+  for (Index point = 0; point < first.span; ++point) {
+    for_each_part(lines, most, [&](Range run) {
+      if (upcoming != nullptr) upcoming->advance(first.radix * run.count);
+      out.count = run.count * to.line_stride;
+      const Lines<const T> butterfly{from.at(run.first, point).data, from.line_stride,
+                                     first.span * from.point_stride};
+      first.fused.gather({butterfly, room.data(), out.count, run.count, first.twiddles.data()});
+      for (Index leg = 0; leg < legs && to.rows[point + leg * first.span] != nullptr; ++leg) {
+        out.from = room.data() + leg * out.count;
+        out.to = to.rows[point + leg * first.span] + run.first * to.line_stride;
+        copy_.out(out);
+      }
+    });
+  }
+  copy_.fence();
+}
+
+template <class T>
+void LaneFft<T>::inverse_later_passes(Lines<T> from, Index lines, Index together,
+                                      Upcoming* upcoming) const {
   for_each_part(lines, together, [&](Range part) {
     const Lines<T> some = from.at(part.first);
     inverse_passes({1, pass_count() - 1}, some.read_only(), some, some, part.count, length_,
                    upcoming);
   });
-  const Pass& first = passes_.front();
-  first.fused.exit(
-      {from.read_only(), to, lines, first.span, first.twiddles.data(), finish, uncached, upcoming});
 }
 
 template <class T>

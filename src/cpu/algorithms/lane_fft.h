@@ -11,11 +11,13 @@
 // in sign from cyclic ones; but overlap-save discards those anyway. No frequency is a special case.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "cpu/algorithms/fft_recipe.h"
 #include "cpu/algorithms/twiddles.h"
 #include "cpu/kernels/fused_pass.h"
+#include "cpu/kernels/row_copy.h"
 
 namespace faltung::cpu {
 
@@ -60,6 +62,12 @@ class LaneFft {
   void inverse(Lines<T> from, ArrayLines<T> to, Index lines, Index together, Finish<T> finish,
                bool uncached, Upcoming* upcoming) const;
 
+  // That inverse, for adjacent lines that should bypass the caches but do not each fill a line of
+  // those. The rows of a butterfly gather in `room`, which holds at least one line's. All
+  // lanes have the same finish.
+  void inverse_by_runs(Lines<T> from, ArrayLines<T> to, Index lines, Index together,
+                       Finish<T> finish, std::span<T> room, Upcoming* upcoming) const;
+
  private:
   struct Pass {
     PassKernels<T> kernels;
@@ -75,6 +83,7 @@ class LaneFft {
                       Lines<T> to, Index lines, Index live, Upcoming* upcoming) const;
   void inverse_passes(Range passes, Lines<const T> from, Lines<T> work, Lines<T> to, Index lines,
                       Index live, Upcoming* upcoming) const;
+  void inverse_later_passes(Lines<T> from, Index lines, Index together, Upcoming* upcoming) const;
   Index pass_count() const { return static_cast<Index>(passes_.size()); }
 
   Index length_;
@@ -83,6 +92,7 @@ class LaneFft {
   Modulus modulus_;
   Twiddles<T> twiddles_;
   std::vector<Pass> passes_;
+  RowCopyKernels<T> copy_ = row_copy_kernels<T>();
 };
 
 }  // namespace faltung::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <type_traits>
 
 #include "cpu/algorithms/lane_fft.h"
@@ -49,18 +50,14 @@ class PlaneColumns {
   // Whether store() bypasses the caches for this window.
   template <class Stored>
   bool bypasses(const Window& window, Planes<Stored> to) const {
-    if (!std::is_same_v<Stored, T> || !shape_.uncached_outputs || !has_vectors(to, window))
-      return false;
-    const auto aligned = [](auto count) { return count % kCacheLine == 0; };
-    return aligned(reinterpret_cast<std::uintptr_t>(
-               to.at(window.channels.first, window.rows.first, window.cols.first).data)) &&
-           aligned(to.stride.row * Index{sizeof(T)});
+    return std::is_same_v<Stored, T> && shape_.uncached_outputs && has_vectors(to, window);
   }
 
   // Inverts some strips, and stores them as their part of the window.
   template <class Stored>
   void store(const CopyKernels<T, Stored>& kernels, T* plane, Range strips, T** table,
-             Finish<T> finish, const Window& window, Planes<Stored> to, Upcoming* upcoming) const {
+             std::span<T> room, Finish<T> finish, const Window& window, Planes<Stored> to,
+             Upcoming* upcoming) const {
     const Index us = shape_.us();
     const Index pack = shape_.pack();
     const Planes<Stored> target = to.at(window.channels.first, window.rows.first, window.cols.first)
@@ -71,8 +68,16 @@ class PlaneColumns {
         for (Index row = 0; row < 2 * us; ++row)
           table[row] =
               row < window.rows.count ? target.at(0, row, strips.first * pack).data : nullptr;
-        column_fft_.inverse(columns_of(plane).at(strips.first), {table, pack * target.stride.col},
-                            whole, shape_.strips_at_once(), finish, bypasses(window, to), upcoming);
+        const Lines<T> columns = columns_of(plane).at(strips.first);
+        const ArrayLines<T> rows{table, pack * target.stride.col};
+        const bool bypassing = bypasses(window, to);
+        if (bypassing && !fills_lines(target)) {
+          column_fft_.inverse_by_runs(columns, rows, whole, shape_.strips_at_once(), finish, room,
+                                      upcoming);
+        } else {
+          column_fft_.inverse(columns, rows, whole, shape_.strips_at_once(), finish, bypassing,
+                              upcoming);
+        }
         strips = {strips.first + whole, strips.count - whole};
       }
     }
@@ -105,6 +110,13 @@ class PlaneColumns {
     return shape_.across_groups
                ? planes.stride.channel == 1 && window.channels.count == shape_.lanes
                : planes.stride.col == 1 && window.cols.step == 1;
+  }
+
+  // Whether each vector of each row is a whole cache line.
+  bool fills_lines(Planes<T> rows) const {
+    const auto aligned = [](auto count) { return count % kCacheLine == 0; };
+    return aligned(reinterpret_cast<std::uintptr_t>(rows.data)) &&
+           aligned(rows.stride.row * Index{sizeof(T)}) && aligned(shape_.lanes * Index{sizeof(T)});
   }
 
   // load(), for strips that the first pass can read where they are.

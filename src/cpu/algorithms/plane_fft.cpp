@@ -127,7 +127,7 @@ class PlaneFft final : public Watchable {
   template <class Step>
   void for_each_lines(const Crew& crew, const Step& step) const {
     crew.for_each(shape_.lines(), lines_at_once_,
-                  [&](Range lines, int worker) { step(lines, crew.buffers.lines(worker)); });
+                  [&](Range lines, int worker) { step(lines, crew.buffers.lines(worker).data()); });
   }
 
   // A unit's groups. Its channels and its outputs are each that far from those of the next lane.
@@ -423,8 +423,8 @@ class PlaneFft final : public Watchable {
     const Index count = ceil_div(window.cols.count, shape_.pack());
     crew.for_each(count, strips_together(crew, count), [&](Range strips, int worker) {
       columns_.store(kernels, crew.own.plane, strips, crew.buffers.table(worker),
-                     {floors.vector(), plain ? nullptr : bias.data()}, window, to,
-                     crew.if_alone(*crew.backward));
+                     crew.buffers.lines(worker), {floors.vector(), plain ? nullptr : bias.data()},
+                     window, to, crew.if_alone(*crew.backward));
     });
   }
 

@@ -16,6 +16,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 
 #include "core/algorithm.h"
 #include "core/workspace.h"
@@ -111,7 +112,10 @@ struct PlaneFftBuffers {
     Carver carver(memory_ + shared_bytes_ + static_cast<std::size_t>(index) * owner_bytes_);
     return carve_owner(carver);
   }
-  T* lines(int worker) const { return lines_ + worker * line_vectors() * 2 * shape_.lanes; }
+  std::span<T> lines(int worker) const {
+    const Index size = line_vectors() * 2 * shape_.lanes;
+    return {lines_ + worker * size, static_cast<std::size_t>(size)};
+  }
   // Room for the address of each row of a tile.
   T** table(int worker) const { return tables_ + worker * table_size(); }
 
@@ -119,7 +123,8 @@ struct PlaneFftBuffers {
   std::size_t bytes;
 
  private:
-  Index line_vectors() const { return round_up(shape_.lines_at_once() * shape_.line_pitch(), 8); }
+  // Outputs gather there too, so it holds a butterfly of any radix.
+  Index line_vectors() const { return round_up(shape_.lines_at_once() * shape_.line_pitch(), 16); }
 
   Index table_size() const { return round_up(2 * shape_.us(), 16); }
 

@@ -37,6 +37,7 @@ class Model : public Machine {
     const Index vector_bytes = 2 * lanes * scalar_bytes;
     AxisTiling across = cols.tiling;
     if (!across_groups) across.align_tiles_to(lanes);
+    if (!across_groups && outputs_overflow()) across.align_tiles_to(kCacheLine / scalar_bytes);
     // The first pass has two rows of the array in flight for each leg, so it should be the
     // smallest.
     FftRecipe column_fft = rows.fft;
@@ -62,11 +63,8 @@ class Model : public Machine {
       const Index fewest = std::min(problem.in_channels, problem.out_channels);
       shape.repacked_units = std::min(problem.groups, ceil_div(lanes, fewest));
     }
-    const double outputs = real(problem.batch * problem.groups * problem.out_channels) *
-                           real(problem.rows.output()) * real(problem.cols.output());
-    shape.uncached_outputs = !shape.across_groups && shape.repacked_units == 0 &&
-                             lanes * scalar_bytes >= kCacheLine &&
-                             outputs * real(scalar_bytes) > real(cache.l3) / 2;
+    shape.uncached_outputs =
+        !shape.across_groups && shape.repacked_units == 0 && outputs_overflow();
     const auto room =
         static_cast<Index>(std::min<std::size_t>(problem.max_workspace / 2, cache.l3 / 4));
     const Index bundles = ceil_div(shape.units, shape.task_units());

@@ -11,7 +11,6 @@
 #include "cpu/kernels/row_copy.h"
 #include "cpu/kernels/row_pass.h"
 #include "cpu/kernels/row_taps.h"
-#include "cpu/kernels/spectrum.h"
 
 namespace faltung::cpu {
 namespace {
@@ -78,10 +77,11 @@ class VerticalFft final : public Watchable {
         context.team.checkpoint();
         state.job = std::exchange(state.next, ++task < end ? job_at(task) : Job{});
         if (state.job.tile.empty()) continue;
-        if (std::exchange(transformed, state.job.group) != state.job.group) transform_filters(state);
+        if (std::exchange(transformed, state.job.group) != state.job.group)
+          transform_filters(state);
         convolve(state);
       }
-      if (shape_.uncached_outputs) spectrum_.fence();
+      if (shape_.uncached_outputs) copy_.fence();
     });
   }
 
@@ -274,11 +274,11 @@ class VerticalFft final : public Watchable {
         T* const own = plane.at(point, row / points * pitch_).data;
         const bool direct = target != nullptr;
         copy_.out({.from = own,
-                   .from_pitch = pitch,
                    .to = direct ? target + row * row_step : own,
-                   .to_pitch = direct ? pass.span * row_step : pitch,
-                   .rows = std::min(pass.radix, ceil_div(tile.rows.count - row, pass.span)),
                    .count = direct ? tile.cols.count : output_vectors(worker) * shape_.lanes,
+                   .rows = std::min(pass.radix, ceil_div(tile.rows.count - row, pass.span)),
+                   .from_pitch = pitch,
+                   .to_pitch = direct ? pass.span * row_step : pitch,
                    .scale = static_cast<T>(1 / real(points)),
                    .bias = bias,
                    .non_negative = non_negative,
@@ -287,7 +287,8 @@ class VerticalFft final : public Watchable {
     }
     for (Index half = 0; half * points < tile.rows.count && target == nullptr; ++half) {
       const Samples rows = tile.rows.slice(part_of(tile.rows.count, points, half));
-      store_window(store_, half_of(plane, half).read_only(), {{channel, 1}, rows, tile.cols}, image);
+      store_window(store_, half_of(plane, half).read_only(), {{channel, 1}, rows, tile.cols},
+                   image);
     }
   }
 
@@ -313,7 +314,6 @@ class VerticalFft final : public Watchable {
   std::vector<RowPass<T>> passes_;
   RowCopyKernels<T> copy_ = row_copy_kernels<T>();
   RowTapsKernels<T> taps_ = row_taps_kernels<T>();
-  SpectrumKernels<T> spectrum_ = spectrum_kernels<T>();
   ScanKernels<T> scan_ = scan_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();

@@ -79,7 +79,8 @@ inline std::size_t workspace_bytes(const VerticalFftShape& shape, int workers) {
   return static_cast<std::size_t>(workers) * carver.used();
 }
 
-// For tiles of this height, which is even and at least 4, and of up to this many columns of outputs.
+// For tiles of this height, which is even and at least 4, and of up to this many columns of
+// outputs.
 VerticalFftShape vertical_fft_shape(const Problem& problem, Index tile_rows, Index output_cols);
 
 std::unique_ptr<Executable> make_vertical_fft(const Problem& problem,

@@ -37,14 +37,12 @@ class Model : public Machine {
     // The first pass shares the first-level cache with the array, so it should be the smallest.
     FftRecipe fft = rows.fft;
     std::sort(fft.radices.begin(), fft.radices.begin() + fft.passes);
-    const double outputs = real(problem.batch * problem.groups * problem.out_channels) *
-                           real(problem.rows.output()) * real(problem.cols.output());
     return {.grid = {rows.tiling, cols, problem.batch, problem.in_channels},
             .fft = fft,
             .lanes = lanes,
             .scalar_bytes = scalar_bytes,
             .out_channels = problem.out_channels,
-            .uncached_outputs = outputs * real(scalar_bytes) > real(cache.l3) / 2};
+            .uncached_outputs = outputs_overflow()};
   }
 
   Work work(const VerticalFftShape& shape) const {
@@ -56,18 +54,25 @@ class Model : public Machine {
     const double plane = real(shape.plane_size() * scalar_bytes);
     const double filters = real(shape.filters() * shape.filter_size() * scalar_bytes);
     // The prefetched inputs and outputs pass through the cache too.
-    const double busy =
-        filters + plane * (real(2 * shape.channels()) + (shape.in_place() ? 0 : 1) +
-                           (shape.uncached_outputs ? 0 : 1));
+    const double busy = filters + plane * (real(2 * shape.channels()) + (shape.in_place() ? 0 : 1) +
+                                           (shape.uncached_outputs ? 0 : 1));
     const bool prefetched = problem.groups * grid.tiles() >= 16;
 
     Work input = one_way(shape, input_cols, busy);
-    input.add(moved({Transfer::Array::input, {1, input_rows, input_cols}, Packing::planar,
-                     grid.cols.inputs_of({}, 0).step, problem.in_channels, prefetched},
+    input.add(moved({Transfer::Array::input,
+                     {1, input_rows, input_cols},
+                     Packing::planar,
+                     grid.cols.inputs_of({}, 0).step,
+                     problem.in_channels,
+                     prefetched},
                     shape, busy));
     Work output = one_way(shape, cols, busy);
-    output.add(moved({Transfer::Array::output, {1, rows, cols}, Packing::planar,
-                      grid.cols.outputs_of(0).step, problem.out_channels, prefetched},
+    output.add(moved({Transfer::Array::output,
+                      {1, rows, cols},
+                      Packing::planar,
+                      grid.cols.outputs_of(0).step,
+                      problem.out_channels,
+                      prefetched},
                      shape, busy));
     Work tile;
     tile.add(input, real(shape.channels()));
@@ -77,8 +82,10 @@ class Model : public Machine {
     tile.add(Unit::vector_copy, 2 * real(ceil_div(rows, grid.rows.taps()) * ceil_div(cols, lanes)));
 
     Work filter = one_way(shape, grid.cols.taps(), filters);
-    filter.add(transfer({Transfer::Array::weight, {1, grid.rows.taps(), grid.cols.taps()},
-                         Packing::planar, grid.cols.taps_of(0).step}));
+    filter.add(transfer({Transfer::Array::weight,
+                         {1, grid.rows.taps(), grid.cols.taps()},
+                         Packing::planar,
+                         grid.cols.taps_of(0).step}));
     const double tasks = real(problem.groups) * real(grid.tiles());
     Work all;
     all.add_stage(tile, tasks);
@@ -117,15 +124,15 @@ class Model : public Machine {
   Work sums(const VerticalFftShape& shape, double working_set) const {
     const Index vectors = ceil_div(shape.grid.cols.tile_outputs(), lanes);
     const double groups = real(ceil_div(vectors, most_vectors_));
-    // Where a vector fills a cache line, every load but one spans two. Some processors also take two
-    // turns for such a multiply-add, which a transform hides behind its additions.
+    // Where a vector fills a cache line, every load but one spans two. Some processors also take
+    // two turns for such a multiply-add, which a transform hides behind its additions.
     const double wide = lanes * scalar_bytes >= kCacheLine ? 1.25 : 1;
     // Few sums wait for one another.
     const double each_tap = std::max(4 * real(vectors) * multiply_add * wide, 16 * groups);
     Work work;
     work.add(Unit::tap_sum, real(shape.points() * shape.grid.cols.taps()) * each_tap);
-    work.add(Unit::sum_end,
-             real(shape.points()) * (real(vectors) * (shape.channels() > 1 ? 0.5 : 0) + 4 * groups));
+    work.add(Unit::sum_end, real(shape.points()) *
+                                (real(vectors) * (shape.channels() > 1 ? 0.5 : 0) + 4 * groups));
     if (!shape.in_place()) work.add_traffic(real(shape.plane_size() * scalar_bytes), working_set);
     work.add(Unit::call, real(shape.points() / shape.fft.radices.at(shape.fft.passes - 1)) / 2);
     return work;
@@ -133,9 +140,9 @@ class Model : public Machine {
 
   Work moved(const Transfer& each, const VerticalFftShape& shape, double working_set) const {
     const bool output = each.array == Transfer::Array::output;
-    const bool direct = (output ? problem.output_packing : problem.input_packing) == Packing::planar &&
-                        each.col_step == 1 && each.size.cols >= lanes &&
-                        problem.dtype == problem.compute_type();
+    const bool direct =
+        (output ? problem.output_packing : problem.input_packing) == Packing::planar &&
+        each.col_step == 1 && each.size.cols >= lanes && problem.dtype == problem.compute_type();
     const Work copied = copy(each.size, Packing::planar, Packing::planar);
     Work work = direct && output && shape.uncached_outputs ? copied : transfer(each);
     work.add(Unit::copy_row, 12 * real(each.size.rows));

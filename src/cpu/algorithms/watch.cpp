@@ -148,11 +148,12 @@ bool Watch::inspect_as(const Tile& tile, Range groups, const Peak* peaks) const 
   if (count == 0) return wanted > 0;
 
   const std::span live(suspects.data(), count);
-  // A glance sees only the first channel, which is seldom enough for whole rows where there are more.
+  // A glance sees only the first channel, which is seldom enough for whole rows where there are
+  // more.
   const auto* scan = problem_.in_channels == 1 ? &std::get<ScanKernels<Stored>>(scans_) : nullptr;
-  const Index looks =
-      glance<Stored>({rows_, tile.rows, problem_.rows.input, 1},
-                     {cols_, tile.cols, problem_.cols.input, kGlancedCols}, image.stride, live, scan);
+  const Index looks = glance<Stored>({rows_, tile.rows, problem_.rows.input, 1},
+                                     {cols_, tile.cols, problem_.cols.input, kGlancedCols},
+                                     image.stride, live, scan);
   for (const Suspect<Stored>& suspect : live) {
     if (suspect.unproven == 0 ||
         all_reach({rows_, tile.rows, problem_.rows.input}, {cols_, tile.cols, problem_.cols.input},

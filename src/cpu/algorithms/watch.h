@@ -98,7 +98,7 @@ class Watch {
   Phases rows_;
   Phases cols_;
   std::pair<ScanKernels<float>, ScanKernels<double>> scans_{scan_kernels<float>(),
- scan_kernels<double>()};
+                                                            scan_kernels<double>()};
 };
 
 // The least sums of a vector's lanes.

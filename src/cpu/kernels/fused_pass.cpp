@@ -166,10 +166,35 @@ void exit_pass(const ExitArgs<T>& given) {
   if (args.uncached) hwy::FlushStream();
 }
 
+template <class T, int Radix>
+struct GatherButterfly {
+  Legs<const T, Radix> from;
+  Legs<T, 2 * Radix> to;
+  const T* twiddles;
+
+  HWY_INLINE Complex<Vec<T>> operator()(int j) const { return swapped(load_once(from[j])); }
+  HWY_INLINE void operator()(int k, Complex<Vec<T>> x) const {
+    x = swapped(twiddled(x, twiddles, k));
+    hn::Store(x.re, Tag<T>(), to[k]);
+    hn::Store(x.im, Tag<T>(), to[Radix + k]);
+  }
+};
+
+template <class T, int Radix>
+void gather_pass(const GatherArgs<T>& given) {
+  const GatherArgs<T> args = given;
+  for (Index line = 0; line < args.lines; ++line) {
+    const GatherButterfly<T, Radix> butterfly{{args.from.at(line).data, args.from.point_stride},
+                                              {args.to + line * kLanes<T>, args.to_pitch},
+                                              args.twiddles};
+    dft<Radix, Vec<T>>(butterfly, butterfly);
+  }
+}
+
 template <class T, std::size_t... Position>
 FusedTable<T> fused_radices(std::index_sequence<Position...> /*positions*/) {
   return {FusedKernels<T>{entry_pass<T, kRadices[Position]>, turn_pass<T, kRadices[Position]>,
-                          exit_pass<T, kRadices[Position]>}...};
+                          exit_pass<T, kRadices[Position]>, gather_pass<T, kRadices[Position]>}...};
 }
 
 template <class T>

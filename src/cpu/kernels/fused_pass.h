@@ -59,11 +59,22 @@ struct ExitArgs {
   Upcoming* upcoming;
 };
 
+// One butterfly of the last inverse pass, for each line, to aligned rows of a buffer.
+template <class T>
+struct GatherArgs {
+  Lines<const T> from;  // Its points are the butterfly's.
+  T* to;                // [re, im][point][line]
+  Index to_pitch;
+  Index lines;
+  const T* twiddles;
+};
+
 template <class T>
 struct FusedKernels {
   void (*entry)(const EntryArgs<T>&);
   void (*turn)(const TurnArgs<T>&);
   void (*exit)(const ExitArgs<T>&);
+  void (*gather)(const GatherArgs<T>&);
 };
 
 template <class T>

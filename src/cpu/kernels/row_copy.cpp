@@ -81,7 +81,8 @@ void finish_rows(const RowsOut<T>& given) {
     T* const to = args.to + row * args.to_pitch;
     if (!args.uncached || args.count < kLine) {
 #pragma GCC unroll 2
-      for (Index col = 0; col < last; col += kWidth) hn::StoreU(finished(d, from + col), d, to + col);
+      for (Index col = 0; col < last; col += kWidth)
+        hn::StoreU(finished(d, from + col), d, to + col);
       hn::StoreU(finished(d, from + last), d, to + last);
       continue;
     }
@@ -103,7 +104,7 @@ void rows_out(const RowsOut<T>& args) {
 
 template <class T>
 void get_row_copy_kernels(RowCopyKernels<T>& kernels) {
-  kernels = {rows_in<T>, rows_out<T>};
+  kernels = {rows_in<T>, rows_out<T>, [] { hwy::FlushStream(); }};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

@@ -24,21 +24,22 @@ struct RowsIn {
 template <class T>
 struct RowsOut {
   const T* from;
-  Index from_pitch;
-  T* to;  // May equal `from`, if `count` is whole vectors.
-  Index to_pitch;
-  Index rows;
+  T* to;        // May equal `from`, if `count` is whole vectors.
   Index count;  // At least a vector.
-  T scale;
-  T bias;
-  bool non_negative;
-  bool uncached;  // Whether whole lines bypass the caches. SpectrumKernels::fence ends that.
+  Index rows = 1;
+  Index from_pitch = 0;
+  Index to_pitch = 0;
+  T scale = 1;
+  T bias = T{-0.0};  // This changes nothing, not even the sign of a zero.
+  bool non_negative = false;
+  bool uncached = false;  // Whether whole lines bypass the caches, until the next fence().
 };
 
 template <class T>
 struct RowCopyKernels {
   void (*in)(const RowsIn<T>&);
   void (*out)(const RowsOut<T>&);
+  void (*fence)();
 };
 
 // For float and double.

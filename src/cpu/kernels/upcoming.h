@@ -39,6 +39,8 @@ class Upcoming {
     if (owed_ > 0) catch_up();
   }
 
+  void fetch_now() { during(1).advance(1); }
+
  private:
   static constexpr Index kFine = 16;  // Parts of a byte.
 
