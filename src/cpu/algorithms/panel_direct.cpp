@@ -21,8 +21,7 @@ namespace {
 
 constexpr std::size_t kOffered = 3;
 
-// Longer sums in registers would lose accuracy. Shorter ones keep their weights in the first-level
-// cache, but spend more than that saves on their ends.
+// Longer sums in registers would lose accuracy, and shorter ones spend more on their ends.
 constexpr Index kPassTaps = 256;
 
 // The passes' sums are added in the type that they are formed in, which bounds their number.
@@ -273,11 +272,15 @@ PanelShape shape_of(const Machine& machine, const Panels& panels, Index height, 
                         problem.rows.input * problem.cols.input * machine.scalar_bytes % 4096 == 0);
   const bool in_place = taps == problem.in_channels && !crowded && problem.cols.stride == 1 &&
                         problem.dtype == problem.compute_type();
+  // A narrow panel takes each tap too quickly to wait for the second-level cache, so a pass's lines
+  // of weights and of inputs must stay in the first.
+  const bool narrow = panels.width() * machine.scalar_bytes <= kCacheLine;
+  const Index pass_taps = narrow ? machine.cache.l1 / (8 * kCacheLine) : kPassTaps;
   return {blocks,
           panels,
           machine.scalar_bytes,
           taps,
-          even_part(taps, kPassTaps),
+          even_part(taps, std::clamp(pass_taps, kPassTaps / 4, kPassTaps)),
           panels.count(),
           staged,
           stage,
