@@ -9,6 +9,7 @@ import itertools
 import resource
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -85,10 +86,34 @@ def filters() -> Iterator[list[str]]:
 
 
 def threads() -> Iterator[list[str]]:
-    yield ["Workload", "One thread, ms", "Two threads, ms", "Speed-up"]
-    for work in CHOSEN:
-        one, two = in_turns([(work, ours(work, threads=count)) for count in (1, 2)], 3)
-        yield [work.name, milliseconds(one), milliseconds(two), f"{one / two:.2f}"]
+    """Two separate calls share no work, so their speed-up is what the machine has to give."""
+    yield ["Workload", "One thread, ms", "Two threads, ms", "Speed-up", "Of two separate calls"]
+    rng = np.random.default_rng()
+
+    def seconds(entry: Entry) -> float:
+        start = time.perf_counter()
+        entry.call()
+        return time.perf_counter() - start
+
+    with ThreadPoolExecutor(1) as helper:
+        for work in CHOSEN:
+            alone, beside, shared = entries = [ours(work, threads=count) for count in (1, 1, 2)]
+            times: list[tuple[float, float, float]] = []
+            deadline = time.perf_counter() + 12
+            while len(times) < 5 or time.perf_counter() < deadline:
+                measure.refill(work, alone.inputs, rng)
+                one = seconds(alone)
+                measure.refill(work, shared.inputs, rng)
+                two = seconds(shared)
+                for entry in alone, beside:
+                    measure.refill(work, entry.inputs, rng)
+                other = helper.submit(seconds, beside)
+                times.append((one, two, 1 / (1 / seconds(alone) + 1 / other.result())))
+            for entry in entries:
+                check(work, entry.inputs, entry.call(), rng)
+            one, two, apart = np.min(times, axis=0)
+            ratios = [f"{one / each:.2f}" for each in (two, apart)]
+            yield [work.name, milliseconds(one), milliseconds(two), *ratios]
 
 
 def guard() -> Iterator[list[str]]:

@@ -56,7 +56,9 @@ class Model : public Machine {
     // The prefetched inputs and outputs pass through the cache too.
     const double busy = filters + plane * (real(2 * shape.channels()) + (shape.in_place() ? 0 : 1) +
                                            (shape.uncached_outputs ? 0 : 1));
-    const bool prefetched = problem.groups * grid.tiles() >= 16;
+    // Where most of each line is for other groups or phases, prefetching cannot keep up.
+    const bool prefetched = problem.groups * grid.tiles() >= 16 && grid.phases() <= 4 &&
+                            problem.input_packing == Packing::planar;
 
     Work input = one_way(shape, input_cols, busy);
     input.add(moved({Transfer::Array::input,
