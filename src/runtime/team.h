@@ -36,6 +36,7 @@ class Team {
   Team at_most(int workers) const {
     Team fewer = *this;
     fewer.workers_ = std::min(workers, workers_);
+    if (fewer.workers_ == 1) fewer.stage_tasks_ = nullptr;  // It may run within another's task.
     return fewer;
   }
 

@@ -69,6 +69,7 @@ TYPED_TEST(Blocking, ChannelFft) {
     shape.uncached_filters = random.one_in(2);
     shape.repacked = random.one_in(2);
     shape.line_points = random.between(1, 200);
+    shape.blocks_each = random.between(0, 2);
     return cpu::make_channel_fft(problem, shape);
   });
 }

@@ -40,19 +40,13 @@ class ChannelFft final : public Watchable {
                    const Watch* watch) const override {
     const Team& team = context.team;
     const Buffers buffers(shape_, team.size(), context.workspace);
-    const Index round_vectors = shape_.blocks_at_once(team.size()) * shape_.block_vectors;
     for (Index group = 0; group < problem_.groups; ++group) {
       for (Index slab = 0; slab * shape_.slab_tiles < shape_.tiles; ++slab) {
-        Round round{operands, watch, buffers, group, part_of(shape_.tiles, shape_.slab_tiles, slab),
-                    {}};
+        const Round round{
+            operands, watch, buffers, group, part_of(shape_.tiles, shape_.slab_tiles, slab), {}};
         transform_inputs(round, team);
         if (watch != nullptr && !inspect_tiles(round, team)) continue;
-        for (Index index = 0; index * round_vectors < shape_.out_vectors; ++index) {
-          round.out_vectors = part_of(shape_.out_vectors, round_vectors, index);
-          transform_filter_rows(round, team);
-          multiply_columns(round, team);
-          invert_outputs(round, team);
-        }
+        finish_slab(round, team);
       }
     }
   }
@@ -70,6 +64,28 @@ class ChannelFft final : public Watchable {
     Range tiles;
     Range out_vectors;
   };
+
+  // Stages 2 to 4, for all output channels.
+  void finish_slab(const Round& slab, const Team& team) const {
+    const auto finish = [&](const Buffers& buffers, Range vectors, const Team& crew) {
+      const Round round{slab.operands, slab.watch, buffers, slab.group, slab.tiles, vectors};
+      transform_filter_rows(round, crew);
+      multiply_columns(round, crew);
+      invert_outputs(round, crew);
+    };
+    const int workers = team.size();
+    const Index owned =
+        workers > 1 && shape_.owners(workers) == workers ? shape_.blocks() / workers * workers : 0;
+    if (owned > 0) {
+      team.for_each(owned, [&](Index block, int worker) {
+        finish(slab.buffers.of_owner(worker),
+               part_of(shape_.out_vectors, shape_.block_vectors, block), team.at_most(1));
+      });
+    }
+    const Index together = shape_.blocks_at_once(workers) * shape_.block_vectors;
+    for (Index first = owned * shape_.block_vectors; first < shape_.out_vectors; first += together)
+      finish(slab.buffers, {first, std::min(together, shape_.out_vectors - first)}, team);
+  }
 
   // ---- Stage 1
 

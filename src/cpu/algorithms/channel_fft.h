@@ -41,6 +41,7 @@ struct ChannelFftShape {
   Index slab_tiles = 1;
   Index block_vectors = 1;   // Output vectors that share each read of the input spectra.
   Index block_channels = 1;  // Channels summed in registers; a multiple of `lanes`.
+  Index blocks_each = 0;     // That a worker needs, to take whole ones; 0 for never.
   // Whether these bypass the caches, which they would overflow.
   bool uncached_inputs = false;
   bool uncached_outputs = false;
@@ -61,6 +62,12 @@ struct ChannelFftShape {
   Index blocks_at_once(int workers) const {
     constexpr Index kTasksPerWorker = 6;
     return workers == 1 ? 1 : std::min(blocks(), ceil_div(kTasksPerWorker * workers, us()));
+  }
+
+  // Workers that have enough blocks to take whole ones, from step 2 to step 4. If all do, those
+  // spectra never pass between cores.
+  Index owners(int workers) const {
+    return blocks_each == 0 ? 0 : std::min<Index>(workers, blocks() / blocks_each);
   }
 
   // Shared: [u][channel block][v][channel vector][tile]
@@ -91,7 +98,7 @@ struct ChannelFftBuffers {
   ChannelFftBuffers(const ChannelFftShape& shape, int workers, std::byte* memory)
       : shape_(shape), memory_(memory) {
     Carver carver(memory);
-    const Index blocks = shape.blocks_at_once(workers);
+    const Index blocks = std::max(shape.blocks_at_once(workers), shape.owners(workers));
     inputs = take(carver, shape.us() * shape.input_pitch());
     filter_rows = take(carver, blocks * shape.us() * shape.filter_row_pitch());
     outputs = take(carver, blocks * shape.block_vectors * shape.slab_tiles * shape.us() *
@@ -106,6 +113,16 @@ struct ChannelFftBuffers {
   Worker worker(int index) const {
     Carver carver(memory_ + shared_bytes_ + static_cast<std::size_t>(index) * worker_bytes_);
     return carve_worker(carver);
+  }
+
+  // For a worker that takes a block alone, as worker 0 of a team of its own.
+  ChannelFftBuffers of_owner(int index) const {
+    ChannelFftBuffers own = *this;
+    const Index scalars = index * shape_.us() * 2 * shape_.lanes;
+    own.filter_rows += scalars * shape_.filter_row_pitch();
+    own.outputs += scalars * shape_.block_vectors * shape_.slab_tiles * shape_.output_pitch();
+    own.shared_bytes_ += static_cast<std::size_t>(index) * worker_bytes_;
+    return own;
   }
 
   T* inputs;

@@ -86,7 +86,7 @@ class Model : public Machine {
         shape.slab_tiles = even_part(shape.tiles, std::clamp<Index>(tiles, 1, most));
         if (std::exchange(previous, shape.slab_tiles) == shape.slab_tiles) continue;
         set_block_channels(shape);
-        set_uncached(shape);
+        set_caching(shape);
         best.consider(shape, work(shape), workspace_bytes(shape, 1));
       }
     }
@@ -231,13 +231,19 @@ class Model : public Machine {
   }
 
   // The arrays pass through the last cache too, and other cores have their share of it.
-  void set_uncached(ChannelFftShape& shape) const {
+  void set_caching(ChannelFftShape& shape) const {
     const SharedBytes bytes(shape);
     const bool overflow = bytes.all() > real(cache.l3 / 3);
     shape.uncached_inputs = overflow;
     // These are written in short runs over lines that other cores have just read.
     shape.uncached_filters = bytes.filters > real(2 * cache.l2);
     shape.uncached_outputs = overflow && bytes.outputs > real(cache.l2);
+    // With fewer, a slow core would keep the others waiting longer than sharing costs.
+    constexpr Index kBlocksEach = 4;
+    const bool roomy =
+        8 * (bytes.filters + bytes.outputs) <= static_cast<double>(problem.max_workspace);
+    shape.blocks_each =
+        roomy && !shape.uncached_filters && !shape.uncached_outputs ? kBlocksEach : 0;
   }
 
   // The largest slab, up to `most`, that fits the workspace; 1 if none does.
