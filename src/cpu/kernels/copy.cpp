@@ -188,11 +188,13 @@ HWY_NOINLINE void copy_transposing([[maybe_unused]] D d, Planes<const Source> fr
 
 #if HWY_TARGET != HWY_SCALAR
 
-// The source has every other column, and more than a vector of them.
+// The source has every other column, and at least a vector of them.
 template <class T>
 void copy_every_other(Planes<const T> from, Planes<T> to, Extents size) {
   const Tag<T> d;
   const Index last = size.cols - kLanes<T>;
+  if (std::abs(from.stride.channel) < std::abs(from.stride.row))
+    swap_channels_and_rows(from, to, size);
   for (Index channel = 0; channel < size.channels; ++channel) {
     for (Index row = 0; row < size.rows; ++row) {
       const T* source = from.at(channel, row).data;
@@ -202,10 +204,10 @@ void copy_every_other(Planes<const T> from, Planes<T> to, Extents size) {
         hn::StoreU(hn::ConcatEven(d, hn::LoadU(d, pair + kLanes<T>), hn::LoadU(d, pair)), d,
                    target + col);
       }
-      // The element after the last may not exist, so this starts one earlier.
-      const T* pair = source + 2 * last - 1;
-      hn::StoreU(hn::ConcatOdd(d, hn::LoadU(d, pair + kLanes<T>), hn::LoadU(d, pair)), d,
-                 target + last);
+      // The element after the last may not exist, so the second half starts one earlier.
+      const T* pair = source + 2 * last;
+      const Vec<T> second = hn::DupOdd(hn::LoadU(d, pair + kLanes<T> - 1));
+      hn::StoreU(hn::ConcatEven(d, second, hn::LoadU(d, pair)), d, target + last);
     }
   }
 }
@@ -237,7 +239,7 @@ bool copy_shuffling(Planes<const T> from, Planes<T> to, Extents size) {
   const auto triples = [&](const Strides& pixels, const Strides& planes) {
     return size.channels == 3 && pixels.channel == 1 && pixels.col == 3 && planes.col == 1;
   };
-  if (size.cols <= kLanes<T>) return false;
+  if (size.cols < kLanes<T>) return false;
   if (triples(from.stride, to.stride)) {
     copy_triples<true>(from, to, size);
   } else if (triples(to.stride, from.stride)) {
