@@ -186,7 +186,10 @@ void check_smear(Algorithm algorithm, unsigned seeds) {
     Case shape = roomy_case(random, algorithm);
     if (seed % 7 == 0) {
       const Index channels = random.between(30, 700);
-      shape = suited({{1, 2 * channels, 9, 10}, {2, channels, 4, 4}, {.groups = 2}}, algorithm);
+      shape = suited({{1, 2 * channels, 9, 10},
+                      {2, channels, 4, 4},
+                      {.stride = shape.options.stride, .groups = 2}},
+                     algorithm);
     } else if (seed % 7 == 1) {
       // The longest running sums along rows.
       const Index rows = random.between(1, 30);

@@ -30,7 +30,7 @@ def test_matches_a_sum_over_numpy_pad(
     size, kernel, channels, groups, stride, dilation, padding, border, dtype, method
 ):
     if method == "winograd":
-        kernel, stride = (3, 3), (1, 1)
+        kernel, stride = (3, 3), (min(stride[0], 2), min(stride[1], 2))
     assume(all(size[i] + sum(padding[i]) > (kernel[i] - 1) * dilation[i] for i in (0, 1)))
     rng = np.random.default_rng(1)
     x = rng.standard_normal((2, groups * channels[0], *size)).astype(dtype)
@@ -222,7 +222,7 @@ def test_errors_name_the_cause_and_leave_out_alone(change, error, message):
     ("method", "side", "stride", "reason"),
     [
         ("winograd", 5, 1, "the kernel is not 3x3"),
-        ("winograd", 3, 2, "the stride is not 1"),
+        ("winograd", 3, 3, "the stride is over 2"),
         ("separable", 5, 1, "a filter is not a column times a row"),
     ],
 )

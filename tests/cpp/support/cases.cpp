@@ -78,9 +78,9 @@ Case suited(Case shape, Algorithm algorithm) {
     shape.input[1] = shape.weight[1] * shape.options.groups;
   }
   if (algorithm != Algorithm::winograd) return shape;
-  shape.options.stride = 1;
   for (const auto& [axis, along] : {std::pair{2, &Pair::height}, std::pair{3, &Pair::width}}) {
     shape.weight[axis] = 3;
+    shape.options.stride.*along = std::min<Index>(shape.options.stride.*along, 2);
     const Padding& padding = shape.options.padding;
     shape.input[axis] =
         std::max(shape.input[axis], 2 * (shape.options.dilation.*along) + 1 -

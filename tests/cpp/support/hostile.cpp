@@ -153,7 +153,7 @@ Case roomy_case(Random& random, Algorithm algorithm) {
   options.padding = {random.between(0, shape.weight[2] / 2), random.between(0, shape.weight[3])};
   options.border = static_cast<Border>(random.between(0, 4));
   options.threads = static_cast<int>(random.between(1, 3));
-  if (random.one_in(6)) options.stride = {random.between(1, 3), random.between(1, 3)};
+  if (random.one_in(wide ? 2 : 6)) options.stride = {random.between(1, 3), random.between(1, 3)};
   if (random.one_in(6)) {
     options.dilation = {random.between(1, 3), random.between(1, 3)};
     shape.input[2] += 2 * shape.weight[2];
