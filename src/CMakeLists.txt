@@ -48,6 +48,7 @@ set(cpu_sources
     cpu/algorithms/plane_fft_cost.cpp
     cpu/algorithms/stencil.cpp
     cpu/algorithms/stencil_cost.cpp
+    cpu/algorithms/strip_direct.cpp
     cpu/algorithms/vertical_fft.cpp
     cpu/algorithms/vertical_fft_cost.cpp
     cpu/algorithms/watch.cpp
@@ -67,6 +68,7 @@ set(cpu_sources
     cpu/kernels/spectrum.cpp
     cpu/kernels/square_pass.cpp
     cpu/kernels/stencil_sweep.cpp
+    cpu/kernels/strip_sum.cpp
     cpu/kernels/winograd_tile.cpp
     cpu/simd/isa.cpp)
 set(cuda_sources

@@ -10,6 +10,7 @@ std::span<const Method> methods() {
   static constexpr Method kMethods[] = {
       {Algorithm::direct, offer_direct},
       {Algorithm::direct, offer_panel_direct},
+      {Algorithm::direct, offer_strip_direct},
       {Algorithm::direct, offer_stencil},
       {Algorithm::fft, guarded<offer_channel_fft>},
       {Algorithm::fft, guarded<offer_plane_fft>},

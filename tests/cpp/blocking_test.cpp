@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "cpu/algorithms/algorithms.h"
 #include "cpu/algorithms/channel_fft.h"
 #include "cpu/algorithms/plane_fft.h"
 #include "cpu/algorithms/stencil.h"
@@ -106,12 +107,38 @@ TYPED_TEST(Blocking, SeparableSweeps) {
   this->check(8000, Algorithm::separable, this->random_stencil);
 }
 
+// Random cases seldom have a 1x1 kernel, and never the channels for more than one pass.
+TYPED_TEST(Blocking, StripsOfPixels) {
+  for (unsigned seed = 8500; seed < 8700; ++seed) {
+    Random random(seed);
+    const bool deep = seed % 4 == 0;
+    const Index groups = random.one_in(4) ? 2 : 1;
+    const Index channels = deep ? random.between(250, 600) : random.between(1, 20);
+    Case test{{random.between(1, 2), groups * channels, random.between(1, deep ? 6 : 30),
+               random.between(1, deep ? 20 : 90)},
+              {groups * random.between(1, deep ? 20 : 60), channels, 1, 1},
+              {.groups = groups, .border = static_cast<Border>(seed % 5)}};
+    if (random.one_in(5)) test.options.stride = {random.between(1, 3), random.between(1, 3)};
+    if (random.one_in(5)) test.options.padding = {random.between(0, 2), random.between(0, 2)};
+    Data<TypeParam> data(test, random);
+    Problem problem = problem_of(test, data);
+    if (random.one_in(6)) problem.precision = Precision::high;
+    const Offer offer = cpu::offer_strip_direct(problem);
+    ASSERT_FALSE(offer.candidates.empty());
+    for (const Candidate& candidate : offer.candidates) {
+      ASSERT_EQ(fault_of(*candidate.build(), data, static_cast<int>(random.between(1, 4))), "")
+          << "seed " << seed << ": " << test.describe() << ", " << candidate.detail;
+    }
+  }
+}
+
 TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
   std::map<std::pair<const Method*, Border>, int> runs;
   for (unsigned seed = 9000; seed < 9090; ++seed) {
     Random random(seed);
     Case test = random_case(random, std::array{Algorithm::automatic, Algorithm::winograd,
                                                Algorithm::separable}[seed % 3]);
+    if (seed % 9 == 0) test.weight[2] = test.weight[3] = 1;
     test.options.algorithm = Algorithm::automatic;
     test.options.border = static_cast<Border>(seed % 5);
     Data<TypeParam> data(test, random);
