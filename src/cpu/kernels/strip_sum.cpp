@@ -43,7 +43,6 @@ void sum_bundle(const StripArgs<T>& args, Index bundle) {
   const Index from_pitch = args.from_pitch;
   const T* weights = args.weights + bundle * args.bundle_pitch;
   T* packed = args.packed;
-  const T* const end = packed + args.channels * kWidth;
   const auto add_channel = [&]() HWY_ATTR {
     Vec<T> pixels[Vectors];
     FALTUNG_UNROLL
@@ -67,9 +66,9 @@ void sum_bundle(const StripArgs<T>& args, Index bundle) {
   // The first few bundles take turns with the channels to prefetch, which spreads those evenly.
   const Index turns = std::min(kMostTurns, ceil_div(args.outputs, kStripOutputs));
   const Index run = bundle < turns ? turns : args.channels;
-  for (Index channel = bundle; packed != end; channel += run) {
-    if (bundle < turns) prefetch_strip(args.from, channel * from_pitch);
-    const T* const stop = packed + std::min(run * kWidth, end - packed);
+  for (Index done = 0; done < args.channels; done += run) {
+    if (bundle < turns) prefetch_strip(args.from, (done + bundle) * from_pitch);
+    const T* const stop = packed + std::min(run, args.channels - done) * kWidth;
 #pragma GCC unroll kUnrolled
     do {
       add_channel();
