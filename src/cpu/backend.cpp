@@ -16,7 +16,7 @@ std::span<const Method> methods() {
       {Algorithm::fft, guarded<offer_plane_fft>},
       {Algorithm::fft, guarded<offer_vertical_fft>},
       {Algorithm::winograd, guarded<offer_winograd>},
-      {Algorithm::separable, guarded<offer_separable>},
+      {Algorithm::separable, guarded<offer_separable, Doubts::non_finite_values>},
   };
   return kMethods;
 }

@@ -36,6 +36,14 @@ Problem with_less_room(Problem problem) {
   return problem;
 }
 
+// Photographs often have black areas, and a doubted tile takes some ten cycles more for each
+// pixel. So a transform must beat a direct sum by a part of that.
+double expected_mending(const Problem& problem) {
+  constexpr double kCyclesForPixel = 1;
+  return kCyclesForPixel * real(problem.batch * problem.groups) * real(problem.rows.output()) *
+         real(problem.cols.output());
+}
+
 class Guarded final : public Executable {
  public:
   Guarded(const Problem& problem, OfferFunction offer, std::unique_ptr<const Executable> plan)
@@ -156,10 +164,11 @@ class Guarded final : public Executable {
 
 }  // namespace
 
-Offer offer_guarded(OfferFunction offer, const Problem& problem) {
+Offer offer_guarded(OfferFunction offer, Doubts doubts, const Problem& problem) {
   if (problem.precision == Precision::fast) return offer(problem);
   Offer all = offer(with_less_room(problem));
   for (Candidate& candidate : all.candidates) {
+    if (doubts == Doubts::faint_windows) candidate.cycles += expected_mending(problem);
     candidate.workspace_bytes += own_bytes(problem);
     candidate.build = [problem, offer, build = std::move(candidate.build)] {
       return std::make_unique<Guarded>(problem, offer, build());

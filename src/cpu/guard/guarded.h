@@ -7,12 +7,15 @@ namespace faltung::cpu {
 
 using OfferFunction = Offer (*)(const Problem&);
 
-// The plans of `offer` must be Watchable. With precision "fast" they are passed on as they are.
-Offer offer_guarded(OfferFunction offer, const Problem& problem);
+// Which inputs put a plan's results in doubt.
+enum class Doubts { faint_windows, non_finite_values };
 
-template <OfferFunction Unguarded>
+// The plans of `offer` must be Watchable. With precision "fast" they are passed on as they are.
+Offer offer_guarded(OfferFunction offer, Doubts doubts, const Problem& problem);
+
+template <OfferFunction Unguarded, Doubts Kind = Doubts::faint_windows>
 Offer guarded(const Problem& problem) {
-  return offer_guarded(Unguarded, problem);
+  return offer_guarded(Unguarded, Kind, problem);
 }
 
 }  // namespace faltung::cpu

@@ -156,16 +156,17 @@ class StagedRegion {
 
   // Sums the outputs in a band of levels one by one.
   void sum_band(Band band) const {
-    const Index width = tile_.cols.count;
     team_.for_each(tile_.rows.count, [&](Index row, int /*worker*/) {
       const Level* levels = buffers_.levels + row * plan_.regions.width;
-      for (Index col = 0; col < width; ++col) {
-        if (levels[col] < band.low || levels[col] > band.high) continue;
-        team_.checkpoint();
-        for (Index out = 0; out < part_.out_channels; ++out) {
-          *outputs(buffers_.sums).at(out, row, col).data = sum_window(out, row, col);
+      for_stretches_with(band, row, [&](Range cols) {
+        for (Index col = cols.first; col < cols.end(); ++col) {
+          if (levels[col] < band.low || levels[col] > band.high) continue;
+          team_.checkpoint();
+          for (Index out = 0; out < part_.out_channels; ++out) {
+            *outputs(buffers_.sums).at(out, row, col).data = sum_window(out, row, col);
+          }
         }
-      }
+      });
     });
   }
 
@@ -177,27 +178,15 @@ class StagedRegion {
 
   // Outputs from level `kept_from` on stay as they are.
   void store(Level kept_from, const Magnitudes* filters) const {
-    const Range channels{group_ * part_.out_channels, part_.out_channels};
-    const Index width = plan_.regions.width;
-    for_rows(tile_.rows.count, width * channels.count, [&](Range rows) {
-      const Window window{channels, tile_.rows.slice(rows), tile_.cols};
-      const Planes<T> before = outputs(buffers_.layer).at(0, rows.first);
-      const Planes<T> sums = outputs(buffers_.sums).at(0, rows.first);
-      if (kept_from < kNanLevel) {
-        const Planes<Stored> written = operands_.output.as<Stored>().item(tile_.image);
-        load_.copy_strictly(
-            written.at(channels.first, window.rows.first, window.cols.first).read_only(), before,
-            {channels.count, rows.count, window.cols.count});
+    for_rows(tile_.rows.count, plan_.regions.width * part_.out_channels, [&](Range rows) {
+      if (kept_from == kNanLevel)
+        return store_part(rows, {0, tile_.cols.count}, kept_from, filters);
+      // A region that keeps anything has no NaN, since that discards its tile.
+      for (Index row = rows.first; row < rows.end(); ++row) {
+        for_stretches_with({0, static_cast<Level>(kept_from - 1)}, row, [&](Range cols) {
+          store_part({row, 1}, cols, kept_from, filters);
+        });
       }
-      for (Index out = 0; out < channels.count; ++out) {
-        Finish<T> how{kept_from, -std::numeric_limits<T>::infinity(), 0};
-        if (!negative_ && !filters[channels.first + out].negative) how.floor = 0;
-        load_bias<Stored>(operands_, {channels.first + out, 1}, &how.bias);
-        kernels_.finish(before.at(out).data, buffers_.levels + rows.first * width,
-                        sums.at(out).data, rows.count * width, how);
-      }
-      store_window(store_, sums.read_only(), window,
-                   operands_.output.as<Stored>().item(tile_.image));
     });
   }
 
@@ -217,6 +206,46 @@ class StagedRegion {
     const Index together = ceil_div(kChunk, row_values);
     team_.for_each(ceil_div(rows, together),
                    [&](Index task, int /*worker*/) { visit(part_of(rows, together, task)); });
+  }
+
+  // Calls visit(columns) for parts of a row that hold all of its outputs in a band.
+  template <class Visit>
+  void for_stretches_with(Band band, Index row, const Visit& visit) const {
+    constexpr Index kStretch = 128;
+    const Level* const levels = buffers_.levels + row * plan_.regions.width;
+    Range found;
+    for (Index stretch = 0; stretch * kStretch < tile_.cols.count; ++stretch) {
+      const Range cols = part_of(tile_.cols.count, kStretch, stretch);
+      if (kernels_.census(levels + cols.first, cols.count, band).count > 0) {
+        found.count += cols.count;
+        continue;
+      }
+      if (found.count > 0) visit(found);
+      found = {cols.end(), 0};
+    }
+    if (found.count > 0) visit(found);
+  }
+
+  void store_part(Range rows, Range cols, Level kept_from, const Magnitudes* filters) const {
+    const Range channels{group_ * part_.out_channels, part_.out_channels};
+    const Index width = plan_.regions.width;
+    const Window window{channels, tile_.rows.slice(rows), tile_.cols.slice(cols)};
+    const Planes<Stored> image = operands_.output.as<Stored>().item(tile_.image);
+    const Planes<T> before = outputs(buffers_.layer).at(0, rows.first, cols.first);
+    const Planes<T> sums = outputs(buffers_.sums).at(0, rows.first, cols.first);
+    if (kept_from < kNanLevel) {
+      load_.copy_strictly(
+          image.at(channels.first, window.rows.first, window.cols.first).read_only(), before,
+          {channels.count, rows.count, cols.count});
+    }
+    for (Index out = 0; out < channels.count; ++out) {
+      Finish<T> how{kept_from, -std::numeric_limits<T>::infinity(), 0};
+      if (!negative_ && !filters[channels.first + out].negative) how.floor = 0;
+      load_bias<Stored>(operands_, {channels.first + out, 1}, &how.bias);
+      kernels_.finish(before.at(out).data, buffers_.levels + rows.first * width + cols.first,
+                      sums.at(out).data, (rows.count - 1) * width + cols.count, how);
+    }
+    store_window(store_, sums.read_only(), window, image);
   }
 
   Planes<T> pixels(T* data) const { return {data, {plan_.plane_pixels(), part_.cols.input, 1}}; }
