@@ -127,5 +127,17 @@ TEST(Planner, HugeProblemsArePricedWithoutOverflow) {
   }
 }
 
+TEST(Plan, CountsTheRiskOfMendingOnlyWithTheGuard) {
+  const Layout image(DType::float32, {500, 400});
+  const Layout kernel(DType::float32, {9, 9});
+  const auto cycles = [&](Algorithm algorithm, Precision precision) {
+    const Conv2dOptions options{.algorithm = algorithm, .precision = precision};
+    return Plan(image, kernel, options).explain().candidates.front().cycles;
+  };
+  EXPECT_GT(cycles(Algorithm::fft, Precision::automatic), cycles(Algorithm::fft, Precision::fast));
+  EXPECT_EQ(cycles(Algorithm::direct, Precision::automatic),
+            cycles(Algorithm::direct, Precision::fast));
+}
+
 }  // namespace
 }  // namespace faltung::test

@@ -68,6 +68,31 @@ TEST_P(Promise, HoldsWithHighPrecision) { check<float>(2000, 25, Precision::high
 
 INSTANTIATE_TEST_SUITE_P(Conv2d, Promise, kEachAlgorithm, algorithm_name);
 
+// Mending touches only the stretches of each row that have a faint window.
+TEST(Promise, HoldsForDarkPatchesOfAWideImage) {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    Random random(seed);
+    const Case shape{{1, 1, 40, random.between(300, 700)},
+                     {random.between(1, 2), 1, 9, 9},
+                     {.padding = {4, 4}, .algorithm = Algorithm::fft}};
+    Hostile<float> data(shape, random);
+    for_each_index(shape.weight,
+                   [&](const Dims& at) { data.weight[at] = static_cast<float>(random.normal()); });
+    for_each_index(shape.input, [&](const Dims& at) {
+      data.input[at] = static_cast<float>(200 + random.normal());
+    });
+    for (int patch = 0; patch < 4; ++patch) {
+      const Index top = random.between(0, 28);
+      const Index left = random.between(0, shape.input[3] - 14);
+      for_each_index({12, 14}, [&](const Dims& at) {
+        data.input[{0, 0, top + at[0], left + at[1]}] *= patch % 2 == 0 ? 0 : 1e-6F;
+      });
+    }
+    data.run(shape.options);
+    ASSERT_EQ(data.broken_promise(), "") << "seed " << seed << ": " << shape.describe();
+  }
+}
+
 // Few blocks of outputs are cut further for more threads, and then other loops compute them.
 TEST(Promise, NaNsOfBothSignsGiveTheSameBitsForAnyThreads) {
   Random random(1);
