@@ -37,12 +37,9 @@ struct ProductState {
   Creeper upcoming;
 };
 
-// Where a multiply-add can broadcast its own operand, a + b is formed for a vector of channels at
-// once and read back. Elsewhere that load would cost more than the addition.
-constexpr bool kAddsAhead = HWY_TARGET == HWY_AVX3;
-
 // (a + ib)(c - id) = ac + bd + i((a + b)(c - d) - ac + bd), so three sums of products serve for
-// four.
+// four. Forming a + b again each time costs less than loading it: Ice Lake broadcasts only one
+// 512-bit vector a cycle.
 template <class T, int Tiles>
 void multiply_tiles(const T* inputs, const T* filters, T* sums, ProductState<T>& state) {
   const Tag<T> d;
@@ -60,15 +57,6 @@ void multiply_tiles(const T* inputs, const T* filters, T* sums, ProductState<T>&
   const Index ahead_step = state.inputs_ahead.step;
   const Index upcoming_step = state.upcoming.step;
   for (Index left = state.channels; left > 0; left -= kLanes<T>) {
-    HWY_ALIGN T added[Tiles * kLanes<T>];
-    if constexpr (kAddsAhead) {
-      FALTUNG_UNROLL
-      for (int tile = 0; tile < Tiles; ++tile) {
-        const Complex<Vec<T>> x = load_complex(inputs + tile * kComplex);
-        hn::Store(x.re + x.im, d, added + tile * kLanes<T>);
-      }
-    }
-    const T* both = added;
     const T* input = inputs;
     const T* const end = inputs + std::min(left, kLanes<T>);
     do {
@@ -79,18 +67,12 @@ void multiply_tiles(const T* inputs, const T* filters, T* sums, ProductState<T>&
       prefetch<2>(upcoming);
       FALTUNG_UNROLL
       for (int tile = 0; tile < Tiles; ++tile) {
-        Vec<T> re = hn::Set(d, input[tile * kComplex]);
-        Vec<T> im = hn::Set(d, input[tile * kComplex + kLanes<T>]);
-        if constexpr (!kAddsAhead) {
-          re = in_register(re);
-          im = in_register(im);
-        }
+        const Vec<T> re = in_register(hn::Set(d, input[tile * kComplex]));
+        const Vec<T> im = in_register(hn::Set(d, input[tile * kComplex + kLanes<T>]));
         reals[tile] = in_register(mul_add(re, filter.re, reals[tile]));
         imaginaries[tile] = in_register(mul_add(im, filter.im, imaginaries[tile]));
-        const Vec<T> sum = kAddsAhead ? hn::Set(d, both[tile * kLanes<T>]) : re + im;
-        mixed[tile] = in_register(mul_add(sum, difference, mixed[tile]));
+        mixed[tile] = in_register(mul_add(re + im, difference, mixed[tile]));
       }
-      both = opaque(both + 1);
       filters += kComplex;
       ahead += ahead_step;
       upcoming += upcoming_step;
