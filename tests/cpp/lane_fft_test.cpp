@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <complex>
 
 #include "codelets/roots.h"
@@ -72,6 +73,26 @@ TEST(LaneFft, EveryLengthMultipliesPolynomials) {
     for (const auto modulus : {cpu::Modulus::cyclic, cpu::Modulus::right_angle}) {
       check_product<float>(length, modulus, 4e-6, random);
       check_product<double>(length, modulus, 1e-14, random);
+    }
+  }
+}
+
+TEST(LaneFft, PointsPastTheLiveOnesCountAsZeroWhateverTheyHold) {
+  Random random(2);
+  for (const Index length : cpu::fft_lengths()) {
+    if (length > 256) break;
+    const cpu::LaneFft<float> fft(cpu::fft_recipe(length, length), cpu::Modulus::right_angle);
+    const Line<float> line(length);
+    for (Index live = 0; live <= length; ++live) {
+      std::vector<Complex> truth(length);
+      for (Index i = 0; i < live; ++i) truth[i] = {random.normal(), random.normal()};
+      for (Index i = 0; i < length; ++i) line.set(i, i < live ? truth[i] : Complex(NAN, NAN));
+      fft.forward(line.lines().read_only(), line.lines(), line.lines(), 1, live);
+      fft.inverse(line.lines().read_only(), line.lines(), line.lines(), 1, length);
+      for (Index i = 0; i < length; ++i) {
+        ASSERT_LE(std::abs(line.get(i) / static_cast<double>(length) - truth[i]), 4e-6)
+            << "length " << length << ", " << live << " live, point " << i;
+      }
     }
   }
 }

@@ -19,19 +19,34 @@ struct PassKind {
   bool pruned = false;
 };
 
+// The inputs of a pruned forward pass. Those that count as zero are the first one again, with a
+// twiddle of zero. Branching around them would split the butterfly, and make it spill.
+template <class T, int Radix>
+struct PrunedLegs {
+  HWY_INLINE void set(const T* given, Index step, Index live) {
+    FALTUNG_UNROLL
+    for (int j = 0; j < Radix; ++j) offsets[j] = j < live ? j * step : 0;
+    FALTUNG_UNROLL
+    for (int i = 0; i < 2 * (Radix - 1); ++i) twiddles[i] = i / 2 + 1 < live ? given[i] : 0;
+  }
+
+  Index offsets[Radix];
+  T twiddles[2 * (Radix - 1)];
+};
+
 template <class T, int Radix, PassKind Kind>
 struct Butterfly {
   Legs<const T, Radix> from;
   Legs<T, Radix> to;
   const T* twiddles;
+  const Index* offsets;  // From the first leg, if the pass is forward and pruned.
   Index live_legs;
 
   HWY_INLINE Complex<Vec<T>> operator()(int j) const {
     if constexpr (Kind.inverse) {
       return swapped(load_once(from[j]));
     } else {
-      if (Kind.pruned && j >= live_legs) return {hn::Zero(Tag<T>()), hn::Zero(Tag<T>())};
-      const Complex<Vec<T>> x = load_once(from[j]);
+      const Complex<Vec<T>> x = load_once(Kind.pruned && j > 0 ? from[0] + offsets[j] : from[j]);
       return Kind.twiddled ? twiddled(x, twiddles, j) : x;
     }
   }
@@ -69,7 +84,12 @@ HWY_NOINLINE void pass_part(const PassArgs<T>& args, Index first, Index end, Ind
   if (inner.count < kLongEnough && middle.count > inner.count) std::swap(middle, inner);
   const T* const source = args.from.at(0, first).data;
   T* const target = args.to.at(0, first).data;
-  const T* const factors = args.twiddles;
+  const T* factors = args.twiddles;
+  PrunedLegs<T, Radix> pruned;
+  if constexpr (Kind.pruned && !Kind.inverse) {
+    pruned.set(factors, from_step, live_legs);
+    factors = pruned.twiddles;
+  }
   Upcoming* const upcoming = args.upcoming;
   for (Index i = 0; i < outer.count; ++i) {
     for (Index j = 0; j < middle.count; ++j) {
@@ -79,7 +99,7 @@ HWY_NOINLINE void pass_part(const PassArgs<T>& args, Index first, Index end, Ind
       const T* twiddles = factors + i * outer.twiddles + j * middle.twiddles;
       for (Index k = inner.count; k > 0; --k) {
         const Butterfly<T, Radix, Kind> butterfly{
-            {from, from_step}, {to, to_step}, twiddles, live_legs};
+            {from, from_step}, {to, to_step}, twiddles, opaque(+pruned.offsets), live_legs};
         dft<Radix, Vec<T>>(butterfly, butterfly);
         from += inner.from;
         to += inner.to;
@@ -89,11 +109,24 @@ HWY_NOINLINE void pass_part(const PassArgs<T>& args, Index first, Index end, Ind
   }
 }
 
+// The butterflies from point `first` on, which have no live input.
+template <class T>
+HWY_NOINLINE void clear_part(const PassArgs<T>& args, Index first, Index radix) {
+  const Vec<T> zero = hn::Zero(Tag<T>());
+  for (Index line = 0; line < args.lines; ++line) {
+    for (Index leg = 0; leg < radix; ++leg) {
+      for (Index point = first; point < args.span; ++point)
+        store_complex(Complex<Vec<T>>{zero, zero}, args.to.at(line, leg * args.span + point).data);
+    }
+  }
+}
+
 template <class T, int Radix, PassKind Kind>
 void pass(const PassArgs<T>& args) {
   const Index legs = Kind.pruned ? args.live / args.span : Radix;
   const Index longer = Kind.pruned ? args.live % args.span : 0;  // Butterflies with one leg more.
   if (longer > 0) pass_part<T, Radix, Kind>(args, 0, longer, legs + 1);
+  if (legs == 0 && !Kind.inverse) return clear_part(args, longer, Radix);
   pass_part<T, Radix, Kind>(args, longer, args.span, legs);
 }
 

@@ -31,7 +31,7 @@ struct Lines {
 
 // Each line is `blocks` blocks of radix * span points. A forward pass multiplies point
 // j * span + s of a block by the block's j-th twiddle, and then transforms over j. An inverse pass
-// undoes that, but for a factor of the radix.
+// undoes that, but for a factor of the radix. A pruned pass has one block.
 template <class T>
 struct PassArgs {
   Lines<const T> from;
