@@ -20,6 +20,7 @@
 #include "cpu/algorithms/cost.h"
 #include "cpu/algorithms/fft_recipe.h"
 #include "cpu/algorithms/tile_grid.h"
+#include "cpu/kernels/row_taps.h"
 
 namespace faltung::cpu {
 
@@ -45,7 +46,8 @@ struct VerticalFftShape {
   // Planes and filters are [point][re, im][column].
   Index pitch() const {
     const Index line = kCacheLine / scalar_bytes;
-    return odd(ceil_div(row_width(grid.cols.tile_outputs(), lanes - 1), line)) * line;
+    return odd(ceil_div(row_width(grid.cols.tile_outputs(), lanes - 1 + kTapOverreach), line)) *
+           line;
   }
   Index filter_pitch() const { return round_up(grid.cols.taps(), lanes); }
   Index plane_size() const { return 2 * points() * pitch(); }

@@ -126,15 +126,16 @@ class Model : public Machine {
   Work sums(const VerticalFftShape& shape, double working_set) const {
     const Index vectors = ceil_div(shape.grid.cols.tile_outputs(), lanes);
     const double groups = real(ceil_div(vectors, most_vectors_));
-    // Where a vector fills a cache line, every load but one spans two. Some processors also take
-    // two turns for such a multiply-add, which a transform hides behind its additions.
-    const double wide = lanes * scalar_bytes >= kCacheLine ? 1.25 : 1;
-    // Few sums wait for one another.
-    const double each_tap = std::max(4 * real(vectors) * multiply_add * wide, 16 * groups);
+    // Where a vector fills a cache line, taps are summed in phases (kernels/row_taps.cpp). That
+    // takes one more vector to start a row, and shifts at the end.
+    const bool phased = lanes * scalar_bytes >= kCacheLine;
+    // Otherwise few sums wait for one another.
+    const double each_tap =
+        phased ? 4 * real(vectors + 1) : std::max(4 * real(vectors) * multiply_add, 16 * groups);
+    const double each_end = (shape.channels() > 1 ? 0.5 : 0) + (phased ? 1.5 : 0);
     Work work;
     work.add(Unit::tap_sum, real(shape.points() * shape.grid.cols.taps()) * each_tap);
-    work.add(Unit::sum_end, real(shape.points()) *
-                                (real(vectors) * (shape.channels() > 1 ? 0.5 : 0) + 4 * groups));
+    work.add(Unit::sum_end, real(shape.points()) * (real(vectors) * each_end + 4 * groups));
     if (!shape.in_place()) work.add_traffic(real(shape.plane_size() * scalar_bytes), working_set);
     work.add(Unit::call, real(shape.points() / shape.fft.radices.at(shape.fft.passes - 1)) / 2);
     return work;

@@ -9,26 +9,148 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/row_taps.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/vector-inl.h"
+#include "cpu/simd/complex-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
 
+// The two halves of sum += (x + iy) * conjugate(tap).
+template <class V>
+HWY_INLINE void add_real_part(V x, Complex<V> tap, Complex<V>& sum) {
+  sum = {in_register(mul_add(x, tap.re, sum.re)), in_register(neg_mul_add(x, tap.im, sum.im))};
+}
+
+template <class V>
+HWY_INLINE void add_imaginary_part(V y, Complex<V> tap, Complex<V>& sum) {
+  sum = {in_register(mul_add(y, tap.im, sum.re)), in_register(mul_add(y, tap.re, sum.im))};
+}
+
+#if HWY_TARGET == HWY_AVX3
+
+// A vector is a cache line here, so an unaligned load spans two and takes as long as five
+// multiply-adds. Three adjacent taps share each load. They have sums of their own, which are
+// shifted into place at the end.
+constexpr int kPhases = kTapOverreach + 1;
+constexpr int kTapVectors = 4;
+
+// Moves the lanes up, and fills the first ones with the last ones of `before`.
+template <int Lanes, class T>
+HWY_INLINE Complex<Vec<T>> delayed(Complex<Vec<T>> x, Complex<Vec<T>> before) {
+  const auto part = [](Vec<T> high, Vec<T> low) HWY_ATTR {
+    const Tag<std::int32_t> words;
+    constexpr int kDropped = (kLanes<T> - Lanes) * sizeof(T) / sizeof(std::int32_t);
+    return hn::BitCast(Tag<T>(), Vec<std::int32_t>{_mm512_maskz_alignr_epi32(
+                                     0xffff, hn::BitCast(words, high).raw,
+                                     hn::BitCast(words, low).raw, kDropped)});
+  };
+  return {part(x.re, before.re), part(x.im, before.im)};
+}
+
+// of[phase] has the taps that leave this remainder, as if they met the inputs of the first.
+template <class T, int Vectors>
+struct PhaseSums {
+  HWY_INLINE PhaseSums(SplitRows<const T> from, SplitRows<const T> taps, Index count) {
+    FALTUNG_UNROLL
+    for (int i = 0; i < kPhases * Vectors; ++i)
+      of[i / Vectors][i % Vectors] = {hn::Zero(Tag<T>()), hn::Zero(Tag<T>())};
+    Index k = 0;
+    for (; k + kPhases <= count; k += kPhases) add<kPhases>(from.at(0, k), taps.at(0, k));
+    if (count - k == 2) add<2>(from.at(0, k), taps.at(0, k));
+    if (count - k == 1) add<1>(from.at(0, k), taps.at(0, k));
+  }
+
+  template <int Phases>
+  HWY_INLINE void add(SplitRows<const T> from, SplitRows<const T> taps) {
+    const Tag<T> d;
+    Complex<Vec<T>> tap[Phases];
+    FALTUNG_UNROLL
+    for (int k = 0; k < Phases; ++k)
+      tap[k] = {hn::Set(d, taps.data[k]), hn::Set(d, taps.data[k + taps.pitch])};
+    const T* const reals = opaque(from.data);
+    const T* const imaginaries = opaque(from.data + from.pitch);
+    FALTUNG_UNROLL
+    for (int i = 0; i < Vectors; ++i) {
+      const Vec<T> x = in_register(hn::LoadU(d, reals + i * kLanes<T>));
+      FALTUNG_UNROLL
+      for (int k = 0; k < Phases; ++k) add_real_part(x, tap[k], of[k][i]);
+    }
+    FALTUNG_UNROLL
+    for (int i = 0; i < Vectors; ++i) {
+      const Vec<T> y = in_register(hn::LoadU(d, imaginaries + i * kLanes<T>));
+      FALTUNG_UNROLL
+      for (int k = 0; k < Phases; ++k) add_imaginary_part(y, tap[k], of[k][i]);
+    }
+  }
+
+  Complex<Vec<T>> of[kPhases][Vectors];
+};
+
+// Gives a row's sums from left to right, `Vectors` at a time.
+template <class T, int Vectors>
+class RowSummer {
+ public:
+  HWY_INLINE RowSummer(SplitRows<const T> from, SplitRows<const T> taps, Index count)
+      : taps_(taps), count_(count) {
+    const PhaseSums<T, 1> start(from, taps, count);
+    FALTUNG_UNROLL
+    for (int k = 0; k < kPhases - 1; ++k)
+      before_[k] = delayed<kLanes<T> - (kPhases - 1), T>(start.of[k][0], start.of[k][0]);
+  }
+
+  HWY_INLINE void next(SplitRows<const T> from, Complex<Vec<T>> (&sums)[Vectors]) {
+    const PhaseSums<T, Vectors> phases(from.at(0, kPhases - 1), taps_, count_);
+    FALTUNG_UNROLL
+    for (int i = 0; i < Vectors; ++i) {
+      sums[i] = plus(plus(delayed<2, T>(phases.of[0][i], before_[0]),
+                          delayed<1, T>(phases.of[1][i], before_[1])),
+                     phases.of[2][i]);
+      before_[0] = phases.of[0][i];
+      before_[1] = phases.of[1][i];
+    }
+  }
+
+ private:
+  SplitRows<const T> taps_;
+  Index count_;
+  Complex<Vec<T>> before_[kPhases - 1];
+};
+
+#else
+
 // Two sums for each; the other registers hold two taps and an input.
 constexpr int kTapVectors = (kRegisters - 5) / 2;
 
+// Gives a row's sums, `Vectors` at a time.
 template <class T, int Vectors>
-struct TapSums {
+class RowSummer {
+ public:
+  using Sums = Complex<Vec<T>>[Vectors];
+
+  HWY_INLINE RowSummer(SplitRows<const T> /*from*/, SplitRows<const T> taps, Index count)
+      : taps_(taps), count_(count) {}
+
+  HWY_INLINE void next(SplitRows<const T> from, Sums& sums) const {
+    FALTUNG_UNROLL
+    for (int i = 0; i < Vectors; ++i) sums[i] = {hn::Zero(Tag<T>()), hn::Zero(Tag<T>())};
+    for (Index start = 0; start < count_; start += 2 * kLanes<T>) {
+      const Index end = std::min(start + kLanes<T>, count_);
+      const Index paired = std::min(end, count_ - kLanes<T>);
+      Index k = start;
+      for (; k < paired; ++k) add<2>(from.at(0, k), taps_.at(0, k), sums);
+      for (; k < end; ++k) add<1>(from.at(0, k), taps_.at(0, k), sums);
+    }
+  }
+
+ private:
   // `Taps` taps that are a vector apart, and so meet the same unaligned loads.
   template <int Taps>
-  HWY_INLINE void add(SplitRows<const T> from, SplitRows<const T> taps) {
+  static HWY_INLINE void add(SplitRows<const T> from, SplitRows<const T> taps, Sums& sums) {
     const Tag<T> d;
-    Vec<T> tap_re[Taps];
-    Vec<T> tap_im[Taps];
+    Complex<Vec<T>> tap[Taps];
     FALTUNG_UNROLL
     for (int k = 0; k < Taps; ++k) {
-      tap_re[k] = hn::Set(d, taps.data[k * kLanes<T>]);
-      tap_im[k] = hn::Set(d, taps.data[k * kLanes<T> + taps.pitch]);
+      tap[k] = {hn::Set(d, taps.data[k * kLanes<T>]),
+                hn::Set(d, taps.data[k * kLanes<T> + taps.pitch])};
     }
     const T* const reals = opaque(from.data);
     const T* const imaginaries = opaque(from.data + from.pitch);
@@ -37,9 +159,7 @@ struct TapSums {
       const Vec<T> x = in_register(hn::LoadU(d, reals + i * kLanes<T>));
       FALTUNG_UNROLL
       for (int k = 0; k < Taps; ++k) {
-        if (i < k || i - k >= Vectors) continue;
-        re[i - k] = hn::MulAdd(x, tap_re[k], re[i - k]);
-        im[i - k] = hn::NegMulAdd(x, tap_im[k], im[i - k]);
+        if (i >= k && i - k < Vectors) add_real_part(x, tap[k], sums[i - k]);
       }
     }
     FALTUNG_UNROLL
@@ -47,16 +167,16 @@ struct TapSums {
       const Vec<T> y = in_register(hn::LoadU(d, imaginaries + i * kLanes<T>));
       FALTUNG_UNROLL
       for (int k = 0; k < Taps; ++k) {
-        if (i < k || i - k >= Vectors) continue;
-        re[i - k] = hn::MulAdd(y, tap_im[k], re[i - k]);
-        im[i - k] = hn::MulAdd(y, tap_re[k], im[i - k]);
+        if (i >= k && i - k < Vectors) add_imaginary_part(y, tap[k], sums[i - k]);
       }
     }
   }
 
-  Vec<T> re[Vectors];
-  Vec<T> im[Vectors];
+  SplitRows<const T> taps_;
+  Index count_;
 };
+
+#endif
 
 // `groups` groups of vectors in each row, from column `first` on.
 template <class T, int Vectors>
@@ -65,33 +185,22 @@ void correlate_groups(const RowTapsArgs<T>& given, Index first, Index groups) {
   const RowTapsArgs<T> args = given;  // Vector stores may alias anything that has an address.
   constexpr Index kWidth = kLanes<T>;
   for (Index row = 0; row < args.rows; ++row) {
-    const SplitRows<const T> taps = args.taps.at(row);
+    RowSummer<T, Vectors> summer(args.from.at(row, first), args.taps.at(row), args.tap_count);
     for (Index col = first; col < first + groups * Vectors * kWidth; col += Vectors * kWidth) {
       args.upcoming.advance(Vectors);
-      const SplitRows<const T> from = args.from.at(row, col);
-      TapSums<T, Vectors> sums;
-      FALTUNG_UNROLL
-      for (int i = 0; i < Vectors; ++i) sums.re[i] = sums.im[i] = hn::Zero(d);
-      for (Index start = 0; start < args.tap_count; start += 2 * kWidth) {
-        const Index end = std::min(start + kWidth, args.tap_count);
-        const Index paired = std::min(end, args.tap_count - kWidth);
-        Index k = start;
-        for (; k < paired; ++k) sums.template add<2>(from.at(0, k), taps.at(0, k));
-        for (; k < end; ++k) sums.template add<1>(from.at(0, k), taps.at(0, k));
-      }
+      Complex<Vec<T>> sums[Vectors];
+      summer.next(args.from.at(row, col), sums);
       T* const re = args.to.at(row, col).data;
       T* const im = re + args.to.pitch;
       if (args.accumulate) {
         FALTUNG_UNROLL
-        for (int i = 0; i < Vectors; ++i) {
-          sums.re[i] += hn::Load(d, re + i * kWidth);
-          sums.im[i] += hn::Load(d, im + i * kWidth);
-        }
+        for (int i = 0; i < Vectors; ++i)
+          sums[i] = plus(sums[i], {hn::Load(d, re + i * kWidth), hn::Load(d, im + i * kWidth)});
       }
       FALTUNG_UNROLL
       for (int i = 0; i < Vectors; ++i) {
-        hn::Store(sums.re[i], d, re + i * kWidth);
-        hn::Store(sums.im[i], d, im + i * kWidth);
+        hn::Store(sums[i].re, d, re + i * kWidth);
+        hn::Store(sums[i].im, d, im + i * kWidth);
       }
     }
   }

@@ -15,6 +15,9 @@ struct SplitRows {
   SplitRows<const T> read_only() const { return {data, pitch}; }
 };
 
+// Scalars beyond those that the sums need, which may be read but change nothing.
+inline constexpr int kTapOverreach = 2;
+
 // to[row][x] (+)= the sum over k of from[row][x + k] * conjugate(taps[row][k]).
 template <class T>
 struct RowTapsArgs {
