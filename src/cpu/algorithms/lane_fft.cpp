@@ -59,9 +59,9 @@ void LaneFft<T>::correlate(Lines<const T> from, Lines<T> work, Lines<T> to, Line
 
 template <class T>
 void LaneFft<T>::forward(ArrayLines<const T> from, Lines<T> to, Index lines, Index together,
-                         Extremes<T>& seen, Upcoming* upcoming) const {
+                         Extremes<T>& seen, bool distant, Upcoming* upcoming) const {
   const Pass& first = passes_.front();
-  first.fused.entry({from, to, lines, first.span, first.twiddles.data(), &seen, upcoming});
+  first.fused.entry({from, to, lines, first.span, first.twiddles.data(), &seen, distant, upcoming});
   for_each_part(lines, together, [&](Range part) {
     const Lines<T> some = to.at(part.first);
     forward_passes({1, pass_count() - 1}, 0, first.radix, some.read_only(), some, some, part.count,

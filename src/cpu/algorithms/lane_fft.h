@@ -58,7 +58,7 @@ class LaneFft {
   // A right-angle transform of an array's columns, and its inverse, in place but for the array.
   // Those are taken `together` lines at a time, to stay in the first-level cache.
   void forward(ArrayLines<const T> from, Lines<T> to, Index lines, Index together,
-               Extremes<T>& seen, Upcoming* upcoming) const;
+               Extremes<T>& seen, bool distant, Upcoming* upcoming) const;
   void inverse(Lines<T> from, ArrayLines<T> to, Index lines, Index together, Finish<T> finish,
                bool uncached, Upcoming* upcoming) const;
 

@@ -18,6 +18,7 @@ class PlaneColumns {
   explicit PlaneColumns(const PlaneFftShape& shape)
       : shape_(shape),
         complex_(2 * shape.lanes),
+        distant_(shape.plane_size() * shape.vector_bytes > caches().l2),
         column_fft_(shape.column_fft, Modulus::right_angle, shape.pack()) {}
 
   const LaneFft<T>& fft() const { return column_fft_; }
@@ -133,7 +134,8 @@ class PlaneColumns {
     const Index step = strips.count > 1 ? shape_.pack() * window.cols.step * first.stride.col : 0;
     Extremes<T> ignored;
     column_fft_.forward({table, step}, columns_of(plane).at(strips.first), strips.count,
-                        shape_.strips_at_once(), seen == nullptr ? ignored : *seen, upcoming);
+                        shape_.strips_at_once(), seen == nullptr ? ignored : *seen, distant_,
+                        upcoming);
   }
 
   // load(), for any strips.
@@ -212,6 +214,7 @@ class PlaneColumns {
 
   PlaneFftShape shape_;
   Index complex_;  // Scalars in a complex vector.
+  bool distant_;   // Whether a plane overflows the second-level cache.
   LaneFft<T> column_fft_;
 
   SpectrumKernels<T> spectrum_ = spectrum_kernels<T>();

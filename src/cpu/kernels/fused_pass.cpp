@@ -48,6 +48,23 @@ struct EntryButterfly {
   HWY_INLINE void operator()(int k, Complex<Vec<T>> x) const { store_complex(x, to[k]); }
 };
 
+// What one butterfly will read and write. These are more streams than the hardware follows. It
+// must be inlined: GCC drops calls to a function that only prefetches.
+template <class T>
+HWY_INLINE void prefetch_entry(const EntryArgs<T>& args, Index radix, Index line, Index point) {
+  const Index offset = line * args.from.line_stride;
+  const Index half = radix * args.span;
+  for (; point < half; point += args.span) {
+    if (const T* re = args.from.rows[point])
+      prefetch<1>(reinterpret_cast<std::uintptr_t>(re + offset));
+    if (const T* im = args.from.rows[half + point])
+      prefetch<1>(reinterpret_cast<std::uintptr_t>(im + offset));
+    const T* const to = args.to.at(line, point).data;
+    prefetch<1>(reinterpret_cast<std::uintptr_t>(to));
+    if (sizeof(Vec<T>) >= kCacheLine) prefetch<1>(reinterpret_cast<std::uintptr_t>(to + kLanes<T>));
+  }
+}
+
 template <class T, int Radix>
 void entry_pass(const EntryArgs<T>& given) {
   const EntryArgs<T> args = given;  // Vector stores may alias anything that has an address.
@@ -56,6 +73,7 @@ void entry_pass(const EntryArgs<T>& given) {
     if (args.upcoming != nullptr) args.upcoming->advance(Radix * args.lines);
     const RowLegs<const T, Radix> rows(args.from.rows + point, args.span);
     for (Index line = 0; line < args.lines; ++line) {
+      if (args.distant && point + 1 < args.span) prefetch_entry(args, Radix, line, point + 1);
       const EntryButterfly<T, Radix> butterfly{
           *opaque(&rows),
           opaque(line * args.from.line_stride),

@@ -23,6 +23,7 @@ struct EntryArgs {
   Index span;
   const T* twiddles;
   Extremes<T>* seen;
+  bool distant;  // Whether both sides lie beyond the second-level cache.
   Upcoming* upcoming;
 };
 
