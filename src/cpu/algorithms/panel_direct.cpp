@@ -273,9 +273,11 @@ PanelShape shape_of(const Machine& machine, const Panels& panels, Index height, 
   const bool in_place = taps == problem.in_channels && !crowded && problem.cols.stride == 1 &&
                         problem.dtype == problem.compute_type();
   // A narrow panel takes each tap too quickly to wait for the second-level cache, so a pass's lines
-  // of weights and of inputs must stay in the first.
+  // of weights and of inputs must stay in the first. A wide one gains by that too, unless
+  // it makes the passes very short.
   const bool narrow = panels.width() * machine.scalar_bytes <= kCacheLine;
-  const Index pass_taps = narrow ? machine.cache.l1 / (8 * kCacheLine) : kPassTaps;
+  const Index cached = machine.cache.l1 / (8 * kCacheLine);
+  const Index pass_taps = narrow || cached > kPassTaps / 4 ? cached : kPassTaps;
   return {blocks,
           panels,
           machine.scalar_bytes,

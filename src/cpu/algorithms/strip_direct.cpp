@@ -21,7 +21,7 @@ constexpr std::size_t kOffered = 2;
 
 // Longer sums in registers would lose accuracy. The passes' sums are added in the same type, which
 // bounds their number.
-constexpr Index kPassChannels = 256;
+constexpr Index kMostPassChannels = 256;
 constexpr Index kMostChannels = 1 << 14;
 
 // Sizes count scalars.
@@ -31,11 +31,12 @@ struct StripShape {
   Index lanes;
   Index most_vectors;
   Index scalar_bytes;
+  Index pass_channels;
 
   Index pixels() const { return blocks.rows.tile_outputs() * blocks.cols.tile_outputs(); }
   // Whether strips can cover this many pixels and no more.
   bool covers(Index count) const { return count >= most_vectors * lanes || count % lanes == 0; }
-  Index passes() const { return ceil_div(blocks.in_channels, kPassChannels); }
+  Index passes() const { return ceil_div(blocks.in_channels, pass_channels); }
   Index bundles() const { return ceil_div(outputs, kStripOutputs); }
   Index bundle_size() const { return kStripOutputs * blocks.in_channels; }
   Index stage_pitch() const {
@@ -50,7 +51,7 @@ struct Scratch {
   Scratch(const StripShape& shape, Carver& carver) {
     const Index each = shape.scalar_bytes / static_cast<Index>(sizeof(T));
     const Index strip = each * shape.most_vectors * shape.lanes;
-    packed = carver.take<T>(strip * even_part(shape.blocks.in_channels, kPassChannels));
+    packed = carver.take<T>(strip * shape.pass_channels);
     sums = carver.take<T>(shape.passes() > 1 ? strip * shape.outputs : 0);
     bias = carver.take<T>(each * shape.outputs);
     inputs = carver.take<T>(each * shape.blocks.in_channels * shape.stage_pitch());
@@ -184,7 +185,7 @@ class StripDirect final : public Executable {
       // A ragged last strip overlaps the one before.
       const Index first =
           std::clamp<Index>(pixels - vectors.count * shape_.lanes, 0, vectors.first * shape_.lanes);
-      for_each_part(problem_.in_channels, kPassChannels, [&](Range channels) {
+      for_each_part(problem_.in_channels, shape_.pass_channels, [&](Range channels) {
         const bool last = channels.end() == problem_.in_channels;
         kernels_.sum({.from = from.at(channels.first).data + first,
                       .from_pitch = from.stride.channel,
@@ -261,12 +262,20 @@ Offer offer_strip_direct(const Problem& problem) {
   if (problem.rows.kernel * problem.cols.kernel > 1) return {{}, "the kernel is not 1x1"};
   if (problem.in_channels > kMostChannels) return {{}, "an output has too many terms"};
   const Machine machine(problem);
+  const Index most_vectors = strip_kernels<float>().most_vectors;
+  // A pass's inputs fill half of the first-level cache.
+  const Index cached = machine.cache.l1 / (2 * most_vectors * machine.lanes * machine.scalar_bytes);
+  const Index pass_channels =
+      even_part(problem.in_channels, std::clamp(cached, kMostPassChannels / 4, kMostPassChannels));
   Shortlist<StripShape> best(kOffered, problem.max_workspace);
   for (Index pixels = 2048; pixels >= 16; pixels /= 2) {
     const Index width = even_part(problem.cols.output(), pixels);
     const StripShape shape{TileGrid::of_blocks(problem, pixels / width, width),
-                           problem.out_channels, machine.lanes, strip_kernels<float>().most_vectors,
-                           machine.scalar_bytes};
+                           problem.out_channels,
+                           machine.lanes,
+                           most_vectors,
+                           machine.scalar_bytes,
+                           pass_channels};
     best.consider(shape, work_of(machine, shape), workspace_bytes(problem, shape, 1));
   }
   Offer offer;
