@@ -46,6 +46,15 @@ constexpr Price kPrices[] = {
 };
 static_assert(std::size(kPrices) == static_cast<std::size_t>(Unit::count));
 
+// Most Xeons have two 512-bit multiply-add units, where Zen 4 has one.
+bool has_two_wide_units() {
+#ifdef __x86_64__
+  return active_isa() == Isa::avx512 && __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 std::span<const Price> prices() { return kPrices; }
@@ -82,7 +91,8 @@ Machine::Machine(const Problem& given)
     : problem(given),
       scalar_bytes(static_cast<Index>(size_of(given.compute_type()))),
       lanes(scalar_bytes == 4 ? spectrum_kernels<float>().lanes : spectrum_kernels<double>().lanes),
-      multiply_add(active_isa() == Isa::sse4 || active_isa() == Isa::scalar ? 1.5 : 1) {}
+      multiply_add(active_isa() == Isa::sse4 || active_isa() == Isa::scalar ? 1.5 : 1),
+      aligned_multiply_add(has_two_wide_units() ? 2.0 / 3 : multiply_add) {}
 
 Work Machine::copy(Extents size, Packing from, Packing to) const {
   const Index strip = 16 / scalar_bytes;

@@ -1,8 +1,9 @@
 // The cost model. An algorithm counts its work in units that all share, and one table prices them
 // in cycles of one core.
 //
-// Costs depend on the problem, the instruction set and the cache sizes, but never on the clock or
-// the thread count, so the same call always gets the same plan and the same bits.
+// Costs depend on the problem, the processor's maker, its instruction set and its cache sizes, but
+// never on the clock or the thread count, so the same call always gets the same plan and the same
+// bits.
 #pragma once
 
 #include <array>
@@ -121,6 +122,8 @@ class Machine {
   Index scalar_bytes;
   Index lanes;
   double multiply_add;  // How many of the table's, which are fused, one is worth.
+  // The same in sums that wait for nothing else, with few loads and those aligned.
+  double aligned_multiply_add;
 };
 
 // Of the direct sum.

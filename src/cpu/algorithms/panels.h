@@ -30,7 +30,7 @@ struct Panels {
     const double accumulators =
         real(pixels) / groups * real(ceil_div(channels, lanes)) / real(count());
     // Few accumulators wait for loads, or for one another.
-    const double each_tap = std::max(accumulators * machine.multiply_add, 9.0);
+    const double each_tap = std::max(accumulators * machine.aligned_multiply_add, 9.0);
     Work work;
     work.add(Unit::panel_sum, real(count()) * calls * groups * taps * each_tap);
     work.add(Unit::sum_end, real(count()) * calls * groups * (accumulators + 4));

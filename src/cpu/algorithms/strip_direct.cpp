@@ -222,7 +222,7 @@ Work work_of(const Machine& machine, const StripShape& shape) {
   Work task;
   // Few accumulators wait for loads, or for one another.
   task.add(Unit::panel_sum, strips * real(shape.bundles() * problem.in_channels) *
-                                std::max(accumulators * machine.multiply_add, 9.0));
+                                std::max(accumulators * machine.aligned_multiply_add, 9.0));
   task.add(Unit::sum_end, calls * (accumulators + 8));
   task.add(Unit::call, 1 + strips * real(shape.passes()) / 2);
   task.add_traffic(strips * weights, weights);
