@@ -4,8 +4,8 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "commands.h"
-#include "flags.h"
+#include "commands/commands.h"
+#include "commands/flags.h"
 #include "messages.h"
 
 namespace faltung::cli {

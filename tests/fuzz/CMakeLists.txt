@@ -29,9 +29,9 @@ endfunction()
 
 set(cli "${root}/cli")
 faltung_fuzzer(conv2d ../cpp/support/cases.cpp ../cpp/support/hostile.cpp)
-faltung_fuzzer(kernel_text ${cli}/kernel_shapes.cpp ${cli}/kernel_text.cpp ${cli}/table.cpp
-               ${cli}/text.cpp)
-faltung_fuzzer(npy ${cli}/array.cpp ${cli}/format.cpp ${cli}/input_file.cpp ${cli}/npy.cpp
-               ${cli}/npy_header.cpp ${cli}/output_file.cpp)
-faltung_fuzzer(settings ${cli}/flags.cpp ${settings_parsers})
+faltung_fuzzer(kernel_text ${cli}/kernel/kernel_shapes.cpp ${cli}/kernel/kernel_text.cpp ${cli}/kernel/table.cpp
+               ${cli}/kernel/text.cpp)
+faltung_fuzzer(npy ${cli}/formats/array.cpp ${cli}/files/format.cpp ${cli}/files/input_file.cpp ${cli}/formats/npy.cpp
+               ${cli}/formats/npy_header.cpp ${cli}/files/output_file.cpp)
+faltung_fuzzer(settings ${cli}/commands/flags.cpp ${settings_parsers})
 faltung_fuzzer(tuning_file ${tuning_parsers})

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernel.h"
+#include "kernel/kernel.h"
+#include "kernel/text.h"
 #include "support.h"
-#include "text.h"
 
 namespace faltung::fuzz {
 namespace {

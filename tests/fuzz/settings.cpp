@@ -1,8 +1,8 @@
 // Short texts: the command's flags, names, environment variables and the cgroup files.
 #include <faltung/faltung.h>
 
+#include "commands/flags.h"
 #include "cpu/simd/isa.h"
-#include "flags.h"
 #include "runtime/host.h"
 #include "runtime/team.h"
 #include "support.h"

@@ -1,0 +1,114 @@
+#include "commands/flags.h"
+
+#include <faltung/error.h>
+#include <faltung/threads.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace faltung::cli {
+namespace {
+
+// Empty if the text is anything but a list of numbers.
+template <class Number>
+std::vector<Number> numbers_in(std::string_view text) {
+  std::string plain;
+  for (const char letter : text) {
+    if (std::string_view("()[]").find(letter) != std::string_view::npos) continue;
+    plain += letter == 'x' ? ',' : letter;
+  }
+  std::istringstream stream(plain);
+  std::vector<Number> numbers;
+  for (Number number{}; stream >> number;) {
+    numbers.push_back(number);
+    if ((stream >> std::ws).eof()) return numbers;
+    if (stream.peek() == ',') stream.ignore();
+  }
+  return {};
+}
+
+bool is_name(std::string_view text) {
+  return !text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0;
+}
+
+[[noreturn]] void refuse(std::string_view expected, std::string_view text) {
+  throw ValueError("expected " + std::string(expected) + ", not \"" + std::string(text) + "\"");
+}
+
+}  // namespace
+
+int parse_count(std::string_view text) {
+  const auto counts = numbers_in<int>(text);
+  if (counts.size() != 1 || counts[0] < 1) refuse("a whole number of at least 1", text);
+  return counts[0];
+}
+
+int parse_threads(std::string_view text) {
+  const int count = parse_count(text);
+  if (count > kMaxThreads) refuse("at most " + std::to_string(kMaxThreads), text);
+  return count;
+}
+
+int parse_quality(std::string_view text) {
+  const int quality = parse_count(text);
+  if (quality > 100) refuse("at most 100", text);
+  return quality;
+}
+
+Pair parse_step(std::string_view text) {
+  const auto steps = numbers_in<std::int64_t>(text);
+  if (steps.empty() || steps.size() > 2 || std::min(steps.front(), steps.back()) < 1) {
+    refuse("N or ROWS,COLUMNS, each at least 1", text);
+  }
+  return {steps.front(), steps.back()};
+}
+
+Padding parse_padding_flag(std::string_view text) {
+  if (is_name(text)) return parse_padding(text);
+  const auto sides = numbers_in<std::int64_t>(text);
+  const bool negative = std::any_of(sides.begin(), sides.end(), [](auto side) { return side < 0; });
+  if (negative || sides.empty() || sides.size() == 3 || sides.size() > 4) {
+    refuse("N, ROWS,COLUMNS or TOP,BOTTOM,LEFT,RIGHT, none negative", text);
+  }
+  if (sides.size() == 4) return Padding::sides(sides[0], sides[1], sides[2], sides[3]);
+  return {sides.front(), sides.back()};
+}
+
+GrayWeights parse_weights_flag(std::string_view text) {
+  if (is_name(text)) return parse_gray_weights(text);
+  const auto weights = numbers_in<double>(text);
+  if (weights.size() != 3) refuse("a name or RED,GREEN,BLUE with decimal points", text);
+  return {weights[0], weights[1], weights[2]};
+}
+
+std::optional<Dims> parse_shape(std::string_view text) {
+  const auto extents = numbers_in<std::int64_t>(text);
+  if (extents.size() < 2) return std::nullopt;
+  return Dims(extents);
+}
+
+std::size_t parse_bytes(std::string_view text) {
+  std::istringstream stream{std::string(text)};
+  double count = -1;
+  std::string unit;
+  if (stream >> count) std::getline(stream >> std::ws, unit);
+  for (char& letter : unit)
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  for (const std::string prefix : {"", "K", "M", "G", "T"}) {
+    const bool matches = unit == prefix || unit == prefix + "B" || unit == prefix + "IB";
+    if (matches && count >= 1) return static_cast<std::size_t>(std::min(count, 0x1p62));
+    count *= 1024;
+  }
+  refuse("a size such as 65536, 64M or 2G", text);
+}
+
+DType parse_real_dtype(std::string_view text) {
+  if (text != "float32" && text != "float64") refuse("float32 or float64", text);
+  return text == "float32" ? DType::float32 : DType::float64;
+}
+
+}  // namespace faltung::cli

@@ -1,0 +1,111 @@
+#include "kernel/kernel.h"
+
+#include <faltung/gray.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <utility>
+
+#include "formats/image.h"
+#include "formats/npy.h"
+#include "messages.h"
+#include "strips/strips.h"
+
+namespace faltung::cli {
+namespace {
+
+constexpr Index kMostTextBytes = Index{64} << 20;
+
+Kernel kernel_of_size(Index rows, Index cols) {
+  return Kernel::of_size(static_cast<double>(rows), static_cast<double>(cols));
+}
+
+// Leading axes of one, as in PyTorch's weights, are dropped. A vector is a row.
+Kernel array_kernel(NpyReader file, const std::string& path) {
+  const Layout layout = file.layout(DType::float64);
+  const int rank = layout.shape.size();
+  const Index rows = rank > 1 ? layout.shape[rank - 2] : 1;
+  const Index cols = rank > 0 ? layout.shape[rank - 1] : 1;
+  Kernel kernel = naming(path, [&] {
+    if (element_count(layout.shape) != element_count({rows, cols}))
+      throw ValueError("a kernel has rows and columns, not shape " + to_string(layout.shape));
+    return kernel_of_size(rows, cols);
+  });
+  const Array array = file.read(DType::float64);
+  const bool by_columns = file.header().fortran_order;
+  for (Index at = 0; at < rows * cols; ++at)
+    kernel.taps[at] = array.data<double>()[by_columns ? at % cols * rows + at / cols : at];
+  return kernel;
+}
+
+// Colour counts as its gray, and a transparent pixel as zero.
+Kernel image_kernel(const InputFile& file) {
+  const ImageReader image(file, {.page = std::nullopt, .keep_cmyk = false});
+  const ImageShape& shape = image.shape();
+  if (shape.colour != Colour::gray && shape.colour != Colour::rgb)
+    throw Error("a kernel must be gray or RGB, not " + std::to_string(shape.channels) + " planes");
+  Kernel kernel = kernel_of_size(shape.height, shape.width);
+  const RowRing rows(shape, shape.height);
+  image.read(0, shape.height, std::cref(rows));
+  with_type(shape.sample, [&]<class T>(T) {
+    const double opaque = std::is_floating_point_v<T> ? 1 : std::numeric_limits<T>::max();
+    const T* pixel = reinterpret_cast<const T*>(rows(0));
+    for (double& tap : kernel.taps) {
+      tap = shape.colour == Colour::gray
+                ? pixel[0]
+                : kBt601.red * pixel[0] + kBt601.green * pixel[1] + kBt601.blue * pixel[2];
+      if (shape.alpha) tap *= pixel[shape.channels - 1] / opaque;
+      pixel += shape.channels;
+    }
+  });
+  return kernel;
+}
+
+Kernel text_kernel(const InputFile& file) {
+  if (file.size() > kMostTextBytes) throw Error("a kernel's text may have at most 64 MiB");
+  return parse_kernel_text(file.read(0, file.size()));
+}
+
+Kernel file_kernel(const std::string& path) {
+  InputFile file(path);
+  Kernel kernel =
+      file.format() == Format::npy
+          ? array_kernel(NpyReader(std::move(file)), path)
+          : naming(path, [&] { return file.format() ? image_kernel(file) : text_kernel(file); });
+  const auto is_finite = [](double tap) { return std::isfinite(tap); };
+  if (!std::all_of(kernel.taps.begin(), kernel.taps.end(), is_finite))
+    throw Error(path + ": the kernel has a tap that is NaN or infinite");
+  return kernel;
+}
+
+// A mistyped name should be reported as a missing file, not as a bad table.
+bool looks_like_file_name(const std::string& text) {
+  if (text.empty() || text.find('\n') != std::string::npos) return false;
+  const auto is_letter = [](unsigned char letter) { return std::isalpha(letter) != 0; };
+  const std::string extension = std::filesystem::path(text).extension();
+  if (extension.size() > 2 && std::all_of(extension.begin() + 1, extension.end(), is_letter))
+    return true;
+  return text.find_first_of(" \t,;[({") == std::string::npos &&
+         text.find_first_not_of("0123456789+-./eE") != std::string::npos;
+}
+
+}  // namespace
+
+Kernel load_kernel(const std::string& argument) {
+  std::error_code ignored;
+  if (argument == "-" || std::filesystem::exists(argument, ignored)) return file_kernel(argument);
+  try {
+    if (std::optional<Kernel> shape = parse_kernel_shape(argument)) return std::move(*shape);
+    if (!looks_like_file_name(argument)) return parse_kernel_text(argument);
+    if (argument.find_first_of("./") == std::string::npos) {
+      throw ValueError("\"" + printable(argument) +
+                       "\" is no file, table or shape; the shapes are " + kShapes);
+    }
+  } catch (const ValueError& error) {
+    throw UsageError(std::string("--kernel: ") + error.what());
+  }
+  return file_kernel(argument);
+}
+
+}  // namespace faltung::cli

@@ -1,0 +1,196 @@
+// Takes away what surrounds a table of numbers: comments, titles, code and MATLAB's headings.
+#include <algorithm>
+#include <cctype>
+
+#include "kernel/kernel.h"
+#include "kernel/table.h"
+#include "kernel/text.h"
+#include "messages.h"
+
+namespace faltung::cli {
+namespace {
+
+using Lines = std::vector<Line>;
+
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+bool is_letter(char letter) { return std::isalpha(letter) != 0; }
+bool is_digit(char letter) { return std::isdigit(letter) != 0; }
+
+void strip_comment(Line& line) {
+  std::string& text = line.text;
+  const std::size_t start = std::min(text.find_first_of("#%"), text.find("//"));
+  if (start == kNowhere) return;
+  const std::string_view comment = std::string_view(text).substr(start);
+  for (const char* error : {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}) {
+    if (comment.starts_with(error)) line.refuse("a cell holds the error " + std::string(error));
+  }
+  if (comment[0] == '%' && start > 0 && is_digit(text[start - 1]) &&
+      std::none_of(text.begin(), text.begin() + static_cast<Index>(start), is_letter)) {
+    line.refuse(
+        "a % after a number is ambiguous: write a percentage as a fraction, or put a space "
+        "before a comment");
+  }
+  text.erase(start);
+}
+
+// Such as ", dtype=float32" after an array, and "1 / 16" for "1/16".
+void tidy(std::string& text) {
+  if (const std::size_t keyword = text.find("dtype="); keyword != kNowhere)
+    text.erase(keyword, text.find(')', keyword) - keyword);
+  std::string tight;
+  for (const std::string_view part : split(text, "/")) tight.append(trimmed(part)) += '/';
+  tight.pop_back();
+  text = tight;
+}
+
+Lines lines_of(std::string_view bytes) {
+  const std::string text = to_ascii(bytes);
+  Lines lines;
+  int number = 0;
+  for (const std::string_view each : split(text, "\n")) {
+    Line line{++number, std::string(each)};
+    strip_comment(line);
+    tidy(line.text);
+    if (!line.text.empty()) lines.push_back(std::move(line));
+  }
+  return lines;
+}
+
+// Words, and not a row with a slip in it: that must be reported, not skipped.
+bool is_title(std::string_view text) {
+  int numbers = 0;
+  int others = 0;
+  bool starts_with_name = false;
+  bool has_word = false;
+  for (const std::string_view part : words_of(text, " \t,;\"[](){}")) {
+    if (parse_number(part)) {
+      ++numbers;
+      continue;
+    }
+    std::string name;
+    for (const char letter : part) {
+      if (is_letter(letter)) name += static_cast<char>(std::tolower(letter));
+    }
+    if (name == "nan" || name == "na" || name == "inf" || name == "infinity") return false;
+    const bool is_size = name == "x" && is_digit(part.front()) && is_digit(part.back());
+    if (numbers + others++ == 0) starts_with_name = part.find_first_of("0123456789+-.") != 0;
+    has_word = has_word || is_size || (name.size() > 1 && name != "ee");
+  }
+  if (numbers == 0)
+    return others == 0
+               ? text.find_first_of("[({") == kNowhere
+               : has_word || starts_with_name || text.find_first_of("0123456789") == kNowhere;
+  return has_word && (starts_with_name || numbers <= others);
+}
+
+// Such as "1/16 *", "(1/16)", or the "1.0e-03 *" that MATLAB prints above a matrix.
+std::optional<double> parse_factor(std::string_view text) {
+  text = trimmed(text);
+  if (text.ends_with('*')) text = trimmed(text.substr(0, text.size() - 1));
+  if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
+  return parse_number(text);
+}
+
+// Takes the like of "k = 1/16 * np.array" from before the first bracket, and returns the factor.
+std::optional<double> take_opening(std::string& text) {
+  const std::size_t equals = text.find('=');
+  const std::size_t start = equals == kNowhere ? 0 : equals + 1;
+  const std::size_t bracket = text.find_first_of("[{", start);
+  if (bracket == kNowhere) return std::nullopt;
+  const std::size_t first = text.find_first_not_of("[{ \t", bracket);
+  if (first != kNowhere && is_letter(text[first]) && equals == kNowhere && is_title(text))
+    return std::nullopt;
+  std::string_view before = trimmed(std::string_view(text).substr(start, bracket - start));
+  const bool is_call = before.ends_with('(');
+  if (is_call) {
+    const std::size_t name = before.find_last_of("* \t");
+    before = before.substr(0, name == kNowhere ? 0 : name + 1);
+  }
+  const std::optional<double> factor = before.empty() ? 1 : parse_factor(before);
+  if (factor) text = std::string(is_call ? 1 : 0, '(').append(text, bracket);
+  return factor;
+}
+
+// Takes the like of "/16;" from after the last bracket, and returns the factor.
+double take_closing(Line& line) {
+  const std::size_t bracket = line.text.find_last_of("])}");
+  if (bracket == kNowhere) return 1;
+  std::string_view after = trimmed(std::string_view(line.text).substr(bracket + 1));
+  if (after.ends_with(';')) after = trimmed(after.substr(0, after.size() - 1));
+  if (!after.starts_with('/') && !after.starts_with('*')) return 1;
+  const bool divides = after[0] == '/';
+  // "/1/16" would be read as a division by a sixteenth.
+  const std::optional<double> number =
+      divides && after.find('/', 1) != kNowhere ? std::nullopt : parse_factor(after.substr(1));
+  if (!number || (divides && *number == 0))
+    line.refuse("cannot scale the table by \"" + printable(after) + "\"");
+  line.text.erase(bracket + 1);
+  return divides ? 1 / *number : *number;
+}
+
+// MATLAB prints a wide matrix in blocks, under the like of "Columns 1 through 7".
+bool is_block_heading(const Line& line) {
+  const std::vector<std::string_view> words = words_of(line.text, " \t:");
+  if (words.size() == 2) return words[0] == "Column" && parse_number(words[1]);
+  return words.size() == 4 && words[0] == "Columns" && (words[2] == "through" || words[2] == "and");
+}
+
+// Drops the lines above the table, and returns the factor that they give it.
+double take_preamble(Lines& lines) {
+  double factor = 1;
+  auto line = lines.begin();
+  for (; line != lines.end(); ++line) {
+    if (const std::optional<double> opening = take_opening(line->text)) {
+      factor *= *opening;
+      break;
+    }
+    const std::optional<double> own =
+        line->text.ends_with('*') ? parse_factor(line->text) : std::nullopt;
+    factor *= own.value_or(1);
+    if (!own && !is_title(line->text)) break;
+  }
+  lines.erase(lines.begin(), line);
+  return factor;
+}
+
+Table read_blocks(const Lines& lines) {
+  Table table;
+  for (auto begin = lines.begin(); begin != lines.end();) {
+    const auto end = std::find_if(begin + 1, lines.end(), is_block_heading);
+    const Table block = read_table({begin + (table.empty() ? 0 : 1), end});
+    if (table.empty()) table.resize(block.size());
+    if (block.size() != table.size())
+      begin->refuse("this block of columns has other rows than the first");
+    for (std::size_t row = 0; row < table.size(); ++row)
+      table[row].insert(table[row].end(), block[row].begin(), block[row].end());
+    begin = end;
+  }
+  return table;
+}
+
+}  // namespace
+
+Kernel parse_kernel_text(std::string_view bytes) {
+  Lines lines = lines_of(bytes);
+  double factor = take_preamble(lines);
+  if (lines.empty()) throw ValueError("there is no row of numbers");
+  factor *= take_closing(lines.back());
+  for (const Line& line : lines) {
+    if (line.text.find("...") != kNowhere)
+      line.refuse("\"...\" stands for numbers that are left out; save all, as numpy.savetxt does");
+  }
+  const Table table = read_blocks(lines);
+  Kernel kernel =
+      Kernel::of_size(static_cast<double>(table.size()), static_cast<double>(table[0].size()));
+  auto tap = kernel.taps.begin();
+  for (const std::vector<double>& row : table) {
+    for (const double number : row) {
+      *tap = factor * number;
+      if (!std::isfinite(*tap++)) throw ValueError("the table overflows when it is scaled");
+    }
+  }
+  return kernel;
+}
+
+}  // namespace faltung::cli
