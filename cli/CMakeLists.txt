@@ -1,41 +1,72 @@
 add_executable(
   faltung_command
-  formats/array.cpp
   commands/bench.cpp
+  commands/convert.cpp
   commands/convolve.cpp
   commands/filter.cpp
-  formats/fits.cpp
   commands/flags.cpp
-  files/format.cpp
   commands/gray.cpp
-  formats/image.cpp
-  files/input_file.cpp
   commands/jobs.cpp
+  commands/output_page.cpp
+  commands/progress.cpp
+  commands/sample.cpp
+  files/format.cpp
+  files/gzip.cpp
+  files/input_file.cpp
+  files/output_file.cpp
+  formats/array.cpp
+  formats/formats.cpp
+  formats/image.cpp
+  formats/metadata.cpp
+  formats/npy/npy.cpp
+  formats/npy/npy_header.cpp
+  formats/npy/npy_image.cpp
+  formats/samples.cpp
+  kernel/headings.cpp
   kernel/kernel.cpp
   kernel/kernel_shapes.cpp
   kernel/kernel_text.cpp
-  main.cpp
-  formats/npy.cpp
-  formats/npy_header.cpp
-  files/output_file.cpp
-  commands/progress.cpp
-  commands/sample.cpp
-  strips/strip_filter.cpp
-  strips/strips.cpp
   kernel/table.cpp
   kernel/text.cpp
-  formats/tiff_tags.cpp)
-if(TARGET PkgConfig::VIPS)
-  target_sources(faltung_command PRIVATE formats/vips_reader.cpp formats/vips_writer.cpp)
-  target_link_libraries(faltung_command PRIVATE PkgConfig::VIPS)
-else()
-  target_sources(faltung_command PRIVATE formats/no_vips.cpp)
+  kernel/titles.cpp
+  main.cpp
+  strips/strip_filter.cpp
+  strips/strip_gray.cpp
+  strips/strips.cpp
+  strips/tile_filter.cpp)
+if(TARGET PkgConfig::IMAGES)
+  target_sources(
+    faltung_command
+    PRIVATE formats/fits/fits_file.cpp
+            formats/fits/fits_handle.cpp
+            formats/fits/fits_header.cpp
+            formats/fits/fits_writer.cpp
+            formats/picture/jpeg_segments.cpp
+            formats/picture/picture_file.cpp
+            formats/picture/picture_writer.cpp
+            formats/picture/png_chunks.cpp
+            formats/picture/srgb.cpp
+            formats/picture/vips_support.cpp
+            formats/tiff/tiff_blocks.cpp
+            formats/tiff/tiff_colours.cpp
+            formats/tiff/tiff_description.cpp
+            formats/tiff/tiff_directory.cpp
+            formats/tiff/tiff_file.cpp
+            formats/tiff/tiff_handle.cpp
+            formats/tiff/tiff_layout.cpp
+            formats/tiff/tiff_tags.cpp
+            formats/tiff/tiff_writer.cpp
+            formats/upright.cpp)
+  target_compile_definitions(faltung_command PRIVATE FALTUNG_IMAGES)
+  target_link_libraries(faltung_command PRIVATE PkgConfig::IMAGES)
 endif()
 # It only parses flags, and CLI11 is slow to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
 # Otherwise GCC will not clamp floats with vector instructions. No value changes.
-set_source_files_properties(strips/strip_filter.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(formats/samples.cpp strips/tile_filter.cpp
+                            PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 target_include_directories(faltung_command PRIVATE .)
 set_target_properties(faltung_command PROPERTIES OUTPUT_NAME faltung)
-target_link_libraries(faltung_command PRIVATE faltung::faltung CLI11::CLI11 Threads::Threads)
+target_link_libraries(faltung_command PRIVATE faltung::faltung CLI11::CLI11 Iconv::Iconv
+                                              Threads::Threads)
 faltung_warnings(faltung_command)

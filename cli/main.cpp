@@ -6,6 +6,7 @@
 
 #include "commands/commands.h"
 #include "commands/flags.h"
+#include "formats/formats.h"
 #include "messages.h"
 
 namespace faltung::cli {
@@ -107,9 +108,15 @@ void add_files(CLI::App& command, FileArguments& files, const std::string& input
              "png, jpeg, tiff, fits or npy. Default: by the output's name, else the input's");
   add_parsed(command, "--quality", "N", files.write.quality, parse_quality,
              "Of a JPEG output, from 1 to 100. Default: 95");
-  command.add_flag("--compress", files.write.compress, "Compress a TIFF output, without loss");
+  command.add_flag_function(
+      "--compress,!--no-compress",
+      [&files](std::int64_t votes) { files.write.compress = votes > 0; },
+      "Deflate a TIFF, or compress nothing. Default: as the input, without loss");
   add_parsed(command, "--page", "N", files.read.page, parse_count,
-             "The page to take of a TIFF that has several, from 1");
+             "The one page to take of a stack, from 1. Default: all");
+  add_parsed(
+      command, "--hdu", "NAME|N", files.read.hdu, [](const std::string& name) { return name; },
+      "The part of a FITS file, such as SCI, SCI,2 or 0. Default: its first image");
   command.add_flag("--lenient", files.read.lenient, "Take what can be read of a damaged image");
 }
 
@@ -124,7 +131,16 @@ void add_filter(CLI::App& app, FilterArguments& arguments) {
              "reflect (default), symmetric, edge, wrap or zeros");
   command.add_flag("--normalize", arguments.normalize, "Divide the kernel by its sum");
   command.add_flag("--correlate", arguments.correlate, "Do not flip the kernel");
-  add_files(command, arguments.files, "PNG, JPEG, TIFF or FITS images");
+  add_parsed(command, "--type", "NAME", arguments.type, parse_type,
+             "Of the output's samples, such as float32, uint16 or input. Default: the input's, but "
+             "floats for measured integers");
+  add_parsed(command, "--nodata", "VALUE", arguments.nodata, parse_nodata,
+             "A value that is missing, beside NaN and the file's own");
+  add_parsed(command, "--precision", "NAME", arguments.precision, parse_precision,
+             "auto (default), fast or high");
+  add_files(command, arguments.files, "PNG, JPEG, TIFF or FITS images, or .npy arrays");
+  add_parsed(command, "--channel-axis", "N", arguments.files.read.channel_axis, parse_axis,
+             "Of a .npy array. Default: the last of three or more, if it is at most 4 long");
   add_threads(command, arguments.threads);
   command.callback([&] { run_filter(arguments); });
 }

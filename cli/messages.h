@@ -21,6 +21,12 @@ class UsageError : public Error {
   throw Error(what + ": " + std::strerror(error));
 }
 
+[[noreturn]] inline void refuse_images() {
+  throw Error(
+      "this faltung was built without libvips, libtiff and CFITSIO, which images need; install "
+      "them (Debian: libvips-dev libtiff-dev libcfitsio-dev libpugixml-dev) and build again");
+}
+
 // Puts `subject` before the message of any error that `action` throws.
 template <class Action>
 auto naming(const std::string& subject, const Action& action) {
@@ -36,8 +42,8 @@ inline void tell(const std::string& message) {
 }
 
 // Keeps a damaged file's bytes from reaching the terminal as control codes.
-inline std::string printable(std::string_view text) {
-  std::string shown(text.substr(0, 40));
+inline std::string printable(std::string_view text, std::size_t most = 40) {
+  std::string shown(text.substr(0, most));
   for (char& letter : shown) {
     if (letter < ' ' || letter > '~') letter = '?';
   }

@@ -35,15 +35,18 @@ if(FALTUNG_CLI)
     faltung_fetch(CLI11 https://github.com/CLIUtils/CLI11.git v2.4.2)
   endif()
 
-  # Never fetched: without it the command still handles .npy files.
-  option(FALTUNG_IMAGES "Read and write images in the command, if libvips is installed" ON)
+  find_package(Iconv REQUIRED)
+
+  # Never fetched: without them the command still handles .npy files.
+  option(FALTUNG_IMAGES "Read and write images in the command, if their libraries are installed" ON)
   if(FALTUNG_IMAGES)
+    set(wanted vips>=8.13 libtiff-4>=4.5 cfitsio>=4 pugixml zlib)
     find_package(PkgConfig QUIET)
     if(PKG_CONFIG_FOUND)
-      pkg_check_modules(VIPS QUIET IMPORTED_TARGET vips>=8.13)
+      pkg_check_modules(IMAGES QUIET IMPORTED_TARGET ${wanted})
     endif()
-    if(NOT TARGET PkgConfig::VIPS)
-      message(STATUS "libvips 8.13 or later was not found, so the command will not read images")
+    if(NOT TARGET PkgConfig::IMAGES)
+      message(STATUS "Not all of these were found, so the command will not read images: ${wanted}")
     endif()
   endif()
 endif()

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "commands/jobs.h"
+#include "commands/output_page.h"
 
 namespace faltung::cli {
 
@@ -33,6 +34,9 @@ struct FilterArguments {
   Border border = Border::reflect;
   bool normalize = false;
   bool correlate = false;
+  TypeChoice type;
+  std::optional<Value> nodata;
+  Precision precision = Precision::automatic;
   int threads = 0;
 };
 

@@ -8,7 +8,7 @@
 #include "commands/commands.h"
 #include "commands/flags.h"
 #include "files/output_file.h"
-#include "formats/npy.h"
+#include "formats/npy/npy.h"
 
 namespace faltung::cli {
 namespace {

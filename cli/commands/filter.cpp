@@ -1,11 +1,10 @@
 // `faltung filter`.
-#include <faltung/threads.h>
-
 #include <algorithm>
 #include <numeric>
 #include <sstream>
 
 #include "commands/commands.h"
+#include "commands/convert.h"
 #include "messages.h"
 #include "strips/strip_filter.h"
 
@@ -31,9 +30,9 @@ void normalize(Kernel& kernel) {
   for (double& tap : kernel.taps) tap /= sum;
 }
 
-void note_brightening(const Kernel& kernel) {
+void note_brightening(double gain) {
   std::ostringstream sum;
-  sum << sum_of(kernel);
+  sum << gain;
   tell("note: the kernel sums to " + sum.str() +
        ", so bright parts may saturate; --normalize divides it by its sum");
 }
@@ -49,26 +48,25 @@ void run_filter(const FilterArguments& arguments) {
     std::reverse(kernel.taps.begin(), kernel.taps.end());
     anchor = {kernel.rows - 1 - anchor.height, kernel.cols - 1 - anchor.width};
   }
-  const int threads = arguments.threads > 0 ? arguments.threads : default_threads();
+  const double gain = sum_of(kernel);
+  const Taps taps(std::move(kernel), anchor, arguments.precision);
 
-  bool wrote_integers = false;
+  std::atomic<bool> wrote_integers = false;
   for_each_job(arguments.files, [&](Job& job) {
-    naming(job.input.path(), [&] {
-      if (job.input.format() == Format::npy)
-        throw Error("this is a .npy array, not an image; `faltung conv` convolves those");
-      ReadOptions reading = arguments.files.read;
-      reading.keep_cmyk = job.format == Format::jpeg || job.format == Format::tiff;
-      const ImageReader image(job.input, reading);
-      const ImageShape& shape = image.shape();
-      check_fits_in(job.format, shape);
-      StripFilter filter(image, kernel, anchor, arguments.border, threads);
-      Strips strips(shape, filter.rows(), threads, std::bind_front(&StripFilter::make, &filter));
-      save(job.output, job.format, job.progress,
-           {shape, std::bind_front(&Strips::row, &strips), &image}, arguments.files.write);
-      wrote_integers = wrote_integers || kind_of(shape.sample) != 'f';
-    });
+    const Conversion conversion{
+        .from = [&](Page page) { return with_nodata(std::move(page), arguments.nodata); },
+        .to =
+            [&](const Page& page) {
+              Page to = output_page(page, job.input.format(), job.format, arguments.type,
+                                    arguments.nodata);
+              if (!is_float(to.sample) && !to.mask) wrote_integers = true;
+              return to;
+            },
+        .strips = [&](const PageJob& page) { return filter_strips(page, taps, arguments.border); },
+        .gain = gain};
+    convert(job, arguments.files, conversion, arguments.threads);
   });
-  if (wrote_integers && sum_of(kernel) > kSuspiciousSum) note_brightening(kernel);
+  if (wrote_integers && gain > kSuspiciousSum) note_brightening(gain);
 }
 
 }  // namespace faltung::cli

@@ -106,6 +106,20 @@ std::size_t parse_bytes(std::string_view text) {
   refuse("a size such as 65536, 64M or 2G", text);
 }
 
+int parse_axis(std::string_view text) {
+  const auto axes = numbers_in<int>(text);
+  if (axes.size() != 1) refuse("a whole number", text);
+  return axes[0];
+}
+
+long double parse_nodata(std::string_view text) {
+  const std::string digits(text);
+  char* stop = nullptr;
+  const long double value = std::strtold(digits.c_str(), &stop);
+  if (digits.empty() || *stop != '\0') refuse("a number with a decimal point, such as -9999", text);
+  return value;
+}
+
 DType parse_real_dtype(std::string_view text) {
   if (text != "float32" && text != "float64") refuse("float32 or float64", text);
   return text == "float32" ? DType::float32 : DType::float64;

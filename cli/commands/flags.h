@@ -22,6 +22,8 @@ std::optional<Dims> parse_shape(std::string_view text);  // Nothing unless it is
 
 std::size_t parse_bytes(
     std::string_view text);  // "4096", "64M", "1.5 GiB": units are powers of 1024.
+int parse_axis(std::string_view text);
+long double parse_nodata(std::string_view text);  // A number, or "nan".
 DType parse_real_dtype(std::string_view text);
 
 }  // namespace faltung::cli

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 
+#include "files/output_file.h"
 #include "messages.h"
 
 namespace faltung::cli {
@@ -38,8 +39,10 @@ std::vector<std::string> outputs_in_folder(const FileArguments& arguments) {
     if (is_stream(input))
       throw UsageError(input + " has no name to give its output; name a file with -o");
     fs::path output = arguments.output / fs::path(input).filename();
-    if (arguments.format && format_by_extension(output) != arguments.format)
+    if (arguments.format && format_by_extension(output) != arguments.format) {
+      if (named_gzipped(output)) output.replace_extension();
       output.replace_extension(extension_of(*arguments.format));
+    }
     const fs::path real = resolved(output);
     if (const auto original = originals.find(real); original != originals.end()) {
       throw UsageError("the output folder holds the input " + original->second +
@@ -52,6 +55,16 @@ std::vector<std::string> outputs_in_folder(const FileArguments& arguments) {
     outputs.push_back(output);
   }
   return outputs;
+}
+
+// A name without an extension may have been meant for a folder, unless it is a file's already.
+void check_named(const std::string& output, std::optional<Format> flag) {
+  std::error_code ignored;
+  if (flag || output.empty() || fs::path(output).has_extension() || is_stream(output) ||
+      fs::exists(output, ignored))
+    return;
+  throw UsageError("is " + output + " a file or a folder? Give it an extension, such as " + output +
+                   ".tif, or end it in a slash, as in " + output + "/");
 }
 
 // Under any other name, a .npy file stays one.
@@ -82,6 +95,7 @@ void for_each_job(const FileArguments& arguments, const std::function<void(Job&)
   const bool to_folder = writes_to_folder(arguments);
   const std::vector<std::string> outputs =
       to_folder ? outputs_in_folder(arguments) : std::vector{arguments.output};
+  if (!to_folder) check_named(arguments.output, arguments.format);
   const std::string total = std::to_string(outputs.size());
   Progress progress(outputs.size());
   int failures = 0;
@@ -102,31 +116,6 @@ void for_each_job(const FileArguments& arguments, const std::function<void(Job&)
     }
   }
   if (failures > 0) throw Error(std::to_string(failures) + " of " + total + " inputs failed");
-}
-
-void save(const std::string& output, Format format, Progress& progress, Picture picture,
-          const WriteOptions& options) {
-  OutputFile file(output);
-  const RowSource rows = picture.rows;
-  const auto height = static_cast<double>(picture.shape.height);
-  picture.rows = [&](Index row) {
-    const std::byte* pixels = rows(row);
-    progress.show(static_cast<double>(row + 1) / height);
-    return pixels;
-  };
-  write_image(file, format, picture, options);
-  file.commit();
-  progress.erase();
-  if (format == Format::jpeg && picture.shape.sample == Sample::uint16)
-    tell("note: " + output + " has 8 bits a sample, as JPEG cannot hold 16");
-  if (picture.origin == nullptr) return;
-  if (picture.origin->georeferenced())
-    tell("note: " + output + " lacks the input's GeoTIFF tags, which libvips cannot keep");
-  if (const auto& fits = picture.origin->fits(); fits && fits->other_images > 0) {
-    tell("note: " + output + " comes from the first image of the FITS file; the " +
-         std::to_string(fits->other_images) + " after it are " +
-         (format == Format::fits ? "copied unchanged" : "left out"));
-  }
 }
 
 }  // namespace faltung::cli

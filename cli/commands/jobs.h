@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "commands/progress.h"
+#include "files/input_file.h"
 #include "formats/image.h"
 
 namespace faltung::cli {
@@ -33,9 +34,5 @@ void for_each_job(const FileArguments& arguments, const std::function<void(Job&)
 
 // The format that `output` asks for, if any. Throws UsageError for one that cannot be written.
 std::optional<Format> requested_format(const std::string& output, std::optional<Format> flag);
-
-// With a progress bar, and whole or not at all.
-void save(const std::string& output, Format format, Progress& progress, Picture picture,
-          const WriteOptions& options);
 
 }  // namespace faltung::cli

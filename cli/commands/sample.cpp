@@ -5,6 +5,7 @@
 #include <random>
 
 #include "commands/commands.h"
+#include "formats/formats.h"
 
 namespace faltung::cli {
 namespace {
@@ -22,7 +23,7 @@ using Pixel = std::array<std::uint8_t, 3>;
 Pixel mix(const Pixel& from, const Pixel& to, double share) {
   Pixel mixed{};
   for (std::size_t i = 0; i < mixed.size(); ++i)
-    mixed[i] = to_sample<std::uint8_t>(from[i] + (to[i] - from[i]) * std::clamp(share, 0.0, 1.0));
+    mixed[i] = std::lround(from[i] + (to[i] - from[i]) * std::clamp(share, 0.0, 1.0));
   return mixed;
 }
 
@@ -62,11 +63,17 @@ std::vector<Pixel> draw() {
 void run_sample(const std::string& output) {
   const Format format = requested_format(output, std::nullopt).value_or(Format::png);
   const std::vector<Pixel> pixels = draw();
-  const auto rows = [&](Index row) {
+  const auto rows = [&](Index /*index*/, Index row) {
     return reinterpret_cast<const std::byte*>(&pixels[row * kWidth]);
   };
-  Progress progress(1);
-  save(output, format, progress, {{kWidth, kHeight, 3, Colour::rgb}, rows}, {});
+  OutputFile file(output, named_gzipped(output));
+  write_image(file, format,
+              {[](Index /*index*/) {
+                 return Page{kWidth, kHeight, 3, Colour::rgb};
+               },
+               rows},
+              {});
+  file.commit();
 }
 
 }  // namespace faltung::cli

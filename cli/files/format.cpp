@@ -22,7 +22,8 @@ constexpr Entry kExtensions[] = {
     {".npy", Format::npy},   {".png", Format::png},   {".jpg", Format::jpeg},
     {".jpeg", Format::jpeg}, {".jpe", Format::jpeg},  {".jfif", Format::jpeg},
     {".tif", Format::tiff},  {".tiff", Format::tiff}, {".fits", Format::fits},
-    {".fit", Format::fits},  {".fts", Format::fits}};
+    {".fit", Format::fits},  {".fts", Format::fits},  {".fz", Format::fits},
+    {".btf", Format::tiff}};
 
 std::optional<Format> find_extension(std::string wanted) {
   for (char& letter : wanted)
@@ -54,7 +55,14 @@ std::optional<Format> format_by_content(std::string_view first_bytes) {
 }
 
 std::optional<Format> format_by_extension(const std::string& path) {
-  return find_extension(std::filesystem::path(path).extension());
+  const std::filesystem::path name = path;
+  if (!named_gzipped(path)) return find_extension(name.extension());
+  if (find_extension(name.stem().extension()) == Format::fits) return Format::fits;
+  return std::nullopt;
+}
+
+bool named_gzipped(const std::string& path) {
+  return path.ends_with(".gz") || path.ends_with(".GZ");
 }
 
 Format parse_format(std::string_view name) {

@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <utility>
 
+#include "files/gzip.h"
 #include "messages.h"
 
 namespace faltung::cli {
@@ -17,6 +19,9 @@ namespace fs = std::filesystem;
 
 // The disk is set to work after this many bytes, so that the last flush has little to wait for.
 constexpr std::size_t kFlushBytes = std::size_t{16} << 20;
+
+// Few system calls, from a buffer that stays in the second-level cache.
+constexpr std::size_t kAppendBytes = std::size_t{256} << 10;
 
 [[noreturn]] void fail(const std::string& path, int error) {
   fail_with_errno(path + ": cannot write", error);
@@ -34,12 +39,19 @@ fs::path destination(const std::string& path) {
   return target;
 }
 
-mode_t mode_for(const fs::path& target) {
+// As far as this user and this file system allow: only root may give a file away.
+void inherit_access(int descriptor, const fs::path& target) {
   struct stat old {};
-  if (stat(target.c_str(), &old) == 0) return old.st_mode & 0777;
-  const mode_t mask = umask(0);
-  umask(mask);
-  return 0666 & ~mask;
+  if (stat(target.c_str(), &old) != 0) {
+    const mode_t mask = umask(0);
+    umask(mask);
+    fchmod(descriptor, 0666 & ~mask);
+    return;
+  }
+  const bool same_group =
+      fchown(descriptor, old.st_uid, old.st_gid) == 0 || fchown(descriptor, -1, old.st_gid) == 0;
+  // Another group gets no more than everyone had.
+  fchmod(descriptor, old.st_mode & (same_group ? 0777 : 0707 | (old.st_mode & 07) << 3));
 }
 
 // The temporary file's name while it has one, where a signal handler can find it.
@@ -118,6 +130,15 @@ bool is_stream(const std::string& path) {
   return fs::is_other(path, ignored);
 }
 
+bool replaces(const std::string& path, const InputFile& input) {
+  struct stat ours {};
+  struct stat theirs {};
+  const int status =
+      input.path() == "-" ? fstat(STDIN_FILENO, &theirs) : stat(input.path().c_str(), &theirs);
+  return !is_stream(path) && status == 0 && stat(path.c_str(), &ours) == 0 &&
+         ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
 void check_writable(const std::string& path) {
   if (path.empty()) throw Error("the output path is empty");
   if (is_stream(path)) return;
@@ -128,16 +149,16 @@ void check_writable(const std::string& path) {
   if (access(target.parent_path().c_str(), W_OK) != 0) fail(path, errno);
 }
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+OutputFile::OutputFile(std::string path, bool gzipped) : path_(std::move(path)) {
   check_writable(path_);
   handle_signals();
+  if (gzipped) plain_ = scratch_file();
   if (is_stream(path_)) {
     file_ = scratch_file();
     return;
   }
   target_ = destination(path_);
   if (!open_unnamed()) open_named();
-  fchmod(descriptor(), mode_for(target_));  // Some file systems have no modes, which is fine.
 }
 
 OutputFile::~OutputFile() { remove_temporary(); }
@@ -174,12 +195,20 @@ void OutputFile::write(std::int64_t offset, std::string_view bytes) {
     bytes.remove_prefix(static_cast<std::size_t>(written));
     offset += written;
     unflushed_ += static_cast<std::size_t>(written);
-    if (unflushed_ < kFlushBytes || target_.empty()) continue;
+    if (unflushed_ < kFlushBytes || target_.empty() || plain_) continue;
     unflushed_ = 0;
 #ifdef SYNC_FILE_RANGE_WRITE
     sync_file_range(descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);
 #endif
   }
+}
+
+std::string OutputFile::read(std::int64_t offset, std::int64_t most) const {
+  std::string bytes(most, 0);
+  const ssize_t count = pread(descriptor(), bytes.data(), bytes.size(), offset);
+  if (count < 0) fail(path_, errno);
+  bytes.resize(count);
+  return bytes;
 }
 
 void OutputFile::give_name() {
@@ -192,22 +221,51 @@ void OutputFile::give_name() {
 
 void OutputFile::copy_to_stream() {
   const Stream stream(path_);
-  std::string chunk(std::size_t{1} << 20, '\0');
-  for (off_t offset = 0;;) {
-    const ssize_t count = pread(descriptor(), chunk.data(), chunk.size(), offset);
-    if (count < 0) fail(path_, errno);
-    if (count == 0) return;
-    stream.append({chunk.data(), static_cast<std::size_t>(count)});
-    offset += count;
+  for (std::int64_t offset = 0;;) {
+    const std::string chunk = read(offset, kAppendBytes);
+    if (chunk.empty()) return;
+    stream.append(chunk);
+    offset += std::ssize(chunk);
   }
 }
 
 void OutputFile::commit() {
+  if (const File plain = std::move(plain_)) {
+    Appender appender(*this, 0);
+    gzip(fileno(plain.get()), [&](std::string_view bytes) { appender.append(bytes); });
+    appender.flush();
+  }
   if (target_.empty()) return copy_to_stream();
+  inherit_access(descriptor(), target_);
   if (fsync(descriptor()) != 0) fail(path_, errno);
   if (!temporary_exists) give_name();
   if (rename(temporary_name.c_str(), target_.c_str()) != 0) fail(path_, errno);
   temporary_exists = false;
+}
+
+std::byte* Appender::room(std::size_t bytes) {
+  if (used_ + bytes > buffer_.size()) {
+    flush();
+    // It grows with its use, as an image may have an appender for each of many planes.
+    buffer_.resize(std::max(bytes, std::min(4 * buffer_.size(), kAppendBytes)));
+  }
+  return buffer_.data() + std::exchange(used_, used_ + bytes);
+}
+
+void Appender::append(std::string_view bytes) {
+  std::ranges::copy(bytes, reinterpret_cast<char*>(room(bytes.size())));
+}
+
+void Appender::append(const InputFile& from, std::int64_t begin, std::int64_t end) {
+  for (std::int64_t at = begin; at < end; at += kAppendBytes) {
+    const std::int64_t bytes = std::min<std::int64_t>(kAppendBytes, end - at);
+    from.read_exactly(at, room(bytes), bytes);
+  }
+}
+
+void Appender::flush() {
+  file_.write(offset_, {reinterpret_cast<const char*>(buffer_.data()), used_});
+  offset_ += static_cast<std::int64_t>(std::exchange(used_, 0));
 }
 
 void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {

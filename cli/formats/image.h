@@ -1,76 +1,106 @@
-// Reading and writing images, a few rows at a time.
+// What every format's reader gives, and every format's writer takes.
 #pragma once
 
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "files/input_file.h"
-#include "files/output_file.h"
-#include "formats/fits.h"
+#include "files/format.h"
+#include "formats/metadata.h"
 #include "formats/pixels.h"
 
 namespace faltung::cli {
 
-// "libvips 8.14.1", or that the build lacks it.
-std::string image_support();
-
 struct ReadOptions {
-  std::optional<int> page;  // Of a TIFF, from 1. Without it, one with several is refused.
-  bool lenient = false;     // Take what can be read of a damaged file.
-  bool keep_cmyk = true;    // Else it becomes sRGB.
+  std::optional<int> page = {};  // From 1. Without it, all.
+  std::optional<std::string> hdu = {};
+  std::optional<int> channel_axis = {};  // Of a .npy array.
+  bool lenient = false;                  // Take what can be read of a damaged file.
+
+  std::optional<Format> destination = {};  // The output's format.
+  bool wants_colours = false;              // Gray or RGB, and not inks or planes.
+
+  // Then pixels come in a form that only this format has: a TIFF's as they are stored, inks for
+  // TIFF and JPEG, and a cube's planes as pages for FITS.
+  bool as_stored_for(Format format) const { return destination == format && !wants_colours; }
 };
 
-// Pixels come upright, with a palette looked up and at least 8 bits a sample. Those of a FITS file
-// come in the file's order, scaled, and NaN where they are blank.
-class ImageReader {
+// What --page leaves out, which only a write over the input loses unasked.
+inline constexpr const char* kOtherPages = "the other pages";
+
+// An open file's pages. Pixels come upright, with a palette looked up and at least 8 bits a sample.
+class ImageFile {
  public:
-  // `file` must outlive it. Readers of one file may not take turns at it.
-  ImageReader(const InputFile& file, const ReadOptions& options);
+  virtual ~ImageFile() = default;
 
-  const ImageShape& shape() const { return shape_; }
-  const std::optional<FitsFile>& fits() const { return fits_; }
+  // The lengths of the axes along which pages lie, outermost first. Empty for a lone image.
+  virtual std::vector<Index> stack() const { return {}; }
+  virtual Page page(Index index) const = 0;
 
-  // It has GeoTIFF's tags, which libvips does not pass on.
-  bool georeferenced() const { return georeferenced_; }
+  // From the top. Several readers may run at once, each on one thread at a time.
+  virtual RowReader rows(Index index) const = 0;
 
-  // Puts each row where `place` says. Rows may be skipped, but not read again.
-  void read(Index first, Index count, const std::function<std::byte*(Index row)>& place) const;
+  virtual Metadata metadata(Index /*index*/) const { return {}; }
 
-  // Starts from the top again.
-  ImageReader reopened() const { return {*file_, options_}; }
+  // The parts of the file that an output in this format will not have.
+  virtual std::vector<std::string> left_out(Format /*format*/) const { return {}; }
 
-  struct Decoder;
-  const Decoder& decoder() const { return *decoder_; }
+  // What else the user should know of such an output, to follow its name.
+  virtual std::string note(Format /*format*/) const { return {}; }
 
- private:
-  const InputFile* file_;
-  ReadOptions options_;
-  std::optional<FitsFile> fits_;
-  std::shared_ptr<Decoder> decoder_;
-  ImageShape shape_;
-  bool georeferenced_ = false;
+  Index pages() const {
+    Index count = 1;
+    for (const Index length : stack()) count *= length;
+    return count;
+  }
+};
+
+// Pages on their way to a file.
+struct Picture {
+  std::function<Page(Index index)> page;
+  // A row lasts until the next call. They are asked for from first to last.
+  std::function<const std::byte*(Index index, Index row)> row;
+
+  const ImageFile* origin = nullptr;  // Whose pages these were.
+  double gain = 1;                    // What a constant image has been multiplied by.
+
+  // A writer names what it cannot keep. This may throw.
+  std::function<void(const std::string& what)> lose = [](const std::string& /*what*/) {};
+
+  std::vector<Index> stack() const {
+    return origin != nullptr ? origin->stack() : std::vector<Index>{};
+  }
+  Index pages() const { return origin != nullptr ? origin->pages() : 1; }
+
+  // Whether a page has other channels than it had, so that what was said of those is false.
+  bool recoloured(Index index) const {
+    return origin != nullptr && origin->page(index).channels != page(index).channels;
+  }
+
+  Metadata metadata(Index index) const {
+    Metadata kept = origin != nullptr ? origin->metadata(index) : Metadata{};
+    if (recoloured(index)) kept.icc.clear();
+    kept.drop_thumbnails();
+    return kept;
+  }
 };
 
 struct WriteOptions {
-  int quality = 95;       // Of a JPEG. From 90 up, colour keeps its full resolution.
-  bool compress = false;  // A TIFF, without loss.
+  int quality = 95;              // Of a JPEG. From 90 up, colour keeps its full resolution.
+  std::optional<bool> compress;  // Without loss. By default, as the input was.
 };
 
-// An image on its way to a file.
-struct Picture {
-  ImageShape shape;
-  RowSource rows;
-  const ImageReader* origin = nullptr;  // Whose metadata it keeps.
-};
+// Throws Error if a page is beyond the limits in the manual. Sizes that overflow are caught too.
+void check_size(const Page& page);
 
-// Throws Error if the format cannot hold such an image.
-void check_fits_in(Format format, const ImageShape& shape);
+// Throws Error if so many bytes of pixels are more than a file of this size can stand for.
+void check_expansion(Value pixel_bytes, Index file_bytes);
 
-void write_image(OutputFile& file, Format format, const Picture& picture,
-                 const WriteOptions& options);
+// The index of the page that the options pick, if any. Throws Error if there is no such page.
+std::optional<Index> picked_page(const ReadOptions& options, Index pages);
 
-// The part of write_image() that needs libvips: PNG, JPEG and TIFF.
-void encode(OutputFile& file, Format format, const Picture& picture, const WriteOptions& options);
+// The end of a message about damaged pixels.
+std::string lenient_hint(const ReadOptions& options);
 
 }  // namespace faltung::cli

@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <utility>
 
-#include "formats/image.h"
-#include "formats/npy.h"
+#include "formats/formats.h"
+#include "formats/npy/npy.h"
+#include "formats/samples.h"
 #include "messages.h"
-#include "strips/strips.h"
 
 namespace faltung::cli {
 namespace {
@@ -40,25 +40,29 @@ Kernel array_kernel(NpyReader file, const std::string& path) {
 }
 
 // Colour counts as its gray, and a transparent pixel as zero.
-Kernel image_kernel(const InputFile& file) {
-  const ImageReader image(file, {.page = std::nullopt, .keep_cmyk = false});
-  const ImageShape& shape = image.shape();
-  if (shape.colour != Colour::gray && shape.colour != Colour::rgb)
-    throw Error("a kernel must be gray or RGB, not " + std::to_string(shape.channels) + " planes");
-  Kernel kernel = kernel_of_size(shape.height, shape.width);
-  const RowRing rows(shape, shape.height);
-  image.read(0, shape.height, std::cref(rows));
-  with_type(shape.sample, [&]<class T>(T) {
-    const double opaque = std::is_floating_point_v<T> ? 1 : std::numeric_limits<T>::max();
-    const T* pixel = reinterpret_cast<const T*>(rows(0));
-    for (double& tap : kernel.taps) {
-      tap = shape.colour == Colour::gray
-                ? pixel[0]
-                : kBt601.red * pixel[0] + kBt601.green * pixel[1] + kBt601.blue * pixel[2];
-      if (shape.alpha) tap *= pixel[shape.channels - 1] / opaque;
-      pixel += shape.channels;
+Kernel image_kernel(InputFile& file) {
+  const std::unique_ptr<ImageFile> image = open_image(file, {.wants_colours = true});
+  const Page page = image->page(0);
+  if (image->pages() > 1)
+    throw Error("a kernel has one page, not " + std::to_string(image->pages()));
+  if (page.has_bands())
+    throw Error("a kernel must be gray or RGB, not " + std::to_string(page.channels) + " planes");
+  Kernel kernel = kernel_of_size(page.height, page.width);
+  const Array pixels({DType::uint8, {page.bytes()}});
+  image->rows(0)(0, page.height, rows_at(pixels.data<std::byte>(), 0, page.row_bytes()));
+  const double weights[] = {kBt601.red, kBt601.green, kBt601.blue};
+  std::vector<double> values(kernel.taps.size());
+  for (Index channel = 0; channel < page.channels; ++channel) {
+    decode(page, pixels.data<std::byte>(), channel, values.data(), std::ssize(values));
+    const double opaque = opaque_in(page.sample);
+    for (std::size_t at = 0; at < values.size(); ++at) {
+      if (channel == page.alpha) {
+        kernel.taps[at] *= values[at] / opaque;
+      } else {
+        kernel.taps[at] += values[at] * (page.colour == Colour::rgb ? weights[channel] : 1);
+      }
     }
-  });
+  }
   return kernel;
 }
 
@@ -96,6 +100,7 @@ Kernel load_kernel(const std::string& argument) {
   std::error_code ignored;
   if (argument == "-" || std::filesystem::exists(argument, ignored)) return file_kernel(argument);
   try {
+    if (argument.find('\n') != std::string::npos) return parse_kernel_text(argument);
     if (std::optional<Kernel> shape = parse_kernel_shape(argument)) return std::move(*shape);
     if (!looks_like_file_name(argument)) return parse_kernel_text(argument);
     if (argument.find_first_of("./") == std::string::npos) {

@@ -1,30 +1,37 @@
 // Takes away what surrounds a table of numbers: comments, titles, code and MATLAB's headings.
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
+#include "kernel/headings.h"
 #include "kernel/kernel.h"
-#include "kernel/table.h"
 #include "kernel/text.h"
+#include "kernel/titles.h"
 #include "messages.h"
 
 namespace faltung::cli {
 namespace {
-
-using Lines = std::vector<Line>;
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 
 bool is_letter(char letter) { return std::isalpha(letter) != 0; }
 bool is_digit(char letter) { return std::isdigit(letter) != 0; }
 
+// Such as "#DIV/0!" or "#WERT!": a spreadsheet's, in any language, and no comment.
+bool is_cell_error(std::string_view word) {
+  const bool shouts =
+      word.size() > 3 && word[0] == '#' && (word.ends_with('!') || word.ends_with('?')) &&
+      std::ranges::none_of(word, [](char letter) { return std::islower(letter) != 0; });
+  return shouts || word == "#N/A" || word == "#N/D" || word == "#N/B" || word == "#NV";
+}
+
 void strip_comment(Line& line) {
   std::string& text = line.text;
   const std::size_t start = std::min(text.find_first_of("#%"), text.find("//"));
   if (start == kNowhere) return;
   const std::string_view comment = std::string_view(text).substr(start);
-  for (const char* error : {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}) {
-    if (comment.starts_with(error)) line.refuse("a cell holds the error " + std::string(error));
-  }
+  const std::string_view word = comment.substr(0, comment.find_first_of(" \t,;\""));
+  if (is_cell_error(word)) line.refuse("a cell holds the error " + printable(word));
   if (comment[0] == '%' && start > 0 && is_digit(text[start - 1]) &&
       std::none_of(text.begin(), text.begin() + static_cast<Index>(start), is_letter)) {
     line.refuse(
@@ -55,33 +62,6 @@ Lines lines_of(std::string_view bytes) {
     if (!line.text.empty()) lines.push_back(std::move(line));
   }
   return lines;
-}
-
-// Words, and not a row with a slip in it: that must be reported, not skipped.
-bool is_title(std::string_view text) {
-  int numbers = 0;
-  int others = 0;
-  bool starts_with_name = false;
-  bool has_word = false;
-  for (const std::string_view part : words_of(text, " \t,;\"[](){}")) {
-    if (parse_number(part)) {
-      ++numbers;
-      continue;
-    }
-    std::string name;
-    for (const char letter : part) {
-      if (is_letter(letter)) name += static_cast<char>(std::tolower(letter));
-    }
-    if (name == "nan" || name == "na" || name == "inf" || name == "infinity") return false;
-    const bool is_size = name == "x" && is_digit(part.front()) && is_digit(part.back());
-    if (numbers + others++ == 0) starts_with_name = part.find_first_of("0123456789+-.") != 0;
-    has_word = has_word || is_size || (name.size() > 1 && name != "ee");
-  }
-  if (numbers == 0)
-    return others == 0
-               ? text.find_first_of("[({") == kNowhere
-               : has_word || starts_with_name || text.find_first_of("0123456789") == kNowhere;
-  return has_word && (starts_with_name || numbers <= others);
 }
 
 // Such as "1/16 *", "(1/16)", or the "1.0e-03 *" that MATLAB prints above a matrix.
@@ -136,8 +116,8 @@ bool is_block_heading(const Line& line) {
   return words.size() == 4 && words[0] == "Columns" && (words[2] == "through" || words[2] == "and");
 }
 
-// Drops the lines above the table, and returns the factor that they give it.
-double take_preamble(Lines& lines) {
+// Takes the lines above the table, and returns the factor that they give it.
+double take_preamble(Lines& lines, Lines& titles) {
   double factor = 1;
   auto line = lines.begin();
   for (; line != lines.end(); ++line) {
@@ -148,44 +128,78 @@ double take_preamble(Lines& lines) {
     const std::optional<double> own =
         line->text.ends_with('*') ? parse_factor(line->text) : std::nullopt;
     factor *= own.value_or(1);
-    if (!own && !is_title(line->text)) break;
+    if (own) continue;
+    if (!is_title(line->text)) break;
+    titles.push_back(*line);
   }
   lines.erase(lines.begin(), line);
   return factor;
 }
 
-Table read_blocks(const Lines& lines) {
-  Table table;
-  for (auto begin = lines.begin(); begin != lines.end();) {
-    const auto end = std::find_if(begin + 1, lines.end(), is_block_heading);
-    const Table block = read_table({begin + (table.empty() ? 0 : 1), end});
-    if (table.empty()) table.resize(block.size());
+Table read_blocks(const Lines& lines, const Lines& titles) {
+  auto end = std::find_if(lines.begin(), lines.end(), is_block_heading);
+  Table table = read_without_headings({lines.begin(), end}, titles);
+  while (end != lines.end()) {
+    const auto heading = std::exchange(end, std::find_if(end + 1, lines.end(), is_block_heading));
+    const Table block = read_table({heading + 1, end});
+    check_lengths(block);
     if (block.size() != table.size())
-      begin->refuse("this block of columns has other rows than the first");
+      heading->refuse("this block of columns has other rows than the first");
     for (std::size_t row = 0; row < table.size(); ++row)
-      table[row].insert(table[row].end(), block[row].begin(), block[row].end());
-    begin = end;
+      std::ranges::copy(block[row].numbers, std::back_inserter(table[row].numbers));
   }
   return table;
+}
+
+std::optional<Table> attempt(const Lines& lines, const Lines& titles) {
+  try {
+    return read_blocks(lines, titles);
+  } catch (const ValueError&) {
+    return std::nullopt;
+  }
+}
+
+// The last title may be the first row, after a label. It is if it fits, and the table needs it.
+Table read_below(Lines titles, Lines lines, double& factor) {
+  const std::optional<Line> row = titles.empty() ? std::nullopt : after_label(titles.back());
+  if (lines.empty() && row && words_of(row->text, " \t,;").size() > 1) {
+    lines = {*row};
+    titles.pop_back();
+  }
+  if (lines.empty()) throw ValueError("there is no row of numbers");
+  factor *= take_closing(lines.back());
+  std::optional<Table> table;
+  if (row && row->number != lines[0].number) {
+    Lines longer = lines;
+    longer.insert(longer.begin(), *row);
+    table = attempt(longer, {});
+    const std::optional<Table> shorter = attempt(lines, {});
+    if (table && shorter && is_whole_without(titles.back(), *shorter)) refuse_title(titles.back());
+    if (table) titles.pop_back();
+  }
+  if (!table) table = read_blocks(lines, titles);
+  for (const Line& title : titles) {
+    if (!is_block_heading(title) && may_be_row(title, *table)) refuse_title(title);
+  }
+  return std::move(*table);
 }
 
 }  // namespace
 
 Kernel parse_kernel_text(std::string_view bytes) {
   Lines lines = lines_of(bytes);
-  double factor = take_preamble(lines);
-  if (lines.empty()) throw ValueError("there is no row of numbers");
-  factor *= take_closing(lines.back());
+  Lines titles;
+  double factor = take_preamble(lines, titles);
   for (const Line& line : lines) {
     if (line.text.find("...") != kNowhere)
       line.refuse("\"...\" stands for numbers that are left out; save all, as numpy.savetxt does");
   }
-  const Table table = read_blocks(lines);
-  Kernel kernel =
-      Kernel::of_size(static_cast<double>(table.size()), static_cast<double>(table[0].size()));
+  const Table table = read_below(std::move(titles), std::move(lines), factor);
+  Kernel kernel = Kernel::of_size(static_cast<double>(table.size()),
+                                  static_cast<double>(table[0].numbers.size()));
   auto tap = kernel.taps.begin();
-  for (const std::vector<double>& row : table) {
-    for (const double number : row) {
+  for (const Row& row : table) {
+    for (const double number : row.numbers) {
       *tap = factor * number;
       if (!std::isfinite(*tap++)) throw ValueError("the table overflows when it is scaled");
     }

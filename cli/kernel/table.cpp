@@ -10,8 +10,6 @@
 namespace faltung::cli {
 namespace {
 
-using Lines = std::vector<Line>;
-
 constexpr std::string_view kSpace = " \t";
 
 bool contains(std::string_view text, std::string_view letters) {
@@ -202,24 +200,60 @@ void unquote(Lines& lines) {
   if (!example.empty() && thousands) refuse_comma(example, kOrThousands);
 }
 
+// A spreadsheet leaves cells empty that may have been meant as zeros.
+void check_no_empty_row(const Lines& lines) {
+  const auto first = std::ranges::find_if_not(lines, is_blank);
+  const auto end = std::find_if_not(lines.rbegin(), lines.rend(), is_blank).base();
+  for (auto line = first; line < end; ++line) {
+    if (is_blank(*line))
+      line->refuse("a row's cells are all empty; write 0 in each, or delete the row");
+  }
+}
+
+// Such as "1 250", in a table whose cells are set apart by something else.
+void check_no_spaced_thousands(const Lines& lines) {
+  for (const Line& line : lines) {
+    const std::vector<std::string_view> cells = words_of(line.text, "\t;");
+    for (std::size_t i = 0; lines.size() > 1 && cells.size() > 1 && i < cells.size(); ++i) {
+      const std::vector<std::string_view> words = split(trimmed(cells[i]), " ");
+      if (words.size() != 2 || words[0].size() > 4 || contains(words[0], ".,/") ||
+          words[1].substr(0, words[1].find_first_not_of("0123456789")).size() != 3) {
+        continue;
+      }
+      line.refuse("the space in " + quoted(trimmed(cells[i])) +
+                  " is ambiguous: it may separate two numbers or " + kOrThousands);
+    }
+  }
+}
+
 }  // namespace
 
-Table read_table(std::vector<Line> lines) {
-  const bool bracketed = any_contains(lines, "[](){}");
-  if (bracketed) lines = without_brackets(lines);
+bool has_brackets(const Lines& lines) { return any_contains(lines, "[](){}"); }
+
+Table read_table(Lines lines) {
+  const bool bracketed = has_brackets(lines);
+  if (bracketed) {
+    lines = without_brackets(lines);
+  } else {
+    check_no_empty_row(lines);
+    check_no_spaced_thousands(lines);
+  }
   std::erase_if(lines, is_blank);
   unquote(lines);
   lines = without_semicolons(std::move(lines), bracketed);
   if (lines.empty()) throw ValueError("there are no numbers");
   const bool decimal_commas = commas_are_decimal(lines, bracketed);
   Table table;
-  for (const Line& row : lines) {
-    table.push_back(numbers_in(row, decimal_commas));
-    if (table.back().size() == table[0].size()) continue;
-    row.refuse("a row has " + std::to_string(table.back().size()) + " numbers, but the first has " +
-               std::to_string(table[0].size()));
-  }
+  for (const Line& row : lines) table.push_back({row, numbers_in(row, decimal_commas)});
   return table;
+}
+
+void check_lengths(const Table& table) {
+  for (const auto& [line, numbers] : table) {
+    if (numbers.size() == table[0].numbers.size()) continue;
+    line.refuse("a row has " + std::to_string(numbers.size()) + " numbers, but the first has " +
+                std::to_string(table[0].numbers.size()));
+  }
 }
 
 }  // namespace faltung::cli

@@ -17,10 +17,21 @@ struct Line {
   }
 };
 
-using Table = std::vector<std::vector<double>>;
+struct Row {
+  Line line;
+  std::vector<double> numbers;
+};
+
+using Lines = std::vector<Line>;
+using Table = std::vector<Row>;
+
+bool has_brackets(const Lines& lines);
 
 // Works out from the whole table what its brackets, semicolons and commas mean. The result has at
-// least one number, and its rows have one length. Throws ValueError.
-Table read_table(std::vector<Line> lines);
+// least one row, and each row a number. Throws ValueError.
+Table read_table(Lines lines);
+
+// Throws ValueError unless all rows have one length.
+void check_lengths(const Table& table);
 
 }  // namespace faltung::cli

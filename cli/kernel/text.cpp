@@ -1,62 +1,50 @@
 #include "kernel/text.h"
 
 #include <faltung/error.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <cstdlib>
+#include <utility>
 
 namespace faltung::cli {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr char32_t kByteOrderMark = 0xFEFF;
+constexpr const char* kNotText = "this is not text, a .npy file or a PNG, JPEG, TIFF or FITS image";
 
-struct Encoding {
-  std::size_t unit_bytes = 1;
-  bool big_endian = false;
-};
+constexpr std::pair<std::string_view, const char*> kMarks[] = {{"\xFF\xFE\0\0"sv, "UTF-32"},
+                                                               {"\0\0\xFE\xFF"sv, "UTF-32"},
+                                                               {"\xFF\xFE", "UTF-16"},
+                                                               {"\xFE\xFF", "UTF-16"}};
 
-Encoding encoding_of(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE\0\0"sv)) return {4, false};
-  if (bytes.starts_with("\0\0\xFE\xFF"sv)) return {4, true};
-  if (bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[1] == '\0')) return {2, false};
-  if (bytes.starts_with("\xFE\xFF") || bytes.starts_with('\0')) return {2, true};
-  return {};
-}
+// What web pages and word processors write for the few signs that a table has. The last two are
+// the bytes of Windows's code pages.
+constexpr std::pair<std::string_view, std::string_view> kTypography[] = {
+    {"\r\n", "\n"},   {"\r", "\n"},    {"\f", "\n"},    {"\u0085", "\n"}, {"\u2028", "\n"},
+    {"\u2029", "\n"}, {"\uFEFF", ""},  {"\u200B", ""},  {"\u00A0", " "},  {"\u2002", " "},
+    {"\u2003", " "},  {"\u2007", " "}, {"\u2009", " "}, {"\u200A", " "},  {"\u202F", " "},
+    {"\u3000", " "},  {"\u2010", "-"}, {"\u2011", "-"}, {"\u2012", "-"},  {"\u2013", "-"},
+    {"\u2212", "-"},  {"\u2044", "/"}, {"\xA0", " "},   {"\x96", "-"}};
 
-// Of UTF-8, only sequences of two and three bytes matter. Any other byte stands for itself.
-char32_t take_character(std::string_view& rest, const Encoding& encoding) {
-  const auto byte = [&](std::size_t at) -> char32_t {
-    return at < rest.size() ? static_cast<unsigned char>(rest[at]) : 0;
-  };
-  const auto continues = [&](std::size_t at) { return (byte(at) & 0xC0) == 0x80; };
-  std::size_t length = encoding.unit_bytes;
-  char32_t code = 0;
-  if (length == 1 && (byte(0) & 0xE0) == 0xC0 && continues(1)) {
-    length = 2;
-    code = (byte(0) & 0x1F) << 6 | (byte(1) & 0x3F);
-  } else if (length == 1 && (byte(0) & 0xF0) == 0xE0 && continues(1) && continues(2)) {
-    length = 3;
-    code = (byte(0) & 0x0F) << 12 | (byte(1) & 0x3F) << 6 | (byte(2) & 0x3F);
-  } else {
-    for (std::size_t i = 0; i < length; ++i)
-      code = code << 8 | byte(encoding.big_endian ? i : length - 1 - i);
-  }
-  rest.remove_prefix(std::min(length, rest.size()));
-  return code;
-}
-
-char plain(char32_t code) {
-  if (code == '\t' || code == '\n' || (code >= ' ' && code <= '~')) return static_cast<char>(code);
-  if (code == '\r' || code == '\f') return '\n';
-  if (code < ' ')
-    throw ValueError("this is not text, a .npy file or a PNG, JPEG, TIFF or FITS image");
-  if (code == 0xA0 || (code >= 0x2000 && code <= 0x200A) || code == 0x202F) return ' ';
-  if (code == 0x2212 || (code >= 0x2010 && code <= 0x2013)) return '-';
-  if (code == 0x2044) return '/';
-  return '?';
+std::string utf8_from(const char* encoding, std::string bytes) {
+  std::string text(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  const iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1)
+    throw ValueError(std::string("this system cannot read ") + encoding);
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0)
+    throw ValueError(std::string("the text is damaged: it is not the ") + encoding +
+                     " that it begins as");
+  return text.substr(0, text.size() - room);
 }
 
 std::optional<double> parse_decimal(std::string_view text) {
@@ -73,12 +61,28 @@ std::optional<double> parse_decimal(std::string_view text) {
 }  // namespace
 
 std::string to_ascii(std::string_view bytes) {
-  const Encoding encoding = encoding_of(bytes);
+  const auto* mark =
+      std::ranges::find_if(kMarks, [&](const auto& each) { return bytes.starts_with(each.first); });
+  std::string decoded =
+      mark == std::end(kMarks) ? std::string(bytes) : utf8_from(mark->second, std::string(bytes));
+  if (decoded.find("\0\0"sv) != std::string::npos) throw ValueError(kNotText);
+  std::erase(decoded, '\0');  // Between the letters of UTF-16 without a mark.
   std::string text;
-  for (char32_t last = 0; !bytes.empty();) {
-    const char32_t code = take_character(bytes, encoding);
-    if (code != kByteOrderMark && (code != '\n' || last != '\r')) text += plain(code);
-    last = code;
+  for (std::string_view rest = decoded; !rest.empty();) {
+    const char letter = rest[0];
+    const bool is_plain = (letter >= ' ' && letter <= '~') || letter == '\t' || letter == '\n';
+    const auto* sign =
+        is_plain ? std::end(kTypography) : std::ranges::find_if(kTypography, [&](const auto& each) {
+          return rest.starts_with(each.first);
+        });
+    if (sign != std::end(kTypography)) {
+      text += sign->second;
+    } else if (is_plain || static_cast<unsigned char>(letter) > '~') {
+      text += is_plain ? letter : '?';
+    } else {
+      throw ValueError(kNotText);
+    }
+    rest.remove_prefix(sign != std::end(kTypography) ? sign->first.size() : 1);
   }
   return text;
 }

@@ -8,8 +8,8 @@
 
 namespace faltung::cli {
 
-// From UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, or a Windows code page. Lines
-// then end in '\n', typographic spaces and minus signs are plain, and other characters are '?'.
+// Decodes what a byte-order mark names, and else reads bytes, as numbers are ASCII in any encoding.
+// Lines then end in '\n', typographic spaces and minus signs are plain, and other letters are '?'.
 // Throws ValueError if the bytes are not text.
 std::string to_ascii(std::string_view bytes);
 

@@ -1,10 +1,8 @@
 #include "strips/strip_filter.h"
 
-#include <faltung/error.h>
-
 #include <algorithm>
-#include <atomic>
-#include <cstring>
+
+#include "formats/samples.h"
 
 namespace faltung::cli {
 namespace {
@@ -13,9 +11,9 @@ namespace {
 constexpr Index kTilePixels = Index{1} << 16;
 // A tile works through its halo too, which then adds an eighth.
 constexpr Index kColsPerHaloCol = 8;
+constexpr Index kUsualTileRows = 256;
 // With the largest kernels, memory matters more than that.
 constexpr Index kMostTileCols = 4096;
-constexpr std::size_t kWorkspacePerThread = std::size_t{256} << 20;
 
 constexpr Index kOutside = -1;
 
@@ -32,175 +30,195 @@ Index inside(Index at, Index size, Border border) {
   return phase < size ? phase : period - phase - repeated;
 }
 
-DType real_type(Sample sample) {
-  return with_type(sample, []<class T>(T) { return dtype_of<RealFor<T>>(); });
-}
-
-Filter filter_for(const Kernel& kernel, DType dtype) {
-  const Conv2dOptions options{.threads = 1, .max_workspace = kWorkspacePerThread};
-  const Dims shape{kernel.rows, kernel.cols};
-  if (dtype == DType::float64) return Filter(ConstView(kernel.taps.data(), shape), options);
-  const std::vector<float> taps(kernel.taps.begin(), kernel.taps.end());
-  if (std::any_of(taps.begin(), taps.end(), [](float tap) { return std::isinf(tap); }))
-    throw Error("a tap of the kernel is too large for float32, in which this image is filtered");
-  return Filter(ConstView(taps.data(), shape), options);
-}
-
-Index divide_up(Index total, Index part) { return (total + part - 1) / part; }
-
 Index tile_cols(Index width, Index rows, Index halo) {
   const Index most = std::min(std::max(kTilePixels / rows, kColsPerHaloCol * halo), kMostTileCols);
   return divide_up(width, divide_up(width, most));
 }
 
-// The loops with one channel are apart so that the compiler gives them vector instructions.
-template <class T>
-void widen(const T* from, Index step, RealFor<T>* to, Index count) {
-  if (step == 1) {
-    std::copy_n(from, count, to);
-  } else {
-    for (Index i = 0; i < count; ++i) to[i] = from[i * step];
+template <class Real>
+class StripFilter {
+ public:
+  StripFilter(const PageJob& job, const Taps& taps, Border border)
+      : job_(job),
+        page_(job_.from),
+        read_(job.file.rows(job.index)),
+        halo_(taps.halo()),
+        anchor_(taps.anchor()),
+        border_(border),
+        reach_((halo_.height + 1) / 2),
+        rows_(strip_rows(std::max(page_.row_bytes(), job.to.row_bytes()), page_.height,
+                         halo_.height)),
+        tile_rows_(std::min(rows_, std::max(kUsualTileRows, kRowsPerHaloRow * halo_.height))),
+        tile_cols_(tile_cols(page_.width, tile_rows_, halo_.width)),
+        ring_(page_, std::min(2 * (rows_ + reach_), page_.height)) {
+    const Index workers = std::min<Index>(job.threads, tiles_in(rows_) * page_.channels);
+    workers_.reserve(workers);
+    while (std::ssize(workers_) < workers)
+      workers_.emplace_back(taps, Pair(tile_rows_, tile_cols_));
   }
-}
 
-template <class T>
-void narrow(const RealFor<T>* from, T* to, Index step, Index count) {
-  if (step == 1) {
-    for (Index i = 0; i < count; ++i) to[i] = to_sample<T>(from[i]);
-    return;
+  Index rows() const { return rows_; }
+
+  // As Strips::Make, for strips of rows().
+  void make(Index first, Index count, std::byte* to) {
+    if (first == 0) {
+      const bool reaches_past = reach_ > 0 && rows_ + reach_ < page_.height;
+      if (border_ == Border::wrap && reaches_past) read_ends();
+      read_until(rows_ + reach_);
+    } else {
+      reading_.get();
+    }
+    const bool is_last = first + count == page_.height;
+    if (!is_last)
+      reading_ =
+          in_background(job_.threads, [this, first] { read_until(first + 2 * rows_ + reach_); });
+    share_tiles(first, count, to);
   }
-  constexpr Index kBatch = 256;
-  T batch[kBatch];
-  for (Index done = 0; done < count; done += kBatch) {
-    const Index size = std::min(kBatch, count - done);
-    narrow<T>(from + done, batch, 1, size);
-    for (Index i = 0; i < size; ++i) to[(done + i) * step] = batch[i];
+
+ private:
+  struct Tile {
+    Index top;
+    Index left;
+    Pair size;
+    std::byte* to;  // Its first pixel in the output.
+  };
+
+  Index tiles_in(Index rows) const {
+    return divide_up(rows, tile_rows_) * divide_up(page_.width, tile_cols_);
   }
+
+  // The first strip wraps round to the last rows, which takes a pass of its own through the file.
+  void read_ends() {
+    const RowReader again = job_.file.rows(job_.index);
+    again(0, reach_, std::cref(top_.emplace(page_, reach_)));
+    const Index start = page_.height - reach_;
+    (start < reach_ ? job_.file.rows(job_.index) : again)(
+        start, reach_, std::cref(bottom_.emplace(page_, reach_)));
+  }
+
+  void read_until(Index end) {
+    end = std::min(end, page_.height);
+    if (end <= rows_read_) return;
+    read_(rows_read_, end - rows_read_, std::cref(ring_));
+    rows_read_ = end;
+  }
+
+  // Null for a row of zeros.
+  const std::byte* source_row(Index row) const {
+    const Index source = inside(row, page_.height, border_);
+    if (source == kOutside) return nullptr;
+    if (top_ && row >= page_.height) return (*top_)(source);
+    if (bottom_ && row < 0) return (*bottom_)(source);
+    return ring_(source);
+  }
+
+  void gather(const Tile& tile, Index channel, Real* to) const {
+    const Index left = tile.left - anchor_.width;
+    const Index cols = tile.size.width + halo_.width;
+    // The columns from `begin` to `end` are the image's own, and the others its border.
+    const Index begin = std::max<Index>(0, -left);
+    const Index end = std::min(cols, page_.width - left);
+    const Index pixel_bytes = page_.pixel_bytes();
+    for (Index row = 0; row < tile.size.height + halo_.height; ++row, to += cols) {
+      const std::byte* pixels = source_row(tile.top - anchor_.height + row);
+      if (pixels == nullptr) {
+        std::fill_n(to, cols, 0);
+        continue;
+      }
+      decode(page_, pixels + (left + begin) * pixel_bytes, channel, to + begin, end - begin);
+      const auto fill_border = [&](Index col) {
+        const Index source = inside(left + col, page_.width, border_);
+        if (source == kOutside) {
+          to[col] = 0;
+        } else if (source - left >= begin && source - left < end) {
+          to[col] = to[source - left];
+        } else {
+          decode(page_, pixels + source * pixel_bytes, channel, to + col, 1);
+        }
+      };
+      for (Index col = 0; col < begin; ++col) fill_border(col);
+      for (Index col = end; col < cols; ++col) fill_border(col);
+    }
+  }
+
+  void run(const Tile& tile, Index first_channel, Index channels, TileFilter<Real>& worker) const {
+    const Index row_bytes = job_.to.row_bytes();
+    const auto [rows, cols] = tile.size;
+    if (page_.alpha) {
+      gather(tile, *page_.alpha, worker.input());
+      worker.set_alpha(tile.size, opaque_in(page_.sample));
+    }
+    Index clipped = 0;
+    for (Index channel = first_channel; channel < first_channel + channels; ++channel) {
+      if (channel == page_.alpha) {
+        for (Index row = 0; row < rows; ++row)
+          copy_alpha(page_, ring_(tile.top + row) + tile.left * page_.pixel_bytes(), job_.to,
+                     tile.to + row * row_bytes, cols);
+        continue;
+      }
+      gather(tile, channel, worker.input());
+      Real* sums = worker.run(tile.size);
+      for (Index row = 0; row < rows; ++row)
+        clipped += encode(job_.to, sums + row * cols, tile.to + row * row_bytes, channel, cols);
+    }
+    if (!page_.mask) job_.clipped += clipped;
+  }
+
+  void share_tiles(Index first, Index count, std::byte* to) {
+    // A thread takes all channels of a tile where it can, as they share cache lines and alpha.
+    const Index tiles = tiles_in(count);
+    const Index columns = divide_up(page_.width, tile_cols_);
+    const Index batch = page_.alpha || tiles >= 2 * std::ssize(workers_) ? page_.channels : 1;
+    std::atomic<Index> next = 0;
+    const auto work = [&](TileFilter<Real>& worker) {
+      for (Index task = 0; (task = next.fetch_add(batch)) < tiles * page_.channels;) {
+        const Index tile = task / page_.channels;
+        const Index top = tile / columns * tile_rows_;
+        const Index left = tile % columns * tile_cols_;
+        const Pair size(std::min(tile_rows_, count - top),
+                        std::min(tile_cols_, page_.width - left));
+        run({first + top, left, size, to + (top * page_.width + left) * job_.to.pixel_bytes()},
+            task % page_.channels, batch, worker);
+      }
+    };
+    std::vector<std::future<void>> helpers;
+    helpers.reserve(workers_.size());
+    for (std::size_t worker = 1; worker < workers_.size(); ++worker)
+      helpers.push_back(in_background(job_.threads, [&, worker] { work(workers_[worker]); }));
+    work(workers_[0]);
+    for (std::future<void>& helper : helpers) helper.get();
+  }
+
+  PageJob job_;
+  const Page& page_;
+  RowReader read_;
+  Pair halo_;
+  Pair anchor_;
+  Border border_;
+  Index reach_;  // Rows above and below a strip that it may need.
+  Index rows_;
+  Index tile_rows_;
+  Index tile_cols_;
+  RowRing ring_;
+  std::optional<RowRing> top_;  // With `wrap`, the reach_ rows at either end.
+  std::optional<RowRing> bottom_;
+  Index rows_read_ = 0;
+  std::vector<TileFilter<Real>> workers_;
+  std::future<void> reading_;  // Last, so that it is waited for before the ring is destroyed.
+};
+
+template <class Real>
+std::unique_ptr<Strips> strips_in(const PageJob& job, const Taps& taps, Border border) {
+  const auto filter = std::make_shared<StripFilter<Real>>(job, taps, border);
+  return std::make_unique<Strips>(job.to, filter->rows(), job.threads,
+                                  std::bind_front(&StripFilter<Real>::make, filter));
 }
 
 }  // namespace
 
-StripFilter::StripFilter(const ImageReader& image, const Kernel& kernel, Pair anchor, Border border,
-                         int threads)
-    : image_(image),
-      shape_(image.shape()),
-      halo_(kernel.rows - 1, kernel.cols - 1),
-      anchor_(anchor),
-      border_(border),
-      threads_(threads),
-      filter_(filter_for(kernel, real_type(shape_.sample))),
-      reach_(kernel.rows / 2),
-      rows_(strip_rows(shape_, halo_.height)),
-      tile_cols_(tile_cols(shape_.width, rows_, halo_.width)),
-      ring_(shape_, std::min(2 * (rows_ + reach_), shape_.height)) {
-  const DType real = real_type(shape_.sample);
-  const Index tiles = divide_up(shape_.width, tile_cols_) * shape_.colour_channels();
-  for (Index worker = 0; worker < std::min<Index>(threads, tiles); ++worker) {
-    scratch_.push_back({Array({real, {rows_ + halo_.height, tile_cols_ + halo_.width}}),
-                        Array({real, {rows_, tile_cols_}})});
-  }
-}
-
-// The first strip wraps round to the last rows, which takes a pass of its own through the file.
-void StripFilter::read_ends() {
-  const ImageReader again = image_.reopened();
-  again.read(0, reach_, std::cref(top_.emplace(shape_, reach_)));
-  again.read(shape_.height - reach_, reach_, std::cref(bottom_.emplace(shape_, reach_)));
-}
-
-void StripFilter::read_until(Index end) {
-  end = std::min(end, shape_.height);
-  if (end <= rows_read_) return;
-  image_.read(rows_read_, end - rows_read_, std::cref(ring_));
-  rows_read_ = end;
-}
-
-// Null for a row of zeros.
-const std::byte* StripFilter::source_row(Index row) const {
-  const Index source = inside(row, shape_.height, border_);
-  if (source == kOutside) return nullptr;
-  if (top_ && row >= shape_.height) return (*top_)(source);
-  if (bottom_ && row < 0) return (*bottom_)(source);
-  return ring_(source);
-}
-
-template <class T>
-void StripFilter::gather(const Tile& tile, RealFor<T>* to) const {
-  const Index left = tile.left - anchor_.width;
-  const Index cols = tile.cols + halo_.width;
-  // The columns from `begin` to `end` are the image's own, and the others its border.
-  const Index begin = std::max<Index>(0, -left);
-  const Index end = std::min(cols, shape_.width - left);
-  const Index step = shape_.channels;
-  for (Index row = 0; row < tile.rows + halo_.height; ++row, to += cols) {
-    const std::byte* pixels = source_row(tile.top - anchor_.height + row);
-    if (pixels == nullptr) {
-      std::fill_n(to, cols, 0);
-      continue;
-    }
-    const T* from = reinterpret_cast<const T*>(pixels) + tile.channel;
-    const auto fill_border = [&](Index col) {
-      const Index source = inside(left + col, shape_.width, border_);
-      to[col] = source == kOutside ? 0 : from[source * step];
-    };
-    for (Index col = 0; col < begin; ++col) fill_border(col);
-    widen(from + (left + begin) * step, step, to + begin, end - begin);
-    for (Index col = end; col < cols; ++col) fill_border(col);
-  }
-}
-
-template <class T>
-void StripFilter::run(const Tile& tile, const Scratch& scratch, std::byte* strip) const {
-  auto* input = scratch.input.data<RealFor<T>>();
-  auto* output = scratch.output.data<RealFor<T>>();
-  gather<T>(tile, input);
-  filter_(ConstView(input, {tile.rows + halo_.height, tile.cols + halo_.width}),
-          View(output, {tile.rows, tile.cols}));
-
-  const Index step = shape_.channels;
-  const Index offset = tile.left * step + tile.channel;
-  // The last colour channel's tile brings the alpha beside it along.
-  const bool copies_alpha = shape_.alpha && tile.channel == step - 2;
-  for (Index row = 0; row < tile.rows; ++row) {
-    T* to = reinterpret_cast<T*>(strip) + row * shape_.row_samples() + offset;
-    narrow<T>(output + row * tile.cols, to, step, tile.cols);
-    if (!copies_alpha) continue;
-    const T* from = reinterpret_cast<const T*>(ring_(tile.top + row)) + offset;
-    for (Index at = 1; at < tile.cols * step; at += step) to[at] = from[at];
-  }
-}
-
-void StripFilter::make(Index first, Index count, std::byte* to) {
-  if (first == 0) {
-    const bool reaches_past = reach_ > 0 && rows_ + reach_ < shape_.height;
-    if (border_ == Border::wrap && reaches_past) read_ends();
-    read_until(rows_ + reach_);
-  } else {
-    reading_.get();
-  }
-  reading_ = in_background(threads_, [this, first] { read_until(first + 2 * rows_ + reach_); });
-
-  // A thread takes all channels of a tile where it can, as they share cache lines.
-  const Index channels = shape_.colour_channels();
-  const Index columns = divide_up(shape_.width, tile_cols_);
-  const Index batch = columns >= 2 * std::ssize(scratch_) ? channels : 1;
-  std::atomic<Index> next = 0;
-  const auto work = [&](const Scratch& scratch) {
-    for (Index start = 0; (start = next.fetch_add(batch)) < columns * channels;) {
-      for (Index task = start; task < start + batch; ++task) {
-        const Index left = task / channels * tile_cols_;
-        const Tile tile{first, count, left, std::min(tile_cols_, shape_.width - left),
-                        task % channels};
-        with_type(shape_.sample, [&]<class T>(T) { run<T>(tile, scratch, to); });
-      }
-    }
-  };
-  std::vector<std::future<void>> helpers;
-  helpers.reserve(scratch_.size());
-  for (std::size_t worker = 1; worker < scratch_.size(); ++worker)
-    helpers.push_back(in_background(threads_, [&, worker] { work(scratch_[worker]); }));
-  work(scratch_[0]);
-  for (std::future<void>& helper : helpers) helper.get();
+std::unique_ptr<Strips> filter_strips(const PageJob& job, const Taps& taps, Border border) {
+  const bool single = taps.real_type(job.from, job.to) == DType::float32;
+  return single ? strips_in<float>(job, taps, border) : strips_in<double>(job, taps, border);
 }
 
 }  // namespace faltung::cli

@@ -14,28 +14,30 @@ constexpr Index kMostStripBytes = Index{96} << 20;
 constexpr Index kLeastStripBytes = Index{8} << 20;
 constexpr Index kLeastRows = 16;
 constexpr Index kUsualRows = 256;
-// Each strip works through its halo anew, which then adds a quarter.
-constexpr Index kRowsPerHaloRow = 4;
+// A page of this size is one strip.
+constexpr Index kSmallPageBytes = Index{2} << 20;
+constexpr Index kMostPagesAhead = 32;
 
 }  // namespace
 
-Index strip_rows(const ImageShape& shape, Index halo) {
+Index strip_rows(Index row_bytes, Index height, Index halo) {
+  if (row_bytes * height <= kSmallPageBytes) return height;
   const Index wanted =
-      std::max(std::min(kLeastStripBytes / shape.row_bytes(), kUsualRows), kRowsPerHaloRow * halo);
-  const Index allowed = std::min(wanted, kMostStripBytes / shape.row_bytes());
-  return std::min(std::max(allowed, kLeastRows), shape.height);
+      std::max(std::min(kLeastStripBytes / row_bytes, kUsualRows), kRowsPerHaloRow * halo);
+  const Index allowed = std::min(std::max(wanted, kLeastRows), kMostStripBytes / row_bytes);
+  return std::clamp<Index>(allowed, 1, height);
 }
 
 std::future<void> in_background(int threads, std::function<void()> work) {
   return std::async(threads > 1 ? std::launch::async : std::launch::deferred, std::move(work));
 }
 
-Strips::Strips(const ImageShape& shape, Index rows, int threads, Make make)
-    : height_(shape.height),
+Strips::Strips(const Page& page, Index rows, int threads, Make make)
+    : height_(page.height),
       rows_(rows),
       threads_(threads),
       make_(std::move(make)),
-      ring_(shape, std::min(2 * rows, shape.height)) {
+      ring_(page, std::min(2 * rows, page.height)) {
   start_next();
 }
 
@@ -54,6 +56,32 @@ const std::byte* Strips::row(Index row) {
   }
   if (row < ready_ - rows_) throw Error("the encoder asked for rows out of order");
   return ring_(row);
+}
+
+void PageQueue::start_ahead() {
+  const Index most = std::min<Index>(threads_ + 1, kMostPagesAhead);
+  for (Index index = current_ + 1 + std::ssize(ahead_);
+       threads_ > 1 && index < pages_ && pages_ > 1 && std::ssize(ahead_) < most &&
+       bytes_(index) <= kSmallPageBytes;
+       ++index) {
+    ahead_.push_back(std::async(std::launch::async, [this, index] {
+      std::unique_ptr<Strips> strips = start_(index, 1);
+      strips->row(0);
+      return strips;
+    }));
+  }
+}
+
+const std::byte* PageQueue::row(Index index, Index row) {
+  if (index != current_) {
+    strips_.reset();
+    start_ahead();
+    strips_ = ahead_.empty() ? start_(index, threads_) : ahead_.front().get();
+    if (!ahead_.empty()) ahead_.pop_front();
+    current_ = index;
+    start_ahead();
+  }
+  return strips_->row(row);
 }
 
 }  // namespace faltung::cli

@@ -1,5 +1,5 @@
 // .npy files: whole ones, and the input as the header of one.
-#include "formats/npy.h"
+#include "formats/npy/npy.h"
 
 #include "support.h"
 

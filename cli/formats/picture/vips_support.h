@@ -1,5 +1,5 @@
-// What the two files that call libvips share. They hand it descriptors, never a user's file names,
-// in which it would take brackets for options.
+// What the files that call libvips share. They hand it descriptors, never a user's file names, in
+// which it would take brackets for options.
 #pragma once
 
 #include <faltung/error.h>
@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "formats/image.h"
+#include "formats/pixels.h"
 
 namespace faltung::cli {
 
@@ -18,20 +18,15 @@ struct Unref {
 template <class Object>
 using Owned = std::unique_ptr<Object, Unref>;
 
-struct ImageReader::Decoder {
-  Owned<VipsImage> image;
-  bool rotated = false;
-};
-
-// In the order of Sample.
-inline constexpr VipsBandFormat kBandFormats[] = {
-    VIPS_FORMAT_UCHAR, VIPS_FORMAT_CHAR, VIPS_FORMAT_USHORT, VIPS_FORMAT_SHORT,
-    VIPS_FORMAT_UINT,  VIPS_FORMAT_INT,  VIPS_FORMAT_FLOAT,  VIPS_FORMAT_DOUBLE};
+std::string vips_version_text();
 
 void start_vips();
 
 // Why the last call failed, on one line.
 std::string vips_failure();
+
+// Throws Error if libvips has none.
+VipsBandFormat band_format_of(Sample sample);
 
 // Replaces `image` with what `operation(in, &out)` makes of it.
 template <class Operation>
@@ -40,5 +35,8 @@ void transform(Owned<VipsImage>& image, const Operation& operation) {
   if (operation(image.get(), &result) != 0) throw Error(vips_failure());
   image.reset(result);
 }
+
+// As a RowReader. False if it fails.
+bool read_rows(VipsImage* image, Index first, Index count, const RowPlace& place);
 
 }  // namespace faltung::cli

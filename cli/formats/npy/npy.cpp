@@ -1,18 +1,16 @@
-#include "formats/npy.h"
+#include "formats/npy/npy.h"
 
 #include <faltung/error.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cmath>
 #include <cstring>
-#include <limits>
 #include <utility>
 #include <vector>
 
 #include "files/output_file.h"
+#include "formats/half.h"
 #include "messages.h"
 
 namespace faltung::cli {
@@ -20,20 +18,6 @@ namespace {
 
 constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
 constexpr std::size_t kChunkElements = std::size_t{1} << 16;
-
-struct Half {
-  std::uint16_t bits;
-
-  explicit operator double() const {
-    const int exponent = bits >> 10 & 31;
-    const int fraction = bits & 1023;
-    double size =
-        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-    if (exponent == 31) size = fraction == 0 ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
-    return bits >> 15 == 0 ? size : -size;
-  }
-  explicit operator float() const { return static_cast<float>(static_cast<double>(*this)); }
-};
 
 template <class Source, class Target>
 void convert_from(const std::byte* from, Target* to, std::size_t count) {
@@ -68,69 +52,65 @@ Dims reversed(const Dims& dims) {
   return result;
 }
 
+void read_exactly(std::FILE* file, void* to, std::size_t bytes, const char* part) {
+  if (std::fread(to, 1, bytes, file) == bytes) return;
+  if (std::ferror(file) != 0) fail_with_errno("cannot read");
+  throw Error(std::string("the file is truncated in its ") + part);
+}
+
 }  // namespace
 
-NpyReader::NpyReader(std::string path)
-    : path_(std::move(path)), file_(std::fopen(path_ == "-" ? "/dev/stdin" : path_.c_str(), "rb")) {
-  naming(path_, [&] {
-    if (!file_) throw Error(std::string("cannot open: ") + std::strerror(errno));
-    read_header();
-  });
-}
-
-NpyReader::NpyReader(InputFile file) : path_(file.path()), file_(file.release()) {
-  naming(path_, [&] { read_header(); });
-}
-
-void NpyReader::read_header() {
+NpyHeader read_npy_header(std::FILE* file) {
   std::array<char, 6> magic{};
-  const std::string_view start(magic.data(),
-                               std::fread(magic.data(), 1, magic.size(), file_.get()));
-  if (std::ferror(file_.get()) != 0)
-    throw Error(std::string("cannot read: ") + std::strerror(errno));
+  const std::string_view start(magic.data(), std::fread(magic.data(), 1, magic.size(), file));
+  if (std::ferror(file) != 0) fail_with_errno("cannot read");
   if (start.empty()) throw Error("the file is empty");
   if (start.starts_with("PK"))
     throw Error("this is an .npz archive; save one array with numpy.save");
   if (!std::string_view("\x93NUMPY").starts_with(start)) throw Error("not a .npy file");
 
   std::array<unsigned char, 2> version{};
-  read_exactly(version.data(), version.size(), "header");
+  read_exactly(file, version.data(), version.size(), "header");
   if (version[0] < 1 || version[0] > 3) {
     throw Error("format version " + std::to_string(version[0]) + " is not supported, only 1 to 3");
   }
   std::array<unsigned char, 4> digits{};  // Little-endian.
   const std::size_t digit_count = version[0] == 1 ? 2 : 4;
-  read_exactly(digits.data(), digit_count, "header");
+  read_exactly(file, digits.data(), digit_count, "header");
   std::size_t length = 0;
   for (std::size_t i = 0; i < digit_count; ++i) length |= std::size_t{digits.at(i)} << (8 * i);
   if (length > kMaxHeaderBytes) {
     throw Error("the header claims " + std::to_string(length) + " bytes, over the limit of 1 MiB");
   }
   std::string text(length, '\0');
-  read_exactly(text.data(), length, "header");
-  header_ = parse_npy_header(text);
+  read_exactly(file, text.data(), length, "header");
+  NpyHeader header = parse_npy_header(text);
 
   struct stat status {};
-  if (fstat(fileno(file_.get()), &status) != 0 || !S_ISREG(status.st_mode)) return;
-  const std::int64_t present = status.st_size - ftello(file_.get());
-  const std::int64_t needed = element_count(header_.shape) * header_.item_size;
+  if (fstat(fileno(file), &status) != 0 || !S_ISREG(status.st_mode)) return header;
+  const std::int64_t present = status.st_size - ftello(file);
+  const std::int64_t needed = element_count(header.shape) * header.item_size;
   if (present < needed) {
-    throw Error("the file is truncated: " + header_.type_name() + " " + to_string(header_.shape) +
+    throw Error("the file is truncated: " + header.type_name() + " " + to_string(header.shape) +
                 " takes " + std::to_string(needed) + " bytes, and there are " +
                 std::to_string(present));
   }
+  return header;
 }
 
-void NpyReader::read_exactly(void* to, std::size_t bytes, const char* part) {
-  if (std::fread(to, 1, bytes, file_.get()) == bytes) return;
-  if (std::ferror(file_.get()) != 0)
-    throw Error(std::string("cannot read: ") + std::strerror(errno));
-  throw Error(std::string("the file is truncated in its ") + part);
-}
+NpyReader::NpyReader(std::string path)
+    : path_(std::move(path)),
+      file_(open_for_reading(path_)),
+      header_(naming(path_, [&] { return read_npy_header(file_.get()); })) {}
+
+NpyReader::NpyReader(InputFile file)
+    : path_(file.path()),
+      file_(file.release()),
+      header_(naming(path_, [&] { return read_npy_header(file_.get()); })) {}
 
 void NpyReader::read_elements(std::byte* to, std::size_t count) {
   const auto size = static_cast<std::size_t>(header_.item_size);
-  read_exactly(to, count * size, "data");
+  read_exactly(file_.get(), to, count * size, "data");
   for (std::size_t i = 0; header_.swapped && i < count; ++i)
     std::reverse(to + i * size, to + (i + 1) * size);
 }

@@ -6,14 +6,16 @@
 
 #include "files/input_file.h"
 #include "formats/array.h"
-#include "formats/npy_header.h"
+#include "formats/npy/npy_header.h"
 
 namespace faltung::cli {
+
+// Leaves the stream at the data, and checks that a file is as long as its header says.
+NpyHeader read_npy_header(std::FILE* file);
 
 // Errors name the file.
 class NpyReader {
  public:
-  // Reads the header, and checks that the file is as long as that says.
   explicit NpyReader(std::string path);
   explicit NpyReader(InputFile file);
 
@@ -29,8 +31,6 @@ class NpyReader {
   Array read(DType dtype);
 
  private:
-  void read_header();
-  void read_exactly(void* to, std::size_t bytes, const char* part);
   void read_elements(std::byte* to, std::size_t count);
 
   std::string path_;

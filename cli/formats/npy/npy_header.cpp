@@ -1,4 +1,4 @@
-#include "formats/npy_header.h"
+#include "formats/npy/npy_header.h"
 
 #include <faltung/error.h>
 

@@ -1,0 +1,22 @@
+// Takes all pages of an input to its output, and says what was lost on the way.
+#pragma once
+
+#include "commands/jobs.h"
+#include "strips/strips.h"
+
+namespace faltung::cli {
+
+// Several threads may call these at once.
+struct Conversion {
+  std::function<Page(Page page)> from = std::identity();  // Each takes the file's page.
+  std::function<Page(const Page& page)> to;
+  std::function<std::unique_ptr<Strips>(const PageJob& job)> strips;
+  double gain = 1;
+  bool wants_colours = false;
+};
+
+// With a progress bar, and whole or not at all. Throws Error rather than replace the input with
+// something that lacks a part of it.
+void convert(Job& job, const FileArguments& arguments, const Conversion& conversion, int threads);
+
+}  // namespace faltung::cli
