@@ -6,6 +6,8 @@
 
 #include <limits>
 
+#include "formats/vectorised.h"
+
 namespace faltung::cli {
 namespace {
 
@@ -18,18 +20,38 @@ constexpr double kNodataMargin = 6e-7;
 template <class Real>
 constexpr Real kNaN = std::numeric_limits<Real>::quiet_NaN();
 
-template <class T, class Real>
-void widen(const T* from, Index step, Real* to, Index count) {
-  if (step == 1) {
-    for (Index i = 0; i < count; ++i) to[i] = static_cast<Real>(from[i]);
-  } else {
-    for (Index i = 0; i < count; ++i) to[i] = static_cast<Real>(from[i * step]);
-  }
+// Calls `loop` with the step as a constant where it is a usual one.
+template <class Loop>
+void with_step(Index step, const Loop& loop) {
+  if (step == 1) return loop(std::integral_constant<Index, 1>());
+  if (step == 3) return loop(std::integral_constant<Index, 3>());
+  loop(step);
 }
 
 template <class T, class Real>
-void mark_missing(const T* from, Index step, T nodata, Real* to, Index count) {
-  for (Index i = 0; i < count; ++i) to[i] = from[i * step] == nodata ? kNaN<Real> : to[i];
+void widen(const T* from, Index channels, Real* to, Index count) {
+  vectorised([=] {
+    with_step(channels, [=](auto step) {
+      for (Index i = 0; i < count; ++i) to[i] = static_cast<Real>(from[i * step]);
+    });
+  });
+}
+
+template <class T, class Real>
+void mark_missing(const T* from, Index channels, T nodata, Real* to, Index count) {
+  vectorised([=] {
+    with_step(channels, [=](auto step) {
+      for (Index i = 0; i < count; ++i) to[i] = from[i * step] == nodata ? kNaN<Real> : to[i];
+    });
+  });
+}
+
+template <class T>
+void scatter(const T* from, T* to, Index channels, Index count) {
+  with_step(channels, [=](auto step) {
+#pragma GCC unroll 8
+    for (Index i = 0; i < count; ++i) to[i * step] = from[i];
+  });
 }
 
 // What a batch of values held that the type could not.
@@ -108,15 +130,19 @@ template <class T, class Real>
 void write_nodata(const Page& page, const Real* values, T* to, Index count) {
   const Value exact = page.nodata[0];
   const auto nodata = static_cast<T>(exact);
-  const auto [below, above] = neighbours_of<T>(exact, page.sample);
+  const std::pair<T, T> neighbours = neighbours_of<T>(exact, page.sample);
+  const T below = neighbours.first;
+  const T above = neighbours.second;
   const auto middle = static_cast<Real>(exact);
-  for (Index i = 0; i < count; ++i) {
-    bool taken = to[i] == nodata;
-    if constexpr (std::is_floating_point_v<T>)
-      taken = to[i] > below && to[i] < above ? true : taken;
-    const T moved = values[i] < middle ? below : above;
-    to[i] = std::isnan(values[i]) ? nodata : (taken ? moved : to[i]);
-  }
+  vectorised([=] {
+    for (Index i = 0; i < count; ++i) {
+      bool taken = to[i] == nodata;
+      if constexpr (std::is_floating_point_v<T>)
+        taken = to[i] > below && to[i] < above ? true : taken;
+      const T moved = values[i] < middle ? below : above;
+      to[i] = std::isnan(values[i]) ? nodata : (taken ? moved : to[i]);
+    }
+  });
 }
 
 template <class T, class Real>
@@ -127,7 +153,7 @@ Index encode_as(const Page& page, const Real* values, T* to, Index count) {
   for (Index done = 0; done < count; done += kBatch) {
     const Index size = std::min(kBatch, count - done);
     T* batch = step == 1 ? to + done : spare;
-    const Misfits misfits = narrow(values + done, batch, size);
+    const Misfits misfits = vectorised([=] { return narrow(values + done, batch, size); });
     clipped += misfits.clipped;
     if (!page.nodata.empty()) {
       write_nodata(page, values + done, batch, size);
@@ -135,7 +161,7 @@ Index encode_as(const Page& page, const Real* values, T* to, Index count) {
       throw Error("some results are missing, which " + name_of(page.sample) +
                   " samples cannot say; give --nodata a value to write there, or --type float32");
     }
-    for (Index i = 0; step > 1 && i < size; ++i) to[(done + i) * step] = batch[i];
+    if (step > 1) scatter(batch, to + done * step, step, size);
   }
   return clipped;
 }
@@ -212,15 +238,16 @@ void copy_alpha(const Page& from, const std::byte* source, const Page& to, std::
 }
 
 void swap_bytes(Sample sample, std::byte* samples, Index count) {
-  const auto swap_each = [&]<class T>(T (*swapped)(T)) {
+  const auto swap_each = [=]<class T>(T /*type*/, auto swapped) {
     T* values = reinterpret_cast<T*>(samples);
-    for (Index i = 0; i < count; ++i) values[i] = swapped(values[i]);
+    vectorised([=] {
+      for (Index i = 0; i < count; ++i) values[i] = swapped(values[i]);
+    });
   };
   const Index bytes = bytes_of(sample);
-  if (bytes == 2) swap_each(+[](std::uint16_t value) { return __builtin_bswap16(value); });
-  if (bytes == 4) swap_each(+[](std::uint32_t value) { return __builtin_bswap32(value); });
-  if (bytes == 8)
-    swap_each(+[](std::uint64_t value) -> std::uint64_t { return __builtin_bswap64(value); });
+  if (bytes == 2) swap_each(std::uint16_t{}, [](auto value) { return __builtin_bswap16(value); });
+  if (bytes == 4) swap_each(std::uint32_t{}, [](auto value) { return __builtin_bswap32(value); });
+  if (bytes == 8) swap_each(std::uint64_t{}, [](auto value) { return __builtin_bswap64(value); });
 }
 
 }  // namespace faltung::cli

@@ -15,6 +15,8 @@ constexpr Index kUsualTileRows = 256;
 // With the largest kernels, memory matters more than that.
 constexpr Index kMostTileCols = 4096;
 
+constexpr Index kRowsAhead = 2;
+
 constexpr Index kOutside = -1;
 
 // Which of `size` pixels fills position `at`.
@@ -28,6 +30,12 @@ Index inside(Index at, Index size, Border border) {
   const Index period = 2 * (size - 1 + repeated);
   const Index phase = modulo(period);
   return phase < size ? phase : period - phase - repeated;
+}
+
+// A tile's rows lie far apart, where the processor does not foresee them.
+void prefetch(const std::byte* start, Index bytes) {
+  constexpr Index kCacheLine = 64;
+  for (Index at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(start + at);
 }
 
 Index tile_cols(Index width, Index rows, Index halo) {
@@ -125,6 +133,11 @@ class StripFilter {
         std::fill_n(to, cols, 0);
         continue;
       }
+      const std::byte* later = row + kRowsAhead < tile.size.height + halo_.height
+                                   ? source_row(tile.top - anchor_.height + row + kRowsAhead)
+                                   : nullptr;
+      if (later != nullptr)
+        prefetch(later + (left + begin) * pixel_bytes, (end - begin) * pixel_bytes);
       decode(page_, pixels + (left + begin) * pixel_bytes, channel, to + begin, end - begin);
       const auto fill_border = [&](Index col) {
         const Index source = inside(left + col, page_.width, border_);
@@ -158,8 +171,11 @@ class StripFilter {
       }
       gather(tile, channel, worker.input());
       Real* sums = worker.run(tile.size);
-      for (Index row = 0; row < rows; ++row)
+      for (Index row = 0; row < rows; ++row) {
+        if (row + kRowsAhead < rows)
+          prefetch(tile.to + (row + kRowsAhead) * row_bytes, cols * job_.to.pixel_bytes());
         clipped += encode(job_.to, sums + row * cols, tile.to + row * row_bytes, channel, cols);
+      }
     }
     if (!page_.mask) job_.clipped += clipped;
   }

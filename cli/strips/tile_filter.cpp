@@ -1,6 +1,9 @@
 #include "strips/tile_filter.h"
 
+#include <bit>
 #include <limits>
+
+#include "formats/vectorised.h"
 
 namespace faltung::cli {
 namespace {
@@ -11,10 +14,13 @@ Index area(Pair size) { return size.height * size.width; }
 
 template <class Real>
 bool all_finite(const Real* values, Index count) {
-  int others = 0;
-  for (Index i = 0; i < count; ++i)
-    others |= std::abs(values[i]) <= std::numeric_limits<Real>::max() ? 0 : 1;
-  return others == 0;
+  using Word = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
+  return vectorised([=] {
+    // Any other value gives a NaN, and a finite one zero with some sign.
+    Word bits = 0;
+    for (Index i = 0; i < count; ++i) bits |= std::bit_cast<Word>(values[i] * 0);
+    return static_cast<Word>(bits << 1) == 0;
+  });
 }
 
 }  // namespace
