@@ -1,6 +1,7 @@
 """Times `faltung filter` against `vips conv` and `vips gaussblur` on large TIFF files.
 
 Each run is a whole process, from file to file, with the same taps, border and thread count.
+A FITS cube is timed against Astropy and SciPy, without the time that Python takes to start.
 """
 
 import argparse
@@ -19,11 +20,15 @@ from typing import Any
 
 import numpy as np
 import tifffile
+from astropy.io import fits
 from numpy.typing import NDArray
+from scipy import ndimage
 
 COMMAND = os.environ.get("FALTUNG_COMMAND", str(Path(__file__).parents[1] / "build/bin/faltung"))
 IMAGES = {"gray8": ("uint8", 1), "rgb8": ("uint8", 3), "float": ("float32", 1)}
 KERNELS = ["disk:1.5", "disk:15", "gaussian:1", "gaussian:20"]
+CUBE_SIDE = 256
+CUBE_KERNELS = ["disk:1.5", "disk:5"]
 STRIP_ROWS = 16
 SAMPLES = 300
 MEMORY_CAP = 4 << 30
@@ -135,10 +140,34 @@ def compare(kernel: str, folder: Path, options: argparse.Namespace) -> dict[str,
     return {name: min(each, key=lambda run: run.seconds) for name, each in runs.items()}
 
 
+def compare_cube(kernel: str, folder: Path, options: argparse.Namespace) -> tuple[Run, float]:
+    line = command_lines(kernel, folder, options.threads)["faltung"]
+    line = [word.replace(".tif", ".fits") for word in line]
+    ours, theirs = [], []
+    for _ in range(2 * options.repeats + 1):
+        cube = np.random.default_rng().random((CUBE_SIDE,) * 3, np.float32)
+        fits.writeto(folder / "in.fits", cube, overwrite=True)
+        for name in ["out.fits", "peer.fits"]:
+            (folder / name).unlink(missing_ok=True)
+        ours.append(timed(line, folder, options.limit))
+        start = time.perf_counter()
+        data, header = fits.getdata(folder / "in.fits", header=True)
+        result = ndimage.convolve(data, taps_of(kernel)[None], mode="nearest")
+        fits.writeto(folder / "peer.fits", result, header)
+        theirs.append(time.perf_counter() - start)
+        if not np.allclose(fits.getdata(folder / "out.fits"), result, rtol=1e-6, atol=0):
+            sys.exit(f"faltung is wrong with {kernel} on the cube")
+    return min(ours, key=lambda run: run.seconds), min(theirs)
+
+
+def size_of(kernel: str) -> str:
+    return "{}\u00d7{}".format(*taps_of(kernel).shape)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--side", type=int, default=20_000)
-    parser.add_argument("--images", nargs="+", choices=IMAGES, default=list(IMAGES))
+    parser.add_argument("--images", nargs="*", choices=IMAGES, default=list(IMAGES))
     parser.add_argument("--kernels", nargs="+", default=KERNELS, metavar="disk:R|gaussian:SIGMA")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--repeats", type=int, default=2)
@@ -153,8 +182,13 @@ def main() -> None:
             for kernel in options.kernels:
                 ours, theirs = compare(kernel, Path(name), options).values()
                 ratio = f"{'' if theirs.finished else '> '}{theirs.seconds / ours.seconds:.1f}"
-                taps = "{}\u00d7{}".format(*taps_of(kernel).shape)
+                taps = size_of(kernel)
                 print(f"| {image} | {kernel} | {taps} | {ours} | {theirs} | {ratio} |", flush=True)
+        print("\n| FITS cube | Taps | faltung | Astropy and SciPy | Ratio |\n|---|--:|--:|--:|--:|")
+        for kernel in CUBE_KERNELS:
+            ours, peer = compare_cube(kernel, Path(name), options)
+            cells = f"{size_of(kernel)} | {ours} | {peer:.2f} s | {peer / ours.seconds:.1f}"
+            print(f"| {CUBE_SIDE}\u00b3 float32 | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -40,6 +40,7 @@ if(TARGET PkgConfig::IMAGES)
     PRIVATE formats/fits/fits_file.cpp
             formats/fits/fits_handle.cpp
             formats/fits/fits_header.cpp
+            formats/fits/fits_tiles.cpp
             formats/fits/fits_writer.cpp
             formats/picture/jpeg_segments.cpp
             formats/picture/picture_file.cpp

@@ -46,27 +46,33 @@ void drop_labels(Table& table) {
   for (Row& row : table) row.numbers.erase(row.numbers.begin());
 }
 
+// Whether each row has a point in so many of its numbers.
+bool are_floats(std::span<const Row> rows, std::size_t count) {
+  return std::ranges::all_of(rows, [&](const Row& row) {
+    return static_cast<std::size_t>(std::ranges::count(row.line.text, '.')) == count;
+  });
+}
+
 // A square table is taken to be whole, unless its other rows are written as floats.
 void check_first_row(const Table& table) {
   const Line& line = table[0].line;
   const std::size_t cols = table[0].numbers.size();
   if (table.size() < 2 || !count_from(0, cells_of(line)) || cells_of(line).size() != cols) return;
-  const bool over_floats = std::all_of(table.begin() + 1, table.end(), [&](const Row& row) {
-    return static_cast<std::size_t>(std::ranges::count(row.line.text, '.')) == cols;
-  });
-  if (!over_floats && (cols == 1 || cols == table.size())) return;
+  if (!are_floats(std::span(table).subspan(1), cols) && (cols == 1 || cols == table.size())) return;
   line.refuse(
       "it is ambiguous whether these numbers head the columns (delete the line, or save with "
       "header=False) or are a row (write its 0 as 0.0)");
 }
 
+// Likewise. Of two rows, 0 and 1 are too usual to raise a doubt by themselves.
 void check_first_column(const Table& table, const Line* heading) {
   const std::size_t cols = table[0].numbers.size();
-  const bool from_zero = count_from(0, first_cells(table));
+  if (table.size() < 2 || cols < 2) return;
   const bool headed = heading != nullptr && cells_of(*heading).size() + 1 == cols;
   const bool suspect =
-      table.size() > 2 ? (headed && are_labelled(table)) || (from_zero && cols == table.size() + 1)
-                       : table.size() == 2 && headed && from_zero;
+      count_from(0, first_cells(table))
+          ? headed || are_floats(table, cols - 1) || (table.size() > 2 && cols != table.size())
+          : headed && table.size() > 2 && are_labelled(table);
   if (!suspect) return;
   table[0].line.refuse(
       "it is ambiguous whether the first column numbers the rows (delete it, or save with "

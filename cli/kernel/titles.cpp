@@ -51,6 +51,7 @@ bool is_title(std::string_view text) {
     return others == 0
                ? text.find_first_of("[({") == kNowhere
                : has_word || starts_with_name || text.find_first_of("0123456789") == kNowhere;
+  if (starts_with_name && after_label({0, std::string(text)})) return true;
   return has_word && (starts_with_name || numbers <= others);
 }
 

@@ -235,6 +235,7 @@ def test_a_kill_while_writing_leaves_the_old_file_or_the_new():
     assert all(np.load(name).size > 0 for name in os.listdir())
 
 
+@pytest.mark.memory
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from astropy.io import fits
 from PIL import Image
@@ -166,3 +167,35 @@ def test_arrays_and_images(check, attempt):
     np.save("k.npy", np.ones((3, 3, 3)))
     assert b"not shape (3, 3, 3)" in attempt("k.npy").stderr
     assert b"sums to zero" in attempt("0.1 0.2 -0.3", "--normalize").stderr
+
+
+SQUARE = np.array([[1, 2, 1], [2, 4, 2], [1, 3, 1]])
+
+
+@pytest.mark.parametrize("label", ["kernel:", "k =", "Größe:", "weights:,"])
+def test_a_labelled_first_row_is_a_row(label, check):
+    between = "," if label.endswith(",") else " "
+    rows = "\n".join(between.join(map(str, row)) for row in SQUARE)
+    Path("k").write_text(f"{label} {rows}\n", "utf-8")
+    check("k", SQUARE)
+
+
+@pytest.mark.parametrize(
+    "taps", [SQUARE, SQUARE / 16, SQUARE[:2] / 8, SQUARE[:, :2] / 8, np.tile(SQUARE, 2)]
+)
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("index", [True, False])
+def test_what_pandas_saves_is_the_kernel_or_ambiguous(
+    taps, separator, header, index, attempt, check
+):
+    pd.DataFrame(taps).to_csv("k", sep=separator, header=header, index=index)
+    done = attempt("k")
+    if done.returncode == 0 or header == index:
+        check("k", taps)
+    else:
+        assert b"ambiguous" in done.stderr
+
+
+def test_a_square_table_may_begin_by_counting(check):
+    check("0 1 2\n1 4 1\n2 1 0", [[0, 1, 2], [1, 4, 1], [2, 1, 0]])

@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "formats/fits/fits_tiles.h"
 #include "formats/samples.h"
 #include "messages.h"
 
@@ -11,11 +12,8 @@ namespace faltung::cli {
 namespace {
 
 constexpr int kMostAxes = 8;
-constexpr double kMostTileBytes = 1 << 30;
 // CFITSIO reads so much at once without a copy in its own buffers.
 constexpr Index kBatchBytes = Index{256} << 10;
-
-constexpr const char* kDamaged = "the FITS file is damaged or truncated";
 
 // Some programs leave out the padding at the end, without which CFITSIO cannot read the last rows.
 std::optional<InputFile> padded_copy(const InputFile& file) {
@@ -75,19 +73,6 @@ const Hdu& choose(const std::vector<Hdu>& hdus, const std::optional<std::string>
               printable(images, kMostListed));
 }
 
-// A tile is decoded whole. That the table has a row for each, CFITSIO checks.
-void check_tiles(const FitsHandle& handle, const Hdu& hdu, Index file_bytes, Index sample_bytes) {
-  Value tile = sample_bytes;
-  Value whole = sample_bytes;
-  for (std::size_t axis = 0; axis < hdu.axes.size(); ++axis) {
-    const Value usual = axis == 0 ? hdu.axes[0] : 1;
-    tile *= handle.number("ZTILE" + std::to_string(axis + 1)).value_or(usual);
-    whole *= hdu.axes[axis];
-  }
-  check_expansion(whole, file_bytes);
-  if (tile > kMostTileBytes) throw Error("the image is too large: a tile takes over 1 GiB");
-}
-
 bool has_column(const FitsHandle& handle, std::string name) {
   int column = 0;
   return handle.attempt(fits_get_colnum, CASEINSEN, name.data(), &column) == 0;
@@ -100,7 +85,7 @@ std::string fits_version_text() {
 }
 
 FitsFile::FitsFile(const InputFile& file, const ReadOptions& options)
-    : file_(file), handle_(file.descriptor(), READONLY, kDamaged) {
+    : file_(file), handle_(file.descriptor(), READONLY, kDamagedFits) {
   const std::vector<Hdu> hdus = list_hdus();
   hdu_ = choose(hdus, options.hdu);
   for (const Hdu& other : hdus) {
@@ -110,12 +95,13 @@ FitsFile::FitsFile(const InputFile& file, const ReadOptions& options)
   }
   if (hdu_.end > file.size()) {
     padded_ = padded_copy(file);
-    handle_ = FitsHandle(this->file().descriptor(), READONLY, kDamaged);
+    handle_ = FitsHandle(this->file().descriptor(), READONLY, kDamagedFits);
   }
   if (std::ssize(hdu_.axes) > kMostAxes) throw Error("a FITS image may have at most 8 axes");
   handle_.call(fits_movabs_hdu, hdu_.number + 1, nullptr);
   read_coding();
-  if (!hdu_.compression.empty()) check_tiles(handle_, hdu_, file.size(), bytes_of(page_.sample));
+  if (!hdu_.compression.empty())
+    check_tiles(handle_, hdu_.axes, file.size(), bytes_of(page_.sample));
   arrange_planes(options);
   check_size(page_);
 }
@@ -124,6 +110,7 @@ std::vector<Hdu> FitsFile::list_hdus() const {
   std::vector<Hdu> hdus;
   // Bytes after the last extension are no error: the standard allows special records there.
   while (hdus.empty() || file_.read(hdus.back().end, 8) == "XTENSION") {
+    if (!hdus.empty()) check_tile_sizes(file_, hdus.back().end);
     Hdu& hdu = hdus.emplace_back();
     hdu.number = static_cast<int>(hdus.size()) - 1;
     handle_.call(fits_movabs_hdu, hdu.number + 1, nullptr);

@@ -211,8 +211,10 @@ Directory directory_from_exif(std::string exif) {
     return {};
   if (exif_first_directory(exif) == 0) return {};
   TiffHandle tiff(TiffBytes::of(exif), "rh", "the EXIF block is damaged");
+  TIFFCreateDirectory(tiff);  // Until its first directory, a handle cannot hold tags.
   if (TIFFReadEXIFDirectory(tiff, exif_first_directory(exif)) == 0) return {.damaged = true};
   Directory directory = Directory::read(tiff);
+  directory.damaged = directory.damaged || tiff.skipped_tag();
   keep_shared(directory);
   return directory;
 }
