@@ -59,7 +59,8 @@ Lines lines_of(std::string_view bytes) {
     Line line{++number, std::string(each)};
     strip_comment(line);
     tidy(line.text);
-    if (!line.text.empty()) lines.push_back(std::move(line));
+    const bool is_fence = line.text.starts_with("```") && words_of(line.text, " ,").size() == 1;
+    if (!line.text.empty() && !is_fence) lines.push_back(std::move(line));
   }
   return lines;
 }

@@ -104,20 +104,27 @@ Lines without_brackets(const Lines& lines) {
 Lines without_semicolons(Lines lines, bool bracketed) {
   bool one_number_each = true;
   bool within_a_line = false;
+  bool is_grid = lines.size() > 1 && !bracketed;
   for (const Line& line : lines) {
     const std::vector<std::string_view> parts = words_of(trimmed(line.text), ";");
     within_a_line = within_a_line || parts.size() > 1;
+    is_grid = is_grid && parts.size() > 1;
     for (const std::string_view part : parts) {
       const std::string_view cell = trimmed(part);
+      is_grid = is_grid && !contains(cell, kSpace);
       if (contains(cell, kSpace) || (contains(cell, ",") && !has_decimal_comma(cell)))
         one_number_each = false;
     }
   }
-  if (within_a_line && one_number_each && lines.size() > 1) {
+  if (is_grid || (within_a_line && one_number_each && lines.size() > 1)) {
     for (Line& line : lines) {
       line.text.erase(line.text.find_last_not_of(" \t;") + 1);
       for (const std::string_view cell : split(line.text, ";")) {
         if (trimmed(cell).empty()) line.refuse("a cell is empty; write 0 there");
+        if (contains(cell, ",") && !has_decimal_comma(trimmed(cell)))
+          line.refuse(
+              "it is ambiguous whether " + quoted(cell) +
+              " is a number (leave out the marks of thousands) or a row (give each row a line)");
       }
       std::replace(line.text.begin(), line.text.end(), ';', ' ');
     }
@@ -168,6 +175,8 @@ std::vector<double> numbers_in(const Line& row, bool decimal_commas) {
     if (words.empty()) row.refuse("a cell is empty; write 0 there");
     for (const std::string_view word : words) {
       const std::optional<double> number = parse_number(word);
+      if (!number && contains(word, "?"))
+        row.refuse("a number has a sign or digit that is not ASCII, shown as ? in " + quoted(word));
       if (!number) row.refuse(quoted(word) + " is not a finite number");
       numbers.push_back(*number);
     }
@@ -190,6 +199,9 @@ void unquote(Lines& lines) {
     std::string text;
     for (std::size_t i = 0; i < parts.size(); ++i) {
       const bool has_own_comma = i % 2 == 1 && contains(parts[i], ",");
+      if (has_own_comma && contains(parts[i], "."))
+        line.refuse(quoted(parts[i]) +
+                    " has a comma and a point; leave out the marks of thousands");
       text += has_own_comma ? with_point(parts[i]) : std::string(parts[i]);
       if (!has_own_comma) continue;
       example = parts[i];
