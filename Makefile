@@ -104,12 +104,17 @@ else
 	$(BIN)/python bench/$(if $(filter $(STUDIES),$(SUITE)),studies,run).py $(SUITE) $(ARGS)
 endif
 
-sanitize: ## Run the C++ tests under ASan with UBSan, and under TSan
-	@scripts/install-packages build test
+# A finding must not look like a refusal, whose status is 1.
+SANITIZER_OPTIONS := ASAN_OPTIONS=exitcode=66 UBSAN_OPTIONS=halt_on_error=1:exitcode=66
+
+sanitize: $(VENV)/test.stamp ## Run the tests of C++ and the command under ASan with UBSan, and under TSan
+	@scripts/install-packages build images test
 	set -e; for preset in asan tsan; do \
 	  cmake --preset $$preset; \
 	  cmake --build build/$$preset; \
 	  ctest --test-dir build/$$preset --output-on-failure -j 2; \
+	  FALTUNG_COMMAND=build/$$preset/bin/faltung $(SANITIZER_OPTIONS) \
+	    $(BIN)/python -m pytest -m 'not memory' tests/python/test_command*.py; \
 	done
 
 package: $(VENV)/test.stamp ## Install the Python package into build/venv
