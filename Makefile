@@ -105,7 +105,8 @@ else
 endif
 
 # A finding must not look like a refusal, whose status is 1.
-SANITIZER_OPTIONS := ASAN_OPTIONS=exitcode=66 UBSAN_OPTIONS=halt_on_error=1:exitcode=66
+SANITIZER_OPTIONS := ASAN_OPTIONS=exitcode=66 UBSAN_OPTIONS=halt_on_error=1:exitcode=66 \
+  TSAN_OPTIONS=suppressions="$(CURDIR)/tests/tsan.supp"
 
 sanitize: $(VENV)/test.stamp ## Run the tests of C++ and the command under ASan with UBSan, and under TSan
 	@scripts/install-packages build images test

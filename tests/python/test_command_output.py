@@ -92,11 +92,14 @@ def write_blank_tiff(path, rows, columns):
 def test_progress_bar_and_ctrl_c():
     write_blank_tiff("in.tif", 200_000, 10_000)
     ours, theirs = pty.openpty()
-    line = [COMMAND, "filter", "in.tif", "-k", "disk:9", "-o", "out.png"]
+    line = [COMMAND, "filter", "in.tif", "-k", "disk:9", "--compress", "-o", "out.tif"]
     with subprocess.Popen(line, stderr=theirs, preexec_fn=reset_ctrl_c) as child:
         os.close(theirs)
         shown = os.read(ours, 100).decode()
         child.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(10)
+        child.kill()
     os.close(ours)
     assert shown.startswith("\r[")
     assert "s left  in.tif" in shown

@@ -33,7 +33,10 @@ std::string wrapped(std::string_view start, Format format, const Picture& pictur
 class Callbacks {
  public:
   Callbacks(OutputFile& file, Format format, const Picture& picture)
-      : appender_(file, 0), format_(format), picture_(picture) {}
+      : appender_(file, 0), format_(format), picture_(picture) {
+    // ThreadSanitizer cannot see GLib's locks. These tell it that the callbacks come after this.
+    const std::scoped_lock lock(row_mutex_, byte_mutex_);
+  }
 
   static int fill(VipsRegion* region, void* /*state*/, void* context, void* /*unused*/,
                   gboolean* /*stop*/) {
@@ -91,8 +94,9 @@ class Callbacks {
   Format format_;
   const Picture& picture_;
   std::optional<std::string> start_ = "";  // Until it is written.
-  std::mutex row_mutex_;
-  std::mutex byte_mutex_;
+  // Older than libvips's threads, which outlive a picture.
+  static inline std::mutex row_mutex_;
+  static inline std::mutex byte_mutex_;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
 };
