@@ -6,6 +6,7 @@
 
 #include "commands/commands.h"
 #include "commands/flags.h"
+#include "formats/array.h"
 #include "formats/formats.h"
 #include "messages.h"
 
@@ -234,6 +235,7 @@ int run(int argc, char** argv) {
 }  // namespace faltung::cli
 
 int main(int argc, char** argv) {
+  faltung::cli::keep_freed_memory();
   try {
     return faltung::cli::run(argc, argv);
   } catch (const faltung::cli::UsageError& error) {

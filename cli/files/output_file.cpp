@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // The disk is set to work after this many bytes, so that the last flush has little to wait for.
-constexpr std::size_t kFlushBytes = std::size_t{16} << 20;
+constexpr std::size_t kFlushBytes = std::size_t{8} << 20;
 
 // Few system calls, from a buffer that stays in the second-level cache.
 constexpr std::size_t kAppendBytes = std::size_t{256} << 10;

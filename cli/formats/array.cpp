@@ -5,6 +5,10 @@
 
 #include <string>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace faltung::cli {
 
 Array::Array(const Layout& layout) : layout_(layout) {
@@ -18,6 +22,13 @@ Array::Array(const Layout& layout) : layout_(layout) {
   }
 #ifdef MADV_HUGEPAGE
   if (alignment == kHugePage) madvise(memory_.get(), padded, MADV_HUGEPAGE);
+#endif
+}
+
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
 #endif
 }
 

@@ -33,4 +33,8 @@ class Array {
   std::unique_ptr<void, Free> memory_;
 };
 
+// Each page of a stack makes its arrays anew. Faulting their memory in again would cost more than
+// a small kernel's sums.
+void keep_freed_memory();
+
 }  // namespace faltung::cli
