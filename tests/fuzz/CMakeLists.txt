@@ -33,7 +33,8 @@ faltung_fuzzer(kernel_text ${cli}/kernel/kernel_shapes.cpp ${cli}/kernel/kernel_
                ${cli}/kernel/headings.cpp ${cli}/kernel/text.cpp ${cli}/kernel/titles.cpp)
 find_package(Iconv REQUIRED)
 target_link_libraries(fuzz_kernel_text PRIVATE Iconv::Iconv)
-faltung_fuzzer(npy ${cli}/formats/array.cpp ${cli}/files/format.cpp ${cli}/files/gzip.cpp ${cli}/files/input_file.cpp ${cli}/formats/npy.cpp
-               ${cli}/formats/npy_header.cpp ${cli}/files/output_file.cpp)
+faltung_fuzzer(npy ${cli}/files/format.cpp ${cli}/files/gzip.cpp ${cli}/files/input_file.cpp
+               ${cli}/files/output_file.cpp ${cli}/formats/array.cpp ${cli}/formats/npy/npy.cpp
+               ${cli}/formats/npy/npy_header.cpp)
 faltung_fuzzer(settings ${cli}/commands/flags.cpp ${settings_parsers})
 faltung_fuzzer(tuning_file ${tuning_parsers})
