@@ -115,7 +115,7 @@ sanitize: $(VENV)/test.stamp ## Run the tests of C++ and the command under ASan 
 	  cmake --build build/$$preset; \
 	  ctest --test-dir build/$$preset --output-on-failure -j 2; \
 	  FALTUNG_COMMAND=build/$$preset/bin/faltung $(SANITIZER_OPTIONS) \
-	    $(BIN)/python -m pytest -m 'not memory' tests/python/test_command*.py; \
+	    $(BIN)/python -m pytest -m 'not memory' tests/python/command; \
 	done
 
 package: $(VENV)/test.stamp ## Install the Python package into build/venv

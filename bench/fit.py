@@ -3,7 +3,7 @@
     build/bin/faltung_planner_bench 1000 400 times.tsv
     build/venv/bin/python bench/fit.py times.tsv
 
-Paste the table that this prints into src/cpu/algorithms/cost.cpp. One table serves every
+Paste the table that this prints into src/cpu/cost/cost.cpp. One table serves every
 processor, so by default the prices move only part of the way towards those of this one.
 """
 

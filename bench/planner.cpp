@@ -15,7 +15,7 @@
 
 #include "api/describe.h"
 #include "api/taps.h"
-#include "cpu/algorithms/cost.h"
+#include "cpu/cost/cost.h"
 #include "planner/trial.h"
 
 namespace faltung {

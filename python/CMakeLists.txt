@@ -5,7 +5,8 @@ execute_process(
   OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS bindings.cpp shortcut.cpp)
+nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS binding/bindings.cpp
+                    binding/shortcut.cpp)
 target_link_libraries(_core PRIVATE faltung::faltung)
 faltung_warnings(_core)
 

@@ -31,45 +31,45 @@ set(common_sources
     runtime/threads.cpp)
 set(cpu_sources
     cpu/backend.cpp
+    cpu/cost/cost.cpp
+    cpu/cost/limits.cpp
+    cpu/fft/fft_recipe.cpp
+    cpu/fft/lane_fft.cpp
     cpu/guard/guarded.cpp
     cpu/guard/mend.cpp
     cpu/guard/mend_plan.cpp
-    cpu/algorithms/channel_fft.cpp
-    cpu/algorithms/channel_fft_cost.cpp
-    cpu/algorithms/cost.cpp
-    cpu/algorithms/direct.cpp
-    cpu/algorithms/fft_recipe.cpp
-    cpu/algorithms/finite.cpp
-    cpu/algorithms/gray.cpp
-    cpu/algorithms/lane_fft.cpp
-    cpu/algorithms/limits.cpp
-    cpu/algorithms/panel_direct.cpp
-    cpu/algorithms/plane_fft.cpp
-    cpu/algorithms/plane_fft_cost.cpp
-    cpu/algorithms/stencil.cpp
-    cpu/algorithms/stencil_cost.cpp
-    cpu/algorithms/strip_direct.cpp
-    cpu/algorithms/vertical_fft.cpp
-    cpu/algorithms/vertical_fft_cost.cpp
-    cpu/algorithms/watch.cpp
-    cpu/algorithms/winograd.cpp
-    cpu/kernels/copy.cpp
-    cpu/kernels/direct_sum.cpp
-    cpu/kernels/fft_pass.cpp
-    cpu/kernels/fused_pass.cpp
-    cpu/kernels/gray_row.cpp
-    cpu/kernels/levels.cpp
-    cpu/kernels/panel_sum.cpp
-    cpu/kernels/probe.cpp
-    cpu/kernels/row_copy.cpp
-    cpu/kernels/row_pass.cpp
-    cpu/kernels/row_taps.cpp
-    cpu/kernels/scan.cpp
-    cpu/kernels/spectrum.cpp
-    cpu/kernels/square_pass.cpp
-    cpu/kernels/stencil_sweep.cpp
-    cpu/kernels/strip_sum.cpp
-    cpu/kernels/winograd_tile.cpp
+    cpu/guard/watch.cpp
+    cpu/io/finite.cpp
+    cpu/io/gray.cpp
+    cpu/kernels/fft/fft_pass.cpp
+    cpu/kernels/fft/fused_pass.cpp
+    cpu/kernels/fft/row_pass.cpp
+    cpu/kernels/fft/row_taps.cpp
+    cpu/kernels/fft/spectrum.cpp
+    cpu/kernels/fft/square_pass.cpp
+    cpu/kernels/guard/levels.cpp
+    cpu/kernels/guard/scan.cpp
+    cpu/kernels/io/copy.cpp
+    cpu/kernels/io/gray_row.cpp
+    cpu/kernels/io/row_copy.cpp
+    cpu/kernels/sums/direct_sum.cpp
+    cpu/kernels/sums/panel_sum.cpp
+    cpu/kernels/sums/probe.cpp
+    cpu/kernels/sums/stencil_sweep.cpp
+    cpu/kernels/sums/strip_sum.cpp
+    cpu/kernels/sums/winograd_tile.cpp
+    cpu/methods/channel_fft/channel_fft.cpp
+    cpu/methods/channel_fft/channel_fft_cost.cpp
+    cpu/methods/direct/direct.cpp
+    cpu/methods/direct/panel_direct.cpp
+    cpu/methods/direct/strip_direct.cpp
+    cpu/methods/plane_fft/plane_fft.cpp
+    cpu/methods/plane_fft/plane_fft_cost.cpp
+    cpu/methods/stencil/stencil.cpp
+    cpu/methods/stencil/stencil_cost.cpp
+    cpu/methods/vertical_fft/vertical_fft.cpp
+    cpu/methods/vertical_fft/vertical_fft_cost.cpp
+    cpu/methods/winograd/winograd.cpp
     cpu/simd/isa.cpp)
 set(cuda_sources
     cuda/backend.cpp
@@ -103,7 +103,7 @@ if(FALTUNG_CPU)
     target_compile_options(faltung PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-march=armv8-a+crypto>)
   endif()
   # Its loops are left to the compiler to vectorise.
-  set_source_files_properties(cpu/kernels/levels.cpp PROPERTIES COMPILE_OPTIONS
+  set_source_files_properties(cpu/kernels/guard/levels.cpp PROPERTIES COMPILE_OPTIONS
                                                                 "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
   if(FALTUNG_SANITIZE)
     # Unrolled and instrumented, the kernels take many minutes to compile.

@@ -1,7 +1,7 @@
 #include "cpu/backend.h"
 
-#include "cpu/algorithms/algorithms.h"
 #include "cpu/guard/guarded.h"
+#include "cpu/methods/methods.h"
 #include "cpu/simd/isa.h"
 
 namespace faltung::cpu {

@@ -3,12 +3,12 @@
 
 #include <map>
 
-#include "cpu/algorithms/algorithms.h"
-#include "cpu/algorithms/channel_fft.h"
-#include "cpu/algorithms/plane_fft.h"
-#include "cpu/algorithms/stencil.h"
-#include "cpu/algorithms/vertical_fft.h"
 #include "cpu/backend.h"
+#include "cpu/methods/channel_fft/channel_fft.h"
+#include "cpu/methods/methods.h"
+#include "cpu/methods/plane_fft/plane_fft.h"
+#include "cpu/methods/stencil/stencil.h"
+#include "cpu/methods/vertical_fft/vertical_fft.h"
 #include "planner/ranking.h"
 #include "support/plans.h"
 

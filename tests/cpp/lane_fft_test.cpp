@@ -1,5 +1,5 @@
 // Every FFT length, and so every codelet, against the definition of a convolution.
-#include "cpu/algorithms/lane_fft.h"
+#include "cpu/fft/lane_fft.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 #include <complex>
 
 #include "codelets/roots.h"
-#include "cpu/kernels/spectrum.h"
+#include "cpu/kernels/fft/spectrum.h"
 #include "runtime/arena.h"
 #include "support/array.h"
 

@@ -1,7 +1,7 @@
 // The promise of docs/accuracy.md, output by output.
 #include <cstdio>
 
-#include "cpu/algorithms/watch.h"
+#include "cpu/guard/watch.h"
 #include "planner/ranking.h"
 #include "support/algorithms.h"
 #include "support/hostile.h"

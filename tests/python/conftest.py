@@ -4,7 +4,6 @@ from unittest import mock
 import numpy as np
 import pytest
 from hypothesis import settings
-from images import LOPSIDED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,26 +24,6 @@ def rng():
 @pytest.fixture
 def normal(rng):
     return lambda *shape: rng.standard_normal(shape, dtype=np.float32)
-
-
-@pytest.fixture
-def noise(rng):
-    """Over an integer type's whole range."""
-
-    def draw(*shape, dtype=np.uint8):
-        if np.dtype(dtype).kind == "f":
-            return rng.standard_normal(shape).astype(dtype)
-        limits = np.iinfo(dtype)
-        return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
-
-    return draw
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    """The command runs there, beside a kernel."""
-    monkeypatch.chdir(tmp_path)
-    np.save("k.npy", LOPSIDED)
 
 
 @pytest.fixture(params=["auto", "direct", "fft"])

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "core/workspace.h"
-#include "cpu/algorithms/cost.h"
-#include "cpu/algorithms/runs.h"
-#include "cpu/algorithms/watch.h"
+#include "cpu/cost/cost.h"
 #include "cpu/guard/mend.h"
+#include "cpu/guard/watch.h"
+#include "cpu/io/runs.h"
 
 namespace faltung::cpu {
 namespace {

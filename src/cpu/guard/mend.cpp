@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "cpu/algorithms/cost.h"
+#include "cpu/cost/cost.h"
 #include "cpu/guard/staged_region.h"
 
 namespace faltung::cpu {

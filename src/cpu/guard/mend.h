@@ -10,9 +10,9 @@
 #include <memory>
 
 #include "core/workspace.h"
-#include "cpu/algorithms/watch.h"
 #include "cpu/guard/guarded.h"
-#include "cpu/kernels/levels.h"
+#include "cpu/guard/watch.h"
+#include "cpu/kernels/guard/levels.h"
 
 namespace faltung::cpu {
 

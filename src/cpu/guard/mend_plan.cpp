@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "cpu/algorithms/algorithms.h"
-#include "cpu/algorithms/cost.h"
+#include "cpu/cost/cost.h"
 #include "cpu/guard/mend.h"
+#include "cpu/methods/methods.h"
 
 namespace faltung::cpu {
 namespace {

@@ -8,8 +8,8 @@
 #include <numeric>
 #include <utility>
 
-#include "cpu/algorithms/typed.h"
 #include "cpu/guard/mend.h"
+#include "cpu/io/typed.h"
 
 namespace faltung::cpu {
 
@@ -239,7 +239,7 @@ class StagedRegion {
           {channels.count, rows.count, cols.count});
     }
     for (Index out = 0; out < channels.count; ++out) {
-      Finish<T> how{kept_from, -std::numeric_limits<T>::infinity(), 0};
+      LayerFinish<T> how{kept_from, -std::numeric_limits<T>::infinity(), 0};
       if (!negative_ && !filters[channels.first + out].negative) how.floor = 0;
       load_bias<Stored>(operands_, {channels.first + out, 1}, &how.bias);
       kernels_.finish(before.at(out).data, buffers_.levels + rows.first * width + cols.first,

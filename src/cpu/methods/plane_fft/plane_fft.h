@@ -1,0 +1,162 @@
+// The FFT for depthwise layers, single planes and few channels, whose filters' spectra are small
+// enough to keep. A tile goes from load to store in one task, while it is in the cache:
+//
+//   1. Load it, and transform its columns. These are real, so their halves pair up (lane_fft.h).
+//   2. For a few frequencies u of the columns at a time: transform those rows, multiply by the
+//      filters' spectra, sum over input channels, and invert the rows.
+//   3. Invert the columns, and store the valid part.
+//
+// SIMD lanes run across groups if there are enough. Otherwise they run across a plane: over a
+// strip of adjacent columns. The last passes of both axes then meet in square_pass.h, around a
+// transposition that turns the lanes to adjacent values of u.
+//
+// This header has the sizes that the stages (plane_fft.cpp) and their cost model
+// (plane_fft_cost.cpp) share.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+
+#include "core/algorithm.h"
+#include "core/workspace.h"
+#include "cpu/cost/cost.h"
+#include "cpu/fft/fft_recipe.h"
+#include "cpu/io/tile_grid.h"
+
+namespace faltung::cpu {
+
+// Sizes count complex vectors. A unit is a group, or a vector of them.
+struct PlaneFftShape {
+  TileGrid grid;
+  FftRecipe column_fft;  // Half a tile's height, and its width, over pack().
+  FftRecipe row_fft;
+  Index lanes;
+  Index vector_bytes;  // Of a complex vector.
+  bool across_groups;
+  Index units;
+  Index out_channels;  // Of a group.
+  Index line_points;   // FFTs take as many lines at once as make this many points.
+
+  Index slab_units = 1;  // Units whose filters' spectra are held at once.
+
+  // Units that a task takes together through planar copies of their inputs and outputs, because
+  // the arrays are channels-last; or 0.
+  Index repacked_units = 0;
+  bool uncached_outputs = false;  // Whether stores bypass the caches, where they fill whole lines.
+  Index units_each = 8;           // A worker needs this many, if they are not split into tasks.
+  Index share_points = 512;       // A team shares a tile only if each worker gets this many.
+
+  Index pack() const { return across_groups ? 1 : lanes; }  // Columns in a strip; us in a line.
+  Index strips() const { return row_fft.length; }
+  Index lines() const { return column_fft.length; }
+  Index us() const { return lines() * pack(); }
+  Index vs() const { return strips() * pack(); }
+  Index channels() const { return grid.channels(); }
+  Index filters() const { return channels() * out_channels; }
+  bool fused() const { return filters() == 1; }  // The inputs' spectra are then never whole.
+
+  // A plane is [strip][u], and a spectrum [line][v].
+  Index strip_pitch() const { return odd(us()); }
+  Index line_pitch() const { return odd(vs()); }
+  Index plane_size() const { return strips() * strip_pitch(); }
+  Index spectrum_size() const { return odd(lines() * line_pitch()); }
+
+  Index strips_at_once() const { return std::max<Index>(1, line_points / us()); }
+  Index lines_at_once() const {
+    return even_part(lines(), std::max<Index>(1, line_points / 2 / vs()));
+  }
+
+  Index task_units() const { return std::max<Index>(1, repacked_units); }
+
+  // In scalars.
+  Index repacked_pitch() const { return odd(ceil_div(2 * us() * vs(), lanes)) * lanes; }
+
+  // Workers that take tiles of their own. If that is not all of them, all share each tile instead.
+  int owners(int workers) const {
+    if (!shareable(workers)) return workers;
+    return static_cast<int>(
+        std::clamp<Index>(ceil_div(slab_units, task_units()) * grid.tiles() / 4, 1, workers));
+  }
+  // Whether a task is a whole unit, filters and all. Their spectra then stay in one core's cache.
+  bool whole_units(int workers) const {
+    return units >= units_each * workers && slab_units >= workers && repacked_units == 0 &&
+           owners(workers) == workers;
+  }
+  bool shareable(int workers) const { return plane_size() >= share_points * workers; }
+};
+
+// `T` is the scalar type, or std::byte to count bytes alone.
+template <class T>
+struct PlaneFftBuffers {
+  struct Owner {
+    T* plane;
+    T* spectra;  // [channel]
+    T* inputs;   // Repacked: [phase][channel][row][col]
+    T* outputs;
+  };
+
+  PlaneFftBuffers(const PlaneFftShape& shape, int workers, std::byte* memory)
+      : shape_(shape), memory_(memory) {
+    Carver carver(memory);
+    filters = take(carver, shape.slab_units * shape.filters() * shape.spectrum_size());
+    lines_ = take(carver, workers * line_vectors());
+    tables_ = carver.take<T*>(workers * table_size());
+    shared_bytes_ = carver.used();
+    carve_owner(carver);
+    owner_bytes_ = carver.used() - shared_bytes_;
+    bytes = shared_bytes_ + static_cast<std::size_t>(shape.owners(workers)) * owner_bytes_;
+  }
+
+  Owner owner(int index) const {
+    Carver carver(memory_ + shared_bytes_ + static_cast<std::size_t>(index) * owner_bytes_);
+    return carve_owner(carver);
+  }
+  std::span<T> lines(int worker) const {
+    const Index size = line_vectors() * 2 * shape_.lanes;
+    return {lines_ + worker * size, static_cast<std::size_t>(size)};
+  }
+  // Room for the address of each row of a tile.
+  T** table(int worker) const { return tables_ + worker * table_size(); }
+
+  T* filters;  // [unit][output][channel]
+  std::size_t bytes;
+
+ private:
+  // Outputs gather there too, so it holds a butterfly of any radix.
+  Index line_vectors() const { return round_up(shape_.lines_at_once() * shape_.line_pitch(), 16); }
+
+  Index table_size() const { return round_up(2 * shape_.us(), 16); }
+
+  T* take(Carver& carver, Index vectors) const {
+    return carver.take<T>(vectors * (shape_.vector_bytes / static_cast<Index>(sizeof(T))));
+  }
+
+  Owner carve_owner(Carver& carver) const {
+    const Index repacked =
+        shape_.repacked_units * ceil_div(shape_.repacked_pitch(), 2 * shape_.lanes);
+    return {take(carver, shape_.plane_size()),
+            take(carver, shape_.fused() ? 0 : shape_.channels() * shape_.spectrum_size()),
+            take(carver, repacked * shape_.channels()),
+            take(carver, repacked * shape_.out_channels)};
+  }
+
+  const PlaneFftShape& shape_;
+  std::byte* memory_;
+  T* lines_;
+  T** tables_;
+  std::size_t shared_bytes_;
+  std::size_t owner_bytes_;
+};
+
+inline std::size_t workspace_bytes(const PlaneFftShape& shape, int workers) {
+  return PlaneFftBuffers<std::byte>(shape, workers, nullptr).bytes;
+}
+
+// For tiles of this size, with the smallest slab. Its transforms must be multiples of pack().
+PlaneFftShape plane_fft_shape(const Problem& problem, Index tile_rows, Index tile_cols,
+                              bool across_groups);
+
+std::unique_ptr<Executable> make_plane_fft(const Problem& problem, const PlaneFftShape& shape);
+
+}  // namespace faltung::cpu
