@@ -34,11 +34,13 @@ CALLS = [
     Call("signal.convolve", "float64", (1_000_000,), (31,)),
     Call("signal.correlate", "float64", (100_000,), (100_000,)),
     Call("signal.convolve", "float64", (1000,), (10,)),
+    Call("ndimage.convolve", "float32", (8, 8), (3, 3)),
     Call("ndimage.convolve", "float32", (2048, 2048), (3, 3)),
     Call("ndimage.convolve", "uint16", (1024, 1024), (21, 21)),
+    Call("cv.filter2D", "uint8", (8, 8), (3, 3)),
     Call("cv.filter2D", "float32", (2048, 2048), (31, 31)),
     Call("cv.filter2D", "uint8", (2048, 2048, 3), (31, 31)),
-    Call("cv.filter2D", "uint8", (2048, 2048, 3), (7, 7)),
+    Call("cv.filter2D", "uint8", (2048, 2048, 3), (5, 5)),
     Call("cv.filter2D", "uint8", (2048, 2048, 3), (3, 3)),
 ]
 

@@ -118,7 +118,7 @@ int run(unsigned first_seed, unsigned count, const std::string& path) {
                   [&](const auto& entry) { return entry.candidate.cycles > kMostBehind * least; });
     const std::vector<double> seconds = time_candidates(problem, entries, threads, kSecondsForEach);
     const auto name = [&](std::size_t index) {
-      return std::string(to_string(entries[index].algorithm)) + ", " +
+      return std::string(to_string(entries[index].candidate.algorithm)) + ", " +
              entries[index].candidate.detail;
     };
     const std::string text =

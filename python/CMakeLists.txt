@@ -6,7 +6,7 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS binding/bindings.cpp
-                    binding/shortcut.cpp)
+                    binding/convolve.cpp binding/shortcut.cpp)
 target_link_libraries(_core PRIVATE faltung::faltung)
 faltung_warnings(_core)
 

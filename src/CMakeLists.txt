@@ -1,8 +1,15 @@
+file(GLOB compositions CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" compose/*.cpp)
 set(common_sources
+    ${compositions}
     api/array_copy.cpp
     api/arrays.cpp
     api/call.cpp
     api/conv2d.cpp
+    api/convolve/arrangement.cpp
+    api/convolve/convolve.cpp
+    api/convolve/magnitudes.cpp
+    api/convolve/slides.cpp
+    api/convolve/sum_type.cpp
     api/describe.cpp
     api/explanation.cpp
     api/filter.cpp
@@ -18,6 +25,7 @@ set(common_sources
     planner/trial.cpp
     planner/tuner.cpp
     planner/tuning_file.cpp
+    core/geometry.cpp
     core/names.cpp
     core/problem.cpp
     core/view.cpp
@@ -49,6 +57,7 @@ set(cpu_sources
     cpu/kernels/fft/square_pass.cpp
     cpu/kernels/guard/levels.cpp
     cpu/kernels/guard/scan.cpp
+    cpu/kernels/io/convert.cpp
     cpu/kernels/io/copy.cpp
     cpu/kernels/io/gray_row.cpp
     cpu/kernels/io/row_copy.cpp
@@ -102,9 +111,10 @@ if(FALTUNG_CPU)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND NOT CMAKE_CXX_FLAGS MATCHES "-m(arch|cpu)=")
     target_compile_options(faltung PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-march=armv8-a+crypto>)
   endif()
-  # Its loops are left to the compiler to vectorise.
-  set_source_files_properties(cpu/kernels/guard/levels.cpp PROPERTIES COMPILE_OPTIONS
-                                                                "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+  # Their loops are left to the compiler to vectorise.
+  set_source_files_properties(
+    api/convolve/magnitudes.cpp compose/skipping.cpp cpu/kernels/guard/levels.cpp cpu/kernels/io/convert.cpp
+    PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
   if(FALTUNG_SANITIZE)
     # Unrolled and instrumented, the kernels take many minutes to compile.
     set(kernels ${cpu_sources})

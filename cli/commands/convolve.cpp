@@ -28,13 +28,11 @@ Layout layout_of(const std::string& argument, DType shape_dtype) {
 // A lone number serves for one output channel.
 Array read_bias(const std::string& path, const Layout& weight) {
   Array bias = NpyReader(path).read(weight.dtype);
-  const Dims expected{weight.shape.size() == 4 ? weight.shape[0] : 1};
-  if (bias.layout().shape == expected) return bias;
-  if (bias.layout().shape.size() > 0 || expected[0] != 1) {
-    throw ValueError("conv2d: bias must have shape " + to_string(expected) + ", not " +
-                     to_string(bias.layout().shape));
-  }
-  Array vector({weight.dtype, expected});
+  const bool is_number = bias.layout().shape.size() == 0;
+  const bool one_channel = weight.shape.size() != 4 || weight.shape[0] == 1;
+  check_bias(is_number && one_channel ? Dims{1} : bias.layout().shape, weight.shape);
+  if (!is_number) return bias;
+  Array vector({weight.dtype, {1}});
   std::memcpy(vector.data<void>(), bias.data<void>(), bias.bytes());
   return vector;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -10,7 +11,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "formats/half.h"
+#include <faltung/half.h>
 
 namespace faltung::cli {
 
@@ -47,7 +48,7 @@ auto with_type(Sample sample, const Action& action) {
   if (sample == Sample::int32) return action(std::int32_t{});
   if (sample == Sample::uint64) return action(std::uint64_t{});
   if (sample == Sample::int64) return action(std::int64_t{});
-  if (sample == Sample::float16) return action(Half{});
+  if (sample == Sample::float16) return action(Float16{});
   if (sample == Sample::float32) return action(float{});
   return action(double{});
 }

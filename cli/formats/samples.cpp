@@ -77,7 +77,7 @@ Misfits round_to_integers(const Real* from, T* to, Index count) {
     }
   } else {
     // The largest integer has no exact Real. The power of two above it has.
-    constexpr Real kAbove = 2 * static_cast<Real>(kMost / 2 + 1);
+    constexpr Real kAbove = 2 * static_cast<Real>((kMost >> 1) + 1);
     for (Index i = 0; i < count; ++i) {
       const Real whole = std::nearbyint(from[i]);
       const bool fits = whole >= static_cast<Real>(kLeast) && whole < kAbove;
@@ -95,12 +95,12 @@ template <class T, class Real>
 Misfits narrow(const Real* from, T* to, Index count) {
   if constexpr (std::is_integral_v<T>) {
     return round_to_integers(from, to, count);
-  } else if constexpr (std::is_same_v<T, Half>) {
+  } else if constexpr (std::is_same_v<T, Float16>) {
     Misfits misfits;
     for (Index i = 0; i < count; ++i) {
-      to[i] = Half(from[i]);
+      to[i] = Float16(from[i]);
       if (std::isinf(from[i]) || !std::isinf(float{to[i]})) continue;
-      to[i] = Half(std::copysign(Half::kLargest, from[i]));
+      to[i] = Float16(std::copysign(Float16::kLargest, from[i]));
       ++misfits.clipped;
     }
     return misfits;
@@ -115,7 +115,7 @@ Misfits narrow(const Real* from, T* to, Index count) {
 template <class T>
 std::pair<T, T> neighbours_of(Value nodata, Sample sample) {
   Value gap = 1;
-  if constexpr (std::is_same_v<T, Half>) {
+  if constexpr (std::is_same_v<T, Float16>) {
     gap = std::max(std::abs(nodata) * 0x1p-10L, 0x1p-24L);
   } else if constexpr (std::is_floating_point_v<T>) {
     gap = std::max<Value>(std::abs(nodata) * kNodataMargin, std::numeric_limits<T>::min());

@@ -1,5 +1,7 @@
 #include "strips/strip_filter.h"
 
+#include <faltung/geometry.h>
+
 #include <algorithm>
 
 #include "formats/samples.h"
@@ -18,19 +20,6 @@ constexpr Index kMostTileCols = 4096;
 constexpr Index kRowsAhead = 2;
 
 constexpr Index kOutside = -1;
-
-// Which of `size` pixels fills position `at`.
-Index inside(Index at, Index size, Border border) {
-  if (at >= 0 && at < size) return at;
-  if (border == Border::zeros) return kOutside;
-  if (border == Border::edge || size == 1) return std::clamp<Index>(at, 0, size - 1);
-  const auto modulo = [&](Index period) { return (at % period + period) % period; };
-  if (border == Border::wrap) return modulo(size);
-  const Index repeated = border == Border::symmetric ? 1 : 0;
-  const Index period = 2 * (size - 1 + repeated);
-  const Index phase = modulo(period);
-  return phase < size ? phase : period - phase - repeated;
-}
 
 // A tile's rows lie far apart, where the processor does not foresee them.
 void prefetch(const std::byte* start, Index bytes) {
@@ -113,7 +102,7 @@ class StripFilter {
 
   // Null for a row of zeros.
   const std::byte* source_row(Index row) const {
-    const Index source = inside(row, page_.height, border_);
+    const Index source = border_source(row, page_.height, border_);
     if (source == kOutside) return nullptr;
     if (top_ && row >= page_.height) return (*top_)(source);
     if (bottom_ && row < 0) return (*bottom_)(source);
@@ -140,7 +129,7 @@ class StripFilter {
         prefetch(later + (left + begin) * pixel_bytes, (end - begin) * pixel_bytes);
       decode(page_, pixels + (left + begin) * pixel_bytes, channel, to + begin, end - begin);
       const auto fill_border = [&](Index col) {
-        const Index source = inside(left + col, page_.width, border_);
+        const Index source = border_source(left + col, page_.width, border_);
         if (source == kOutside) {
           to[col] = 0;
         } else if (source - left >= begin && source - left < end) {

@@ -1,9 +1,8 @@
 #include "strips/tile_filter.h"
 
-#include <bit>
-#include <limits>
+#include <faltung/error.h>
 
-#include "formats/vectorised.h"
+#include <cmath>
 
 namespace faltung::cli {
 namespace {
@@ -11,17 +10,6 @@ namespace {
 constexpr std::size_t kWorkspacePerThread = std::size_t{256} << 20;
 
 Index area(Pair size) { return size.height * size.width; }
-
-template <class Real>
-bool all_finite(const Real* values, Index count) {
-  using Word = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
-  return vectorised([=] {
-    // Any other value gives a NaN, and a finite one zero with some sign.
-    Word bits = 0;
-    for (Index i = 0; i < count; ++i) bits |= std::bit_cast<Word>(values[i] * 0);
-    return static_cast<Word>(bits << 1) == 0;
-  });
-}
 
 }  // namespace
 
@@ -35,34 +23,27 @@ DType Taps::real_type(const Page& from, const Page& to) const {
   return suffices && fits_float32(from) && fits_float32(to) ? DType::float32 : DType::float64;
 }
 
-const Filter& Taps::filter(Form form) const {
+const Filter& Taps::filter(DType real) const {
   const std::lock_guard lock(mutex_);
-  std::optional<Filter>& made = filters_[static_cast<int>(form)];
+  std::optional<Filter>& made = real == DType::float32 ? narrow_ : wide_;
   if (made) return *made;
-  // Counts are whole numbers, which the guard could not improve.
-  const bool counts = form == Form::reach || form == Form::signs;
   const Conv2dOptions options{
-      .precision = counts || precision_ == Precision::fast ? Precision::fast : Precision::automatic,
+      .precision = precision_ == Precision::fast ? Precision::fast : Precision::automatic,
       .threads = 1,
-      .max_workspace = kWorkspacePerThread};
+      .max_workspace = kWorkspacePerThread,
+      .skip_zero_taps = true};
   const Dims shape{kernel_.rows, kernel_.cols};
-  if (form == Form::float32) {
-    const std::vector<float> taps(kernel_.taps.begin(), kernel_.taps.end());
-    if (!all_finite(taps.data(), std::ssize(taps)))
-      throw Error("a tap of the kernel is too large for float32, in which this image is filtered");
-    return made.emplace(ConstView(taps.data(), shape), options);
-  }
-  std::vector<double> taps = kernel_.taps;
-  for (double& tap : taps) {
-    if (counts && tap != 0) tap = form == Form::signs ? std::copysign(1.0, tap) : 1;
-  }
+  if (real == DType::float64) return made.emplace(ConstView(kernel_.taps.data(), shape), options);
+  const std::vector<float> taps(kernel_.taps.begin(), kernel_.taps.end());
+  if (std::ranges::any_of(taps, [](float tap) { return std::isinf(tap); }))
+    throw Error("a tap of the kernel is too large for float32, in which this image is filtered");
   return made.emplace(ConstView(taps.data(), shape), options);
 }
 
 template <class Real>
 TileFilter<Real>::TileFilter(const Taps& taps, Pair most)
     : taps_(taps),
-      filter_(taps.filter(std::is_same_v<Real, float> ? Taps::Form::float32 : Taps::Form::float64)),
+      filter_(taps.filter(dtype_of<Real>())),
       input_({dtype_of<Real>(), {area(with_halo(most))}}),
       output_({dtype_of<Real>(), {area(most)}}) {}
 
@@ -72,51 +53,9 @@ Pair TileFilter<Real>::with_halo(Pair size) const {
 }
 
 template <class Real>
-void TileFilter<Real>::mark(Pair size, Taps::Form form, const Real* from, double (*weight)(Real),
-                            std::vector<double>& counts) {
+void TileFilter<Real>::sum(Pair size, const Real* from, Real* to) {
   const Pair whole = with_halo(size);
-  marks_.resize(area(whole));
-  std::transform(from, from + area(whole), marks_.begin(), weight);
-  counts.assign(area(size), 0);
-  if (std::ranges::all_of(marks_, [](double each) { return each == 0; })) return;
-  taps_.filter(form)(ConstView(marks_.data(), {whole.height, whole.width}),
-                     View(counts.data(), {size.height, size.width}));
-}
-
-// The library lets a NaN count under a tap of zero too. So values that are not finite are taken
-// out of the sums, and counted by sums of their own.
-template <class Real>
-void TileFilter<Real>::sum(Pair size, Real* from, Real* to) {
-  const Pair whole = with_halo(size);
-  const bool finite = all_finite(from, area(whole));
-  bool infinite = false;
-  if (!finite) {
-    infinite = std::any_of(from, from + area(whole), [](Real value) { return std::isinf(value); });
-    mark(
-        size, Taps::Form::reach, from, [](Real value) { return std::isnan(value) ? 1.0 : 0.0; },
-        missing_);
-    if (infinite) {
-      mark(
-          size, Taps::Form::reach, from, [](Real value) { return std::isinf(value) ? 1.0 : 0.0; },
-          infinite_);
-      mark(
-          size, Taps::Form::signs, from,
-          [](Real value) { return std::isinf(value) ? std::copysign(1.0, value) : 0.0; }, balance_);
-    }
-    std::replace_if(
-        from, from + area(whole), [](Real value) { return !std::isfinite(value); }, 0);
-  }
   filter_(ConstView(from, {whole.height, whole.width}), View(to, {size.height, size.width}));
-
-  constexpr Real kNaN = std::numeric_limits<Real>::quiet_NaN();
-  for (Index i = 0; infinite && i < area(size); ++i) {
-    if (infinite_[i] < 0.5) continue;
-    const bool one_sign = infinite_[i] - std::abs(balance_[i]) < 0.5;
-    to[i] = one_sign ? std::copysign(std::numeric_limits<Real>::infinity(),
-                                     static_cast<Real>(balance_[i]))
-                     : kNaN;
-  }
-  for (Index i = 0; !finite && i < area(size); ++i) to[i] = missing_[i] > 0.5 ? kNaN : to[i];
 }
 
 template <class Real>

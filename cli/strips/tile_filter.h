@@ -1,5 +1,4 @@
-// Cross-correlates one channel of a tile, as real numbers, by the command's rules for missing
-// values and for alpha.
+// Cross-correlates one channel of a tile, as real numbers, by the command's rule for alpha.
 #pragma once
 
 #include <faltung/filter.h>
@@ -24,22 +23,15 @@ class Taps {
   // In which such pages are summed.
   DType real_type(const Page& from, const Page& to) const;
 
-  enum class Form {
-    float32,
-    float64,
-    reach,  // One for each tap that is not zero, in float64.
-    signs,
-  };
-  const Filter& filter(Form form) const;
+  const Filter& filter(DType real) const;
 
  private:
-  static constexpr int kForms = 4;
-
   Kernel kernel_;
   Pair anchor_;
   Precision precision_;
   mutable std::mutex mutex_;
-  mutable std::optional<Filter> filters_[kForms];  // Each is made when it is first needed.
+  mutable std::optional<Filter> narrow_;  // Each is made when it is first needed.
+  mutable std::optional<Filter> wide_;
 };
 
 // One thread's.
@@ -60,9 +52,7 @@ class TileFilter {
 
  private:
   Pair with_halo(Pair size) const;
-  void sum(Pair size, Real* from, Real* to);
-  void mark(Pair size, Taps::Form form, const Real* from, double (*weight)(Real),
-            std::vector<double>& counts);
+  void sum(Pair size, const Real* from, Real* to);
 
   const Taps& taps_;
   const Filter& filter_;
@@ -71,10 +61,6 @@ class TileFilter {
   std::vector<Real> alpha_;   // Empty if all is opaque.
   std::vector<Real> hidden_;  // For each output, the sum of the taps on what is clear.
   std::vector<Real> own_;
-  std::vector<double> marks_;
-  std::vector<double> missing_;   // For each output, how many NaNs it reads,
-  std::vector<double> infinite_;  // how many infinite terms it has,
-  std::vector<double> balance_;   // and by how many more of those are positive than negative.
 };
 
 }  // namespace faltung::cli

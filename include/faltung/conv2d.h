@@ -10,21 +10,30 @@
 
 namespace faltung {
 
-// Cross-correlation with PyTorch's shapes, in float32 or float64:
+// Cross-correlation with PyTorch's shapes:
 //
 //   input (N, C, H, W)   weight (K, C / groups, kh, kw)   output (N, K, H', W')
 //   input (C, H, W)      weight (K, C / groups, kh, kw)   output (K, H', W')
 //   input (H, W)         weight (kh, kw)                  output (H', W')
 //
-// All arrays have one element type, one device, and any strides. The bias has shape (K). An output
-// that overlaps another argument is still right, for the price of a copy.
+// Sums have the type of the weight and the bias (K), which is float32 or float64. On the CPU the
+// input and the output may each have any other. All arrays have one device, and any strides. An
+// output that overlaps another argument is still right, for the price of a copy.
 void conv2d(const ConstView& input, const ConstView& weight, const View& output,
             const Conv2dOptions& options = {}, const Resources& resources = {});
 void conv2d(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
             const View& output, const Conv2dOptions& options = {}, const Resources& resources = {});
 
-// The type and shape of the output, with dense strides: channels-last if the input is.
+// conv2d() with options.transposed.
+void conv_transpose(const ConstView& input, const ConstView& weight,
+                    const std::optional<ConstView>& bias, const View& output,
+                    Conv2dOptions options = {}, const Resources& resources = {});
+
+// The output's shape, with the weight's type and dense strides: channels-last if the input is.
 Layout conv2d_output(const Layout& input, const Layout& weight, const Conv2dOptions& options = {});
+
+// Throws ValueError unless a bias for this weight may have this shape.
+void check_bias(const Dims& bias, const Dims& weight, const Conv2dOptions& options = {});
 
 // How conv2d() would compute this. On the CPU that depends on the weight's values too.
 Explanation explain(const Layout& input, const ConstView& weight,

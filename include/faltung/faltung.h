@@ -2,9 +2,11 @@
 #pragma once
 
 #include "faltung/conv2d.h"
+#include "faltung/convolve.h"
 #include "faltung/error.h"
 #include "faltung/filter.h"
 #include "faltung/gray.h"
+#include "faltung/half.h"
 #include "faltung/interrupt.h"
 #include "faltung/machine.h"
 #include "faltung/options.h"

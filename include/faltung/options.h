@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace faltung {
@@ -18,7 +19,7 @@ struct Pair {
 
 // `3`, `{3, 5}`, `Padding::sides(top, bottom, left, right)`, or a rule such as `Padding::same()`.
 struct Padding {
-  enum class Rule { given, same, full };
+  enum class Rule { given, same, full, fitted };
 
   constexpr Padding(std::int64_t all = 0) : before(all), after(all) {}
   constexpr Padding(std::int64_t rows, std::int64_t columns)
@@ -33,6 +34,10 @@ struct Padding {
   static constexpr Padding same() { return {Rule::same, 0, 0}; }
   // Every position at which the kernel touches the image.
   static constexpr Padding full() { return {Rule::full, 0, 0}; }
+  // Below and to the right, whatever the output's shape needs. That may leave inputs unread.
+  static constexpr Padding fitted(std::int64_t top, std::int64_t left) {
+    return {Rule::fitted, {top, left}, 0};
+  }
 
   Rule rule = Rule::given;
   Pair before;
@@ -59,6 +64,12 @@ enum class Precision {
   high,       // Compute in float64 and round once.
 };
 
+// How a sum is stored in an integer.
+enum class Rounding {
+  nearest,   // Ties to even. It saturates, and NaN gives zero.
+  truncate,  // Towards zero, and then modulo the type's range, as scipy.ndimage does.
+};
+
 // Fields are only ever appended, so designated initialisers keep compiling.
 struct Conv2dOptions {
   Pair stride = 1;
@@ -71,6 +82,16 @@ struct Conv2dOptions {
   int threads = 0;                                   // 0 stands for default_threads().
   std::size_t max_workspace = std::size_t{1} << 30;  // Bytes of scratch memory.
   bool tune = false;  // Choose the plan by the clock, and remember it: see tuning.h.
+
+  // As PyTorch's conv_transpose2d: the weight is (C, K / groups, kh, kw), and `padding` is that of
+  // the convolution that leads from the output back to the input.
+  bool transposed = false;
+  Pair output_padding = 0;
+
+  // These are for the CPU.
+  std::optional<double> fill = {};  // A constant, in place of `border`.
+  bool skip_zero_taps = false;      // A NaN under a tap of zero then counts for nothing.
+  Rounding rounding = Rounding::nearest;
 };
 
 // The names that Python and the command use; `automatic` is "auto".

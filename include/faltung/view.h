@@ -13,7 +13,23 @@
 
 namespace faltung {
 
-enum class DType { float32, float64, uint8, uint16 };
+enum class DType {
+  float32,
+  float64,
+  uint8,
+  uint16,
+  int8,
+  int16,
+  int32,
+  uint32,
+  int64,
+  uint64,
+  float16,
+  bfloat16
+};
+
+class Float16;  // In half.h.
+class BFloat16;
 
 std::size_t size_of(DType dtype);
 std::string_view to_string(DType dtype);
@@ -25,12 +41,18 @@ constexpr DType dtype_of() {
     return DType::float32;
   } else if constexpr (std::is_same_v<Plain, double>) {
     return DType::float64;
-  } else if constexpr (std::is_same_v<Plain, std::uint8_t>) {
-    return DType::uint8;
+  } else if constexpr (std::is_same_v<Plain, Float16>) {
+    return DType::float16;
+  } else if constexpr (std::is_same_v<Plain, BFloat16>) {
+    return DType::bfloat16;
   } else {
-    static_assert(std::is_same_v<Plain, std::uint16_t>,
-                  "faltung takes float, double, uint8_t and uint16_t");
-    return DType::uint16;
+    static_assert(std::is_integral_v<Plain> && sizeof(Plain) <= 8,
+                  "faltung takes floats and integers");
+    constexpr bool kSigned = std::is_signed_v<Plain>;
+    if (sizeof(Plain) == 1) return kSigned ? DType::int8 : DType::uint8;
+    if (sizeof(Plain) == 2) return kSigned ? DType::int16 : DType::uint16;
+    if (sizeof(Plain) == 4) return kSigned ? DType::int32 : DType::uint32;
+    return kSigned ? DType::int64 : DType::uint64;
   }
 }
 

@@ -2,7 +2,6 @@
 // made every array aligned, native-endian and of a type that the library takes.
 #include <faltung/faltung.h>
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -11,6 +10,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "buffer.h"
+#include "convolve.h"
 #include "openmp_team.h"
 #include "shortcut.h"
 #include "unlocked.h"
@@ -21,42 +22,23 @@ using namespace nb::literals;
 namespace faltung {
 namespace {
 
-using Input = nb::ndarray<nb::ro, nb::device::cpu>;
-using Output = nb::ndarray<nb::device::cpu>;
 using Two = std::array<std::int64_t, 2>;
 using Sides = std::array<std::int64_t, 4>;
 using Weights = std::array<double, 3>;
 
-DType dtype_from(nb::dlpack::dtype dtype) {
-  if (dtype == nb::dtype<float>()) return DType::float32;
-  if (dtype == nb::dtype<double>()) return DType::float64;
-  if (dtype == nb::dtype<std::uint8_t>()) return DType::uint8;
-  if (dtype == nb::dtype<std::uint16_t>()) return DType::uint16;
-  throw TypeError("an array must be float32, float64, uint8 or uint16");
-}
-
 DType dtype_named(std::string_view name) {
-  for (const DType dtype : {DType::float32, DType::float64, DType::uint8, DType::uint16}) {
-    if (to_string(dtype) == name) return dtype;
+  for (int index = 0; index <= static_cast<int>(DType::bfloat16); ++index) {
+    if (to_string(static_cast<DType>(index)) == name) return static_cast<DType>(index);
   }
-  throw TypeError("an array must be float32, float64, uint8 or uint16");
+  throw TypeError("an array cannot be of " + std::string(name));
 }
 
 void* pointer_to(std::uintptr_t address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-template <class Array>
-Layout layout_of(const Array& array) {
-  return {dtype_from(array.dtype()), Dims(std::span(array.shape_ptr(), array.ndim())),
-          Dims(std::span(array.stride_ptr(), array.ndim()))};
-}
-
-ConstView view_of(const Input& array) { return {array.data(), layout_of(array)}; }
-View view_of(const Output& array) { return {array.data(), layout_of(array)}; }
-
 std::optional<ConstView> view_of(const std::optional<Input>& array) {
-  return array ? std::optional(view_of(*array)) : std::nullopt;
+  return array ? std::optional(array->view()) : std::nullopt;
 }
 
 std::vector<std::int64_t> list_of(const Dims& dims) { return {dims.begin(), dims.end()}; }
@@ -93,6 +75,16 @@ void translate_errors(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+// Whether an input of another type is better read in place than converted. A stage holds whole
+// windows, gaps and all, and counts as workspace. Only plans without one can be tuned.
+bool stages_well(const Conv2dOptions& options) {
+  constexpr std::size_t kLeastWorkspace = std::size_t{64} << 20;
+  constexpr std::int64_t kMostGap = 8;
+  const auto [stride, dilation] = std::pair(options.stride, options.dilation);
+  return !options.tune && options.max_workspace >= kLeastWorkspace &&
+         std::max({stride.height, stride.width, dilation.height, dilation.width}) <= kMostGap;
+}
+
 void bind_conv2d(nb::module_& module) {
   nb::class_<Conv2dOptions>(module, "Conv2dOptions")
       .def(
@@ -100,7 +92,7 @@ void bind_conv2d(nb::module_& module) {
           [](Conv2dOptions* self, Two stride, std::variant<Sides, std::string_view> padding,
              Two dilation, std::int64_t groups, std::string_view border, std::string_view algorithm,
              std::string_view precision, bool tune, int threads,
-             std::optional<std::size_t> max_workspace) {
+             std::optional<std::size_t> max_workspace, bool fitted, bool transposed) {
             new (self) Conv2dOptions{{stride[0], stride[1]},
                                      padding_from(padding),
                                      {dilation[0], dilation[1]},
@@ -110,27 +102,35 @@ void bind_conv2d(nb::module_& module) {
                                      parse_precision(precision),
                                      threads,
                                      max_workspace.value_or(Conv2dOptions().max_workspace),
-                                     tune};
+                                     tune,
+                                     transposed};
+            if (fitted) self->padding.rule = Padding::Rule::fitted;
           },
           "stride"_a, "padding"_a, "dilation"_a, "groups"_a, "border"_a, "algorithm"_a,
-          "precision"_a, "tune"_a, "threads"_a, "max_workspace"_a.none());
+          "precision"_a, "tune"_a, "threads"_a, "max_workspace"_a.none(), "fitted"_a = false,
+          "transposed"_a = false)
+      .def_prop_ro("stages_well", stages_well);
+
+  module.def("check_bias",
+             [](const std::vector<std::int64_t>& bias, const std::vector<std::int64_t>& weight) {
+               check_bias(Dims(bias), Dims(weight));
+             });
 
   module.def(
       "conv2d_output",
       [](const Input& input, const Input& weight, const Conv2dOptions& options) {
-        return shape_and_packing(conv2d_output(layout_of(input), layout_of(weight), options));
+        return shape_and_packing(conv2d_output(input.view(), weight.view(), options));
       },
-      "input"_a.noconvert(), "weight"_a.noconvert(), "options"_a);
+      "input"_a, "weight"_a, "options"_a);
 
   module.def(
       "conv2d",
       [](const Input& input, const Input& weight, const std::optional<Input>& bias,
          const Output& out, const Conv2dOptions& options) {
         const Unlocked unlocked;
-        conv2d(view_of(input), view_of(weight), view_of(bias), view_of(out), options);
+        conv2d(input.view(), weight.view(), view_of(bias), out.view(), options);
       },
-      "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
-      "out"_a.noconvert(), "options"_a);
+      "input"_a, "weight"_a, "bias"_a.none(), "out"_a, "options"_a);
 
   module.def(
       "conv2d_on_openmp",
@@ -139,21 +139,20 @@ void bind_conv2d(nb::module_& module) {
         OpenMpTeam team(reinterpret_cast<OpenMpTeam::GompParallel>(pointer_to(gomp_parallel)),
                         options.threads);
         const Unlocked unlocked;
-        conv2d(view_of(input), view_of(weight), view_of(bias), view_of(out), options,
+        conv2d(input.view(), weight.view(), view_of(bias), out.view(), options,
                {.pool = gomp_parallel != 0 ? &team : nullptr});
       },
-      "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
-      "out"_a.noconvert(), "options"_a, "gomp_parallel"_a);
+      "input"_a, "weight"_a, "bias"_a.none(), "out"_a, "options"_a, "gomp_parallel"_a);
 
   module.def(
       "explain",
       [](const Input& input, const Input& weight, const std::optional<Input>& out,
          const Conv2dOptions& options) {
         const Unlocked unlocked;
-        return out ? explain(layout_of(input), view_of(weight), layout_of(*out), options)
-                   : explain(layout_of(input), view_of(weight), options);
+        return out ? explain(input.view(), weight.view(), out->view(), options)
+                   : explain(input.view(), weight.view(), options);
       },
-      "input"_a.noconvert(), "weight"_a.noconvert(), "out"_a.noconvert().none(), "options"_a);
+      "input"_a, "weight"_a, "out"_a.none(), "options"_a);
 }
 
 void bind_reuse(nb::module_& module) {
@@ -162,22 +161,22 @@ void bind_reuse(nb::module_& module) {
           "__init__",
           [](Filter* self, const Input& weight, const std::optional<Input>& bias,
              const Conv2dOptions& options) {
-            new (self) Filter(view_of(weight), view_of(bias), options);
+            new (self) Filter(weight.view(), view_of(bias), options);
           },
-          "weight"_a.noconvert(), "bias"_a.noconvert().none(), "options"_a)
+          "weight"_a, "bias"_a.none(), "options"_a)
       .def(
           "output",
           [](const Filter& self, const Input& input) {
-            return shape_and_packing(self.output(layout_of(input)));
+            return shape_and_packing(self.output(input.view()));
           },
-          "input"_a.noconvert())
+          "input"_a)
       .def(
           "run",
           [](const Filter& self, const Input& input, const Output& out) {
             const Unlocked unlocked;
-            self(view_of(input), view_of(out));
+            self(input.view(), out.view());
           },
-          "input"_a.noconvert(), "out"_a.noconvert());
+          "input"_a, "out"_a);
 
   nb::class_<ResultCache>(module, "ResultCache")
       .def(nb::init<std::size_t>(), "max_bytes"_a)
@@ -190,10 +189,9 @@ void bind_reuse(nb::module_& module) {
           [](ResultCache& self, const Input& input, const Input& weight,
              const std::optional<Input>& bias, const Output& out, const Conv2dOptions& options) {
             const Unlocked unlocked;
-            self.conv2d(view_of(input), view_of(weight), view_of(bias), view_of(out), options);
+            self.conv2d(input.view(), weight.view(), view_of(bias), out.view(), options);
           },
-          "input"_a.noconvert(), "weight"_a.noconvert(), "bias"_a.noconvert().none(),
-          "out"_a.noconvert(), "options"_a);
+          "input"_a, "weight"_a, "bias"_a.none(), "out"_a, "options"_a);
 }
 
 void bind_tuning(nb::module_& module) {
@@ -237,9 +235,9 @@ void bind_gray(nb::module_& module) {
   module.def(
       "gray_shape",
       [](const Input& image, int channel_axis) {
-        return list_of(gray_output(layout_of(image), {.channel_axis = channel_axis}).shape);
+        return list_of(gray_output(image.view(), {.channel_axis = channel_axis}).shape);
       },
-      "image"_a.noconvert(), "channel_axis"_a);
+      "image"_a, "channel_axis"_a);
 
   nb::class_<GrayOptions>(module, "GrayOptions")
       .def(
@@ -255,9 +253,9 @@ void bind_gray(nb::module_& module) {
       "rgb_to_gray",
       [](const Input& image, const Output& out, const GrayOptions& options) {
         const Unlocked unlocked;
-        rgb_to_gray(view_of(image), view_of(out), options);
+        rgb_to_gray(image.view(), out.view(), options);
       },
-      "image"_a.noconvert(), "out"_a.noconvert(), "options"_a);
+      "image"_a, "out"_a, "options"_a);
 }
 
 // For device arrays, which Python describes itself: going through DLPack would involve streams.
@@ -350,6 +348,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::register_exception_translator(faltung::translate_errors);
   faltung::bind_explanation(module);
   faltung::bind_conv2d(module);
+  faltung::bind_convolve(module);
   faltung::bind_shortcut(module);
   faltung::bind_reuse(module);
   faltung::bind_tuning(module);

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "buffer.h"
 #include "unlocked.h"
 
 namespace nb = nanobind;
@@ -13,36 +14,6 @@ namespace {
 
 // The package recycles the memory of larger results.
 constexpr std::size_t kMostBytes = std::size_t{1} << 20;
-
-// An array of aligned, native float32 or float64, held through the buffer protocol.
-class Floats {
- public:
-  explicit Floats(nb::handle array) {
-    if (array.is_none()) return;
-    if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_RECORDS_RO) != 0) {
-      PyErr_Clear();
-      return;
-    }
-    const std::string_view format = buffer_.format;
-    if ((format != "f" && format != "d") || buffer_.ndim < 1 || buffer_.ndim > 4) return;
-    Dims shape;
-    Dims strides;
-    for (int axis = 0; axis < buffer_.ndim; ++axis) {
-      shape.push_back(buffer_.shape[axis]);
-      strides.push_back(buffer_.strides[axis] / buffer_.itemsize);
-    }
-    view.emplace(buffer_.buf,
-                 Layout(format == "f" ? DType::float32 : DType::float64, shape, strides));
-  }
-  ~Floats() { PyBuffer_Release(&buffer_); }
-  Floats(const Floats&) = delete;
-  Floats& operator=(const Floats&) = delete;
-
-  std::optional<View> view;  // Empty for any other object.
-
- private:
-  Py_buffer buffer_{};
-};
 
 bool read(nb::handle value, std::int64_t& to) {
   return PyLong_CheckExact(value.ptr()) && nb::try_cast(value, to) && to >= 0;
@@ -96,20 +67,25 @@ nb::object conv2d_shortcut(nb::handle input, nb::handle weight, nb::handle bias,
   if (!weight.type().is(input.type()) || !(bias.is_none() || bias.type().is(input.type())))
     return nb::none();
   const std::optional<Conv2dOptions> options = options_from(settings);
-  const Floats image(input);
-  const Floats kernel(weight);
-  const Floats offsets(bias);
-  if (!options || !image.view || !kernel.view || kernel.view->dtype != image.view->dtype)
+  Input image;
+  Input kernel;
+  Input offsets;
+  if (!options || !image.open(input) || !kernel.open(weight) ||
+      !(bias.is_none() || offsets.open(bias)))
     return nb::none();
-  if (!bias.is_none() && (!offsets.view || offsets.view->dtype != image.view->dtype))
+  const DType type = image.view().dtype;
+  if ((type != DType::float32 && type != DType::float64) || kernel.view().dtype != type)
     return nb::none();
-  const Layout layout = conv2d_output(*image.view, *kernel.view, *options);
+  if (!bias.is_none() && (offsets.view().dtype != type || offsets.view().shape.size() == 0))
+    return nb::none();
+  const Layout layout = conv2d_output(image.view(), kernel.view(), *options);
   if (layout.strides != contiguous_strides(layout.shape)) return nb::none();
   nb::object result = allocate(empty, recycle, layout, dtype);
-  const Floats out(result);
-  if (!out.view) return nb::none();
+  Output out;
+  if (!out.open(result)) return nb::none();
   const Unlocked unlocked;
-  conv2d(*image.view, *kernel.view, offsets.view, *out.view, *options);
+  conv2d(image.view(), kernel.view(), bias.is_none() ? std::nullopt : std::optional(offsets.view()),
+         out.view(), *options);
   return result;
 }
 

@@ -4,6 +4,7 @@ import importlib
 from types import ModuleType
 
 from ._conv import conv2d, explain
+from ._convolve import convolve
 from ._core import Candidate, Explanation, __version__, tuning_file
 from ._gray import rgb_to_gray
 from ._machine import Info, info, set_threads
@@ -17,6 +18,7 @@ __all__ = [
     "ResultCache",
     "__version__",
     "conv2d",
+    "convolve",
     "explain",
     "info",
     "rgb_to_gray",

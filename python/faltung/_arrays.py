@@ -16,6 +16,8 @@ Array: TypeAlias = NDArray[Any]
 
 GRAY_TYPES = ("float32", "float64", "uint8", "uint16")
 
+BFLOAT16 = np.dtype([("bfloat16", np.uint16)])  # NumPy has none. The binding knows this record.
+
 _DLPACK_HOST_DEVICES = (1, 3)  # Ordinary and page-locked memory.
 
 
@@ -60,20 +62,26 @@ def check_gray_type(name: str) -> None:
         raise TypeError(f"rgb_to_gray: image must be float32, float64, uint8 or uint16, not {name}")
 
 
-def _from_tensor(label: str, tensor: Any, widen: bool) -> Array:
+def numpy_of(tensor: Any) -> Array:
+    torch = sys.modules["torch"]
+    wraps = tensor.dtype == torch.bfloat16
+    array: Array = tensor.view(torch.int16).numpy().view(BFLOAT16) if wraps else tensor.numpy()
+    return array
+
+
+def _from_tensor(label: str, tensor: Any, real: bool) -> Array:
     check_no_gradients(label, tensor)
     if not tensor.is_cpu:
         raise ValueError(f"{label} must be on cpu, not on {tensor.device}")
     tensor = tensor.detach()
-    if widen:
+    if real:
         tensor = tensor.resolve_conj().resolve_neg()
-        if tensor.is_floating_point() and tensor.element_size() < 4:
-            tensor = tensor.float()  # NumPy has no bfloat16.
+        if tensor.is_floating_point() and tensor.element_size() == 1:
+            tensor = tensor.float()
     try:
-        array: Array = tensor.numpy()
+        return numpy_of(tensor)
     except (RuntimeError, TypeError) as error:
         raise TypeError(f"{label} is a tensor that is not supported: {error}") from None
-    return array
 
 
 def _from_dlpack(label: str, value: Any) -> Array:
@@ -87,13 +95,13 @@ def _from_dlpack(label: str, value: Any) -> Array:
         raise TypeError(f"{label} cannot be read through DLPack: {error}") from None
 
 
-def as_array(label: str, value: Any, *, widen: bool = False) -> Array:
-    """View `value` without a copy where it is an array. `widen` lets small floats be copied."""
+def as_array(label: str, value: Any, *, real: bool = False) -> Array:
+    """View `value` without a copy where it is an array. If `real`, odd tensors are copied."""
     if type(value) is np.ndarray:
         return value
     check_unmasked(label, value)
     if is_tensor(value):
-        return _from_tensor(label, value, widen)
+        return _from_tensor(label, value, real)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         return _from_dlpack(label, value)
     try:
@@ -113,7 +121,17 @@ def is_plain(array: Array) -> bool:
 
 def plain(array: Array, dtype: np.dtype[Any]) -> Array:
     """Return `array` aligned and as the native `dtype`, copying only if it is not."""
+    if array.dtype == BFLOAT16 != dtype:
+        array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     return array if array.dtype == dtype and is_plain(array) else array.astype(dtype)
+
+
+def stored(array: Array) -> Array:
+    """Return `array` as the library reads it in place, copying only if it cannot."""
+    dtype = array.dtype
+    if dtype.isnative and dtype.itemsize <= 8 and array.flags.aligned:
+        return array
+    return array.astype(dtype.newbyteorder("=") if dtype.itemsize <= 8 else np.float64)
 
 
 def like(original: Any, result: Array) -> Any:
@@ -121,7 +139,10 @@ def like(original: Any, result: Array) -> Any:
     if isinstance(original, np.ndarray):
         return result
     if is_tensor(original):
-        return sys.modules["torch"].from_numpy(result)
+        torch = sys.modules["torch"]
+        if result.dtype == BFLOAT16:
+            return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
+        return torch.from_numpy(result)
     return like_foreign(original, result) if hasattr(original, "__dlpack__") else result
 
 
@@ -134,13 +155,13 @@ def like_foreign(original: Any, result: Any) -> Any:
     return library.from_dlpack(result) if hasattr(library, "from_dlpack") else result
 
 
-def as_output(label: str, out: Any, shape: list[int], dtype: np.dtype[Any]) -> Array:
+def as_output(label: str, out: Any, shape: list[int] | None, dtype: np.dtype[Any] | None) -> Array:
     if not isinstance(out, np.ndarray) and not hasattr(out, "__dlpack__"):
         raise TypeError(f"{label} must be an array, not {type(out).__name__}")
     array = as_array(label, out)
-    if array.dtype.newbyteorder("=") != dtype:
+    if dtype is not None and array.dtype.newbyteorder("=") != dtype:
         raise TypeError(f"{label} must be {dtype}, not {array.dtype}")
-    if array.shape != tuple(shape):
+    if shape is not None and array.shape != tuple(shape):
         raise ValueError(f"{label} must have shape {tuple(shape)}, not {array.shape}")
     if not array.flags.writeable:
         raise ValueError(f"{label} is read-only")

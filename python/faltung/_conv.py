@@ -15,7 +15,6 @@ Precision: TypeAlias = Literal["auto", "fast", "high"]
 
 _FLOAT32 = np.dtype(np.float32)
 _FLOAT64 = np.dtype(np.float64)
-_LARGE = 1 << 20
 
 
 # What _core.Conv2dOptions takes, as plain values that can be pickled.
@@ -34,8 +33,8 @@ Settings: TypeAlias = tuple[
 
 
 def real_array(label: str, value: Any) -> Array:
-    array = _arrays.as_array(label, value, widen=True)
-    if array.dtype.kind not in "fiub":
+    array = _arrays.as_array(label, value, real=True)
+    if array.dtype.kind not in "fiub" and array.dtype != _arrays.BFLOAT16:
         raise TypeError(f"{label} must hold real numbers, not {array.dtype}")
     _arrays.check_rank(label, array)
     return array
@@ -45,9 +44,9 @@ def result_type(array: Array) -> np.dtype[Any]:
     return _FLOAT64 if _arrays.needs_float64(array.dtype.kind == "f", array.itemsize) else _FLOAT32
 
 
-def input_array(input: Any) -> Array:
-    image = real_array("conv2d: input", input)
-    return _arrays.plain(image, result_type(image))
+def input_array(image: Array, options: _core.Conv2dOptions) -> Array:
+    converts = image.itemsize > 8 or not options.stages_well
+    return _arrays.plain(image, result_type(image)) if converts else _arrays.stored(image)
 
 
 def parameters(weight: Any, bias: Any, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
@@ -62,12 +61,12 @@ def operands(
 ) -> tuple[Array, Array, Array | None]:
     image, kernel = real_array("conv2d: input", input), real_array("conv2d: weight", weight)
     dtype = result_type(image)
-    if image.size + kernel.size > _LARGE and not image.dtype == kernel.dtype == dtype:
+    if not (image.dtype == kernel.dtype == dtype and _arrays.is_plain(image)):
         # A call that will be refused should not first convert its arrays.
         zero = np.zeros((), dtype)
         shapes = np.broadcast_to(zero, image.shape), np.broadcast_to(zero, kernel.shape)
         _core.conv2d_output(*shapes, options)
-    return _arrays.plain(image, dtype), *parameters(kernel, bias, dtype)
+    return input_array(image, options), *parameters(kernel, bias, dtype)
 
 
 def settings(
@@ -133,7 +132,7 @@ def on_cpu(
     image, kernel, offsets = operands(input, weight, bias, options)
     layout = _core.conv2d_output(image, kernel, options)
     return produce(
-        input, out, layout, image.dtype, lambda to: convolve(image, kernel, offsets, to, options)
+        input, out, layout, kernel.dtype, lambda to: convolve(image, kernel, offsets, to, options)
     )
 
 
@@ -251,10 +250,11 @@ def explain(
     if _cuda.holds(input):
         return _cuda.explain(input, weight, options)
     image, kernel, offsets = operands(input, weight, bias, options)
-    expected = kernel.shape[:1] if kernel.ndim == 4 else (1,)
-    if offsets is not None and offsets.shape != expected:
-        raise ValueError(f"conv2d: bias must have shape {expected}, not {offsets.shape}")
+    if offsets is not None:
+        _core.check_bias(offsets.shape, kernel.shape)
     if out is not None:
         shape, _ = _core.conv2d_output(image, kernel, options)
-        out = _arrays.plain(_arrays.as_output("conv2d: out", out, shape, image.dtype), image.dtype)
+        out = _arrays.plain(
+            _arrays.as_output("conv2d: out", out, shape, kernel.dtype), kernel.dtype
+        )
     return _core.explain(image, kernel, out, options)

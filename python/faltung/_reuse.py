@@ -73,10 +73,11 @@ class Filter:
     def __call__(self, input: Any, out: Any = None) -> Any:
         if _cuda.holds(input):
             return _cuda.conv2d(input, self._weight, self._bias, out, self._options)
-        image = _conv.input_array(input)
-        core = self._for_type(image.dtype)
+        image = _conv.input_array(_conv.real_array("conv2d: input", input), self._options)
+        dtype = _conv.result_type(image)
+        core = self._for_type(dtype)
         return _conv.produce(
-            input, out, core.output(image), image.dtype, lambda target: core.run(image, target)
+            input, out, core.output(image), dtype, lambda target: core.run(image, target)
         )
 
 

@@ -54,21 +54,19 @@ def _pieces(sources: Array, edges: Array) -> list[_Piece]:
     return pieces
 
 
-def _stretches(
-    chunks: Sequence[int], pad: Sequence[int], span: int, stride: int, border: Border
-) -> list[_Stretch]:
+def _stretches(chunks: Sequence[int], axis: _core.Axis, border: Border) -> list[_Stretch]:
     """An output belongs with the chunk under its window's middle."""
     edges = np.cumsum([0, *chunks])
-    indices = np.arange(edges[-1])
+    indices, pad = np.arange(edges[-1]), (axis.pad_before, axis.pad_after)
     if border == "zeros":
         sources = np.pad(indices, pad, constant_values=-1)
     else:
         sources = np.pad(indices, pad, border)
-    count = (len(sources) - span) // stride + 1
-    firsts = -((span // 2 - pad[0] - edges[1:-1]) // stride)
+    firsts = -((axis.position(0, 0) + axis.span(1) // 2 - edges[1:-1]) // axis.stride)
+    cuts = sorted({0, *firsts.clip(0, axis.outputs).tolist(), axis.outputs})
     stretches = []
-    for first, end in itertools.pairwise(sorted({0, *firsts.clip(0, count).tolist(), count})):
-        window = sources[first * stride : (end - 1) * stride + span]
+    for first, end in itertools.pairwise(cuts):
+        window = sources[first * axis.stride :][: axis.span(end - first)]
         stretches.append(_Stretch(end - first, len(window), _pieces(window, edges)))
     return stretches
 
@@ -106,6 +104,7 @@ class _Block:
         pairs = itertools.product(self.rows, self.columns)
         for (row, column), given in zip(pairs, parts, strict=True):
             part = _conv.real_array("conv2d: input", given)
+            part = _arrays.plain(part, self.dtype) if part.dtype == _arrays.BFLOAT16 else part
             part = part if row.order is None else part.take(row.order, -2)
             part = part if column.order is None else part.take(column.order, -1)
             padded[..., row.target, column.target] = part
@@ -130,15 +129,10 @@ def _real(label: str, value: Any) -> Any:
 
 
 def _parameter(label: str, value: Any) -> Any:
-    own = value if isinstance(value, da.Array) else _conv.real_array(label, value).copy()
-    return _real(label, own)
-
-
-def _pads(padding: tuple[int, ...] | str, spans: list[int]) -> list[tuple[int, ...]]:
-    if not isinstance(padding, str):
-        return [padding[:2], padding[2:]]
-    totals = [(span - 1) * {"valid": 0, "same": 1, "full": 2}[padding] for span in spans]
-    return [(total // 2, total - total // 2) for total in totals]
+    if isinstance(value, da.Array):
+        return _real(label, value)
+    array = _conv.real_array(label, value)
+    return _real(label, _arrays.plain(array, np.dtype("f4")) if array.dtype.names else array.copy())
 
 
 def _whole_groups(chunks: Sequence[int], groups: int) -> list[int]:
@@ -181,16 +175,16 @@ def conv2d(
         threads,
         max_workspace,
     )
-    steps, sides, dilations, groups, *_ = settings
+    steps, _, dilations, groups, *_ = settings
+    checked = _core.Conv2dOptions(*settings)
     dtype = _conv.result_type(np.empty(0, image.dtype))
     zeros = [np.broadcast_to(np.zeros((), dtype), each.shape) for each in (image, kernel)]
-    shape, _ = _core.conv2d_output(zeros[0], zeros[1], _core.Conv2dOptions(*settings))
+    shape, _ = _core.conv2d_output(zeros[0], zeros[1], checked)
     outputs = kernel.shape[0] if kernel.ndim == 4 else 1
     if bias is not None:
         bias = _parameter("conv2d: bias", bias)
         bias = bias[None] if bias.ndim == 0 else bias
-        if bias.shape != (outputs,):
-            raise ValueError(f"conv2d: bias must have shape {(outputs,)}, not {bias.shape}")
+        _core.check_bias(bias.shape, kernel.shape)
     if 0 in shape:
         return da.zeros(shape, dtype=dtype)
 
@@ -201,9 +195,8 @@ def conv2d(
     channels = tuple(count * outputs // groups for count in counts)
     kernel = kernel.rechunk((channels, -1, -1, -1))
     bias = None if bias is None else bias.rechunk((channels,))
-    spans = [(taps - 1) * gap + 1 for taps, gap in zip(kernel.shape[2:], dilations, strict=True)]
-    axes = zip(image.chunks[2:], _pads(sides, spans), spans, steps, strict=True)
-    rows, columns = (_stretches(*axis, border) for axis in axes)
+    axes = (_core.Axis(image.shape[2 + i], kernel.shape[2 + i], checked, i) for i in range(2))
+    rows, columns = map(_stretches, image.chunks[2:], axes, [border] * 2)
 
     token = tokenize(image, kernel, bias, settings)
     name = f"conv2d-{token}"

@@ -5,6 +5,7 @@ extend along three axes or are infinite, and those with empty arrays, long doubl
 """
 
 import operator
+import sys
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -12,12 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _outputs
 from ._arrays import Array
 from ._conv import Border
 from ._dropin import sums
 from ._dropin.originals import borrowed, call_scipy, is_ordinary
-from ._dropin.planes import Pads, Window, sliding
 
 __all__ = ["convolve", "correlate"]
 
@@ -45,21 +44,20 @@ def _chosen_axes(axes: Any, rank: int) -> list[int]:
     return [axis % rank for axis in given]
 
 
-def _placed(
-    kernel: Array, origin: Any, axes: list[int], rank: int, flip: bool
-) -> tuple[Array, Pads]:
-    """The kernel to correlate with, at the image's rank, and the padding that its origin needs."""
+def _placed(kernel: Array, origin: Any, axes: list[int], rank: int) -> tuple[Array, list[int]]:
+    """The kernel at the image's rank, and the tap that its origin names."""
     if kernel.ndim != len(axes):
         raise RuntimeError(f"weights.ndim ({kernel.ndim}) must match len(axes) ({len(axes)})")
-    origins = list(origin) if np.iterable(origin) else [origin] * len(axes)
+    origins = [origin] * len(axes) if type(origin) is int or not np.iterable(origin) else [*origin]
     if len(origins) != len(axes):
         raise RuntimeError(
             f"sequence argument must have length equal to input rank: origin is {origin!r}"
         )
     # As in SciPy, the order of `axes` applies to the origins alone, and only if some are left out.
     shifts = dict(zip(axes if len(axes) < rank else range(rank), origins, strict=True))
-    kernel = np.expand_dims(kernel, [axis for axis in range(rank) if axis not in axes])
-    pads = {}
+    if len(axes) < rank:
+        kernel = np.expand_dims(kernel, [axis for axis in range(rank) if axis not in axes])
+    centre = [0] * rank
     for axis, shift in shifts.items():
         taps = kernel.shape[axis]
         if not -(taps // 2) <= shift <= (taps - 1) // 2:
@@ -67,9 +65,8 @@ def _placed(
                 f"Invalid origin {shift} for {taps} weights; origin must satisfy "
                 "-(weights.shape[k] // 2) <= origin[k] <= (weights.shape[k]-1) // 2"
             )
-        anchor = taps // 2 + operator.index(shift)
-        pads[axis] = (taps - 1 - anchor, anchor) if flip else (anchor, taps - 1 - anchor)
-    return np.flip(kernel) if flip else kernel.conj(), sliding(pads, kernel)
+        centre[axis] = taps // 2 + operator.index(shift)
+    return kernel, centre
 
 
 def _output(output: Any, image: Array, is_complex: bool) -> tuple[np.dtype[Any], Array | None]:
@@ -96,14 +93,8 @@ def _output(output: Any, image: Array, is_complex: bool) -> tuple[np.dtype[Any],
 
 def _significant(part: Array) -> Array:
     """SciPy skips the taps that are not above float64's epsilon."""
-    part = part.astype(np.float64)
-    return np.where(np.abs(part) > np.finfo(np.float64).eps, part, 0)
-
-
-def _in_floats(image: Array, kernel: Array, window: Window, dtype: np.dtype[Any]) -> Array:
-    wide = np.abs(kernel).max() > np.finfo(np.float32).max
-    working = np.result_type(image, dtype, np.float64 if wide else np.float32)
-    return sums.in_floats(image, kernel, window, working, skip_zeros=True)
+    part = part.astype(np.float64, copy=False)
+    return np.where(np.abs(part) > sys.float_info.epsilon, part, 0.0)
 
 
 def _filter(
@@ -126,47 +117,38 @@ def _filter(
     is_complex = "c" in (image.dtype.kind, kernel.dtype.kind)
     dtype, out = _output(output, image, is_complex)
     chosen = _chosen_axes(axes, image.ndim)
-    kernel, pads = _placed(kernel, origin, chosen, image.ndim, name == "convolve")
-    if len(pads) > 2 or dtype.char not in ("FD" if is_complex else "bBhHiIlLqQfd"):
+    kernel, centre = _placed(kernel, origin, chosen, image.ndim)
+    if kernel.ndim - kernel.shape.count(1) > 2 or dtype.char not in (
+        "FD" if is_complex else "bBhHiIlLqQfd"
+    ):
         return by_scipy()
     if not isinstance(mode, str) and isinstance(mode, Iterable):
         raise RuntimeError("A sequence of modes is not supported")
     if mode not in _BORDERS:
         raise RuntimeError(f"boundary mode not supported: {mode!r}")
-    if np.iscomplexobj(cval) and image.dtype.kind != "c":
+    if type(cval) is not float and np.iscomplexobj(cval) and image.dtype.kind != "c":
         error = ValueError if is_complex else TypeError
         raise error("Cannot provide a complex-valued cval when the input is real.")
 
     if kernel.dtype.kind == "c":
-        kernel = _significant(kernel.real) + 1j * _significant(kernel.imag)
+        turn = 1j if name == "convolve" else -1j
+        kernel = _significant(kernel.real) + turn * _significant(kernel.imag)
     else:
         kernel = _significant(kernel)
-    window = Window(pads, _BORDERS[mode])
-    if window.border == "zeros" and cval != 0:
-        if image.dtype.kind not in "fc":
-            whole = sums.is_whole(np.asarray(cval)) and image.dtype != np.uint64
-            image = image.astype(np.int64 if whole else np.float64)
-        image, window = sums.filled(image, window, cval)
-
-    integers = image.dtype.kind in "biu" and not is_complex
-    exact = integers and sums.is_whole(kernel)
-    if dtype.kind in "fc" and not (exact and sums.bound(image, kernel) < 2.0**63):
-        values = _in_floats(image, kernel, window, dtype)
-        if out is None:
-            return values.astype(dtype, copy=False)
-        out[...] = values
-        return out
-    if exact:
-        values = sums.exactly(image, kernel, window)
-    elif not sums.bound(image, kernel) < sums.EXACT_IN_FLOAT64:
-        return by_scipy()  # Only its own order of summing comes within 1 of it.
-    elif integers:
-        values = sums.closely(image, kernel, window)
-    else:
-        values = _in_floats(image, kernel, window, sums.FLOAT64)
-    out = _outputs.allocate(name, values.shape, dtype) if out is None else out
-    sums.store_wrapping(values, out, truncate=not exact)
-    return out
+    options: sums.Options = {
+        "axes": tuple(range(image.ndim)),
+        "centre": centre,
+        "flip": name == "convolve",
+        "border": _BORDERS[mode],
+        "truncate": True,
+    }
+    if options["border"] == "zeros" and cval != 0:
+        options["fill"] = np.asarray(cval).item()
+    if dtype.kind in "iu" and not sums.in_exact_range(image, kernel, options):
+        fill = np.asarray(options.get("fill", 0))
+        if image.dtype.kind == "f" or not (sums.is_whole(kernel) and sums.is_whole(fill)):
+            return by_scipy()  # Only its own order of summing comes within 1 of it.
+    return sums.convolve(image, kernel, dtype if out is None else out, options)
 
 
 def correlate(

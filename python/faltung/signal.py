@@ -11,12 +11,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _outputs
 from ._arrays import Array
-from ._conv import Algorithm, Border
+from ._conv import Border
 from ._dropin import sums
 from ._dropin.originals import borrowed, call_scipy, is_ordinary
-from ._dropin.planes import Window, sliding
 
 __all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
 
@@ -47,13 +45,13 @@ def _check_ranks(first: Array, second: Array) -> None:
 
 def _second_is_larger(first: Array, second: Array, axes: Any) -> bool:
     """In "valid" mode one must hold the other."""
-    signs = {np.sign(second.shape[axis] - first.shape[axis]) for axis in axes}
-    if signs >= {-1, 1}:
+    gains = [0, *(second.shape[axis] - first.shape[axis] for axis in axes)]
+    if min(gains) < 0 < max(gains):
         raise ValueError(
             "For 'valid' mode, one must be at least as large as the other in every dimension, "
             f"but the shapes are {first.shape} and {second.shape}"
         )
-    return 1 in signs
+    return max(gains) > 0
 
 
 def _has_direct_sum(first: Array, second: Array) -> bool:
@@ -61,51 +59,10 @@ def _has_direct_sum(first: Array, second: Array) -> bool:
     return is_ordinary(first, second) and np.result_type(first, second).char not in "?e"
 
 
-def _correlation(image: Array, kernel: Array, window: Window, dtype: np.dtype[Any]) -> Array:
-    whole = image.dtype.kind in "biu" and kernel.dtype.kind in "biu"
-    if not whole or (dtype.kind == "f" and sums.bound(image, kernel) >= 2.0**63):
-        return sums.in_floats(image, kernel, window, dtype)
-    values = sums.exactly(image, kernel, window)
-    result = _outputs.allocate("convolve", values.shape, dtype)
-    sums.store_wrapping(values, result)
-    return result
-
-
-def _convolution(
-    first: Array,
-    second: Array,
-    mode: Mode,
-    axes: list[int],
-    dtype: np.dtype[Any],
-    algorithm: Algorithm = "auto",
-) -> Array:
-    """A part of the full convolution along `axes`, on each of which both arrays exceed 1."""
-    kept = {}  # The part's first index and its length.
-    for axis, (one, other) in enumerate(zip(first.shape, second.shape, strict=True)):
-        full = one + other - 1 if axis in axes else max(one, other)
-        valid = abs(one - other) + 1 if axis in axes else full
-        length = {"full": full, "same": one, "valid": valid}[mode]
-        start = (full - length) // 2
-        if axis in axes:
-            kept[axis] = start, length
-        elif length < full:
-            second = second.take([start], axis)
-    # The sum is symmetric, but a kernel costs more than an image, and its NaNs meet the padding.
-    image, kernel = (second, first) if second.size > first.size else (first, second)
-    if not sums.is_finite(kernel) and sums.is_finite(image):
-        image, kernel = kernel, image
-    pads = {
-        axis: (kernel.shape[axis] - 1 - start, start + length - image.shape[axis])
-        for axis, (start, length) in kept.items()
-    }
-    # Negative padding cuts the image.
-    for axis, (before, after) in pads.items():
-        inside = slice(max(0, -before), image.shape[axis] - max(0, -after))
-        image = image[(slice(None),) * axis + (inside,)]
-        pads[axis] = max(0, before), max(0, after)
-    return _correlation(
-        image, np.flip(kernel, tuple(axes)), Window(pads, algorithm=algorithm), dtype
-    )
+def _of_signals(kernel: Array, mode: Mode, axes: Any, flip: bool) -> sums.Options:
+    centre = [(kernel.shape[axis] - flip) // 2 for axis in axes]
+    fixed = {"commutes": True, "skip_zero_taps": False, "truncate": True}
+    return {"axes": tuple(axes), "mode": mode, "centre": centre, "flip": flip, **fixed}
 
 
 def _long_in_both(first: Array, second: Array, axes: Any) -> list[int]:
@@ -123,10 +80,10 @@ def _by_method(name: str, in1: ArrayLike, in2: ArrayLike, mode: Mode, method: Me
         raise ValueError(f"Acceptable method flags are 'auto', 'direct', or 'fft', not {method!r}")
     if mode == "valid":
         _second_is_larger(first, second, range(first.ndim))
-    if name == "correlate":
-        second = np.flip(second).conj() if second.dtype.kind == "c" else np.flip(second)
-    algorithm: Algorithm = "direct" if method == "direct" else "auto"
-    return _convolution(first, second, mode, axes, np.result_type(first, second), algorithm)
+    options = _of_signals(second, mode, range(first.ndim), name == "convolve")
+    options["algorithm"] = "direct" if method == "direct" else "auto"
+    kernel = second.conj() if name == "correlate" and second.dtype.kind == "c" else second
+    return sums.convolve(first, kernel, np.result_type(first, second), options)
 
 
 def convolve(in1: ArrayLike, in2: ArrayLike, mode: Mode = "full", method: Method = "auto") -> Any:
@@ -176,7 +133,8 @@ def _along_axes(name: str, in1: ArrayLike, in2: ArrayLike, mode: Mode, axes: Any
             second = second[np.ix_(*([(b - 1) // 2] if a < b else range(b) for a, b in extents))]
         return first * second
     types = [each.dtype if each.dtype.kind in "fc" else np.float64 for each in (first, second)]
-    return _convolution(first, second, mode, convolved, np.result_type(*types, np.float32))
+    options = _of_signals(second, mode, sorted(set(range(first.ndim)) - paired), True)
+    return sums.convolve(first, second, np.result_type(*types, np.float32), options)
 
 
 def fftconvolve(in1: ArrayLike, in2: ArrayLike, mode: Mode = "full", axes: Any = None) -> Any:
@@ -190,6 +148,8 @@ def oaconvolve(in1: ArrayLike, in2: ArrayLike, mode: Mode = "full", axes: Any = 
 
 
 def _fill_value(value: Any, dtype: np.dtype[Any]) -> Any:
+    if type(value) is int and value == 0:
+        return 0
     complaint = f"could not cast `fillvalue` directly to the output type: {value!r} to {dtype}"
     if np.iscomplexobj(value) and dtype.kind != "c":
         raise ValueError(complaint)
@@ -199,7 +159,7 @@ def _fill_value(value: Any, dtype: np.dtype[Any]) -> Any:
         raise ValueError(complaint) from None
     if array.size != 1:
         raise ValueError(f"`fillvalue` must be scalar or an array with one element, not {value!r}")
-    return array.flat[0]
+    return array.item()
 
 
 def _on_planes(
@@ -222,18 +182,20 @@ def _on_planes(
     swapped = mode == "valid" and _second_is_larger(image, kernel, (0, 1))
     if swapped:
         image, kernel = kernel, image
-    flip = name == "convolve2d"
-    pads = {}
-    for axis, taps in enumerate(kernel.shape):
-        before = taps // 2 if flip else (taps - 1) // 2
-        same = before, taps - 1 - before
-        pads[axis] = {"full": (taps - 1, taps - 1), "same": same, "valid": (0, 0)}[mode]
-    window = Window(sliding(pads, kernel), _BORDERS[boundary])
-    if window.border == "zeros" and (value := _fill_value(fillvalue, dtype)) != 0:
-        image, window = sums.filled(image.astype(dtype, copy=False), window, value)
-    if flip:
-        return _correlation(image, np.flip(kernel), window, dtype)
-    result = _correlation(image, kernel.conj(), window, dtype)
+    options: sums.Options = {
+        "axes": (0, 1),
+        "mode": mode,
+        "centre": [(taps - 1) // 2 for taps in kernel.shape],
+        "flip": name == "convolve2d",
+        "border": _BORDERS[boundary],
+        "skip_zero_taps": False,
+        "truncate": True,
+    }
+    if options["border"] == "zeros":
+        options["fill"] = _fill_value(fillvalue, dtype) or None
+    if name == "convolve2d":
+        return sums.convolve(image, kernel, dtype, options)
+    result = sums.convolve(image, kernel.conj(), dtype, options)
     return np.flip(result) if swapped else result
 
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/arithmetic.h"
+#include "core/walk.h"
 
 namespace faltung {
 namespace {
@@ -62,33 +62,20 @@ Dims axes_in_memory_order(const Layout& layout) {
   return Dims(used);
 }
 
-// Calls visit(offset in a, offset in b, length), all in bytes, for the runs of elements that are
-// adjacent in both arrays, until it returns false.
-template <class Visit>
-bool all_runs(const Layout& a, const Layout& b, const Visit& visit) {
-  if (element_count(a.shape) == 0) return true;
-  const auto size = static_cast<Index>(size_of(a.dtype));
-  Index run = 1;
-  Dims outer;
-  for (const Index each : axes_in_memory_order(b)) {
-    const auto axis = static_cast<int>(each);
-    if (a.shape[axis] == 1 ||
-        (outer.size() == 0 && a.strides[axis] == run && b.strides[axis] == run)) {
-      run *= a.shape[axis];
-    } else {
-      outer.push_back(axis);
-    }
-  }
-  const auto descend = [&](const auto& self, int level, Index in_a, Index in_b) -> bool {
-    if (level == 0) return visit(in_a * size, in_b * size, static_cast<std::size_t>(run * size));
-    const auto axis = static_cast<int>(outer[level - 1]);
-    for (Index i = 0; i < a.shape[axis]; ++i) {
-      if (!self(self, level - 1, in_a + i * a.strides[axis], in_b + i * b.strides[axis]))
+// Calls visit(address in a, address in b, bytes) for the runs of elements that are adjacent in both
+// arrays, until it returns false.
+template <class Void, class Visit>
+bool all_runs(const ConstView& a, const BasicView<Void>& b, const Visit& visit) {
+  const std::size_t size = size_of(a.dtype);
+  return walk(a, b, [&](Index in_a, Index in_b, Steps steps) {
+    const Index together = steps.from == 1 && steps.to == 1 ? steps.count : 1;
+    for (Index i = 0; i < steps.count; i += together) {
+      if (!visit(advanced(a.data, a.dtype, in_a + i * steps.from),
+                 advanced(b.data, b.dtype, in_b + i * steps.to), together * size))
         return false;
     }
     return true;
-  };
-  return descend(descend, outer.size(), 0, 0);
+  });
 }
 
 }  // namespace
@@ -161,17 +148,15 @@ Dims dense_strides_like(const Layout& layout) {
 }
 
 void copy_elements(const ConstView& from, const View& to) {
-  all_runs(from, to, [&](Index source, Index target, std::size_t bytes) {
-    std::memcpy(static_cast<std::byte*>(to.data) + target,
-                static_cast<const std::byte*>(from.data) + source, bytes);
+  all_runs(from, to, [](const void* source, void* target, std::size_t bytes) {
+    std::memcpy(target, source, bytes);
     return true;
   });
 }
 
 bool same_bytes(const ConstView& a, const ConstView& b) {
-  return all_runs(a, b, [&](Index in_a, Index in_b, std::size_t bytes) {
-    return std::memcmp(static_cast<const std::byte*>(a.data) + in_a,
-                       static_cast<const std::byte*>(b.data) + in_b, bytes) == 0;
+  return all_runs(a, b, [](const void* one, const void* other, std::size_t bytes) {
+    return std::memcmp(one, other, bytes) == 0;
   });
 }
 

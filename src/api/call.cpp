@@ -6,27 +6,31 @@ namespace faltung {
 
 Call::Call(const Layout& input, const Layout& weight, const Layout* output,
            const Conv2dOptions& options)
-    : problem(describe(input, weight, options)),
+    : problem(describe(input, weight, options, output)),
       input_shape(input.shape),
       weight_shape(weight.shape),
       output_shape(output_layout(problem, input.shape.size()).shape),
       threads(resolve_threads(kConv2d, options.threads)),
-      tune(options.tune && problem.batch > 0) {
+      tune(options.tune && problem.batch > 0 && problem.is_plain()),
+      fill(options.fill.value_or(0)),
+      skip_zero_taps(options.skip_zero_taps) {
   if (output == nullptr) return;
-  check_matches(kOutput, *output, problem.dtype, output_shape);
+  check_matches(kOutput, *output, output->dtype, output_shape);
   check_device(kOutput, *output, problem.device);
   problem.output_packing = packing_of(*output);
 }
 
 void Call::check(const Arrays& arrays) const {
-  const auto check_one = [&](const Argument& argument, const ConstView& view, const Dims& shape) {
-    check_view(argument, view, problem.dtype, shape);
+  const auto check_one = [&](const Argument& argument, const ConstView& view, DType dtype,
+                             const Dims& shape) {
+    check_view(argument, view, dtype, shape);
     check_device(argument, view, problem.device);
   };
-  check_one(kInput, arrays.input, input_shape);
-  check_one(kWeight, arrays.weight, weight_shape);
-  if (arrays.bias) check_one(kBias, *arrays.bias, {problem.groups * problem.out_channels});
-  check_output(kOutput, arrays.output, problem.dtype, output_shape);
+  check_one(kInput, arrays.input, problem.input_type(), input_shape);
+  check_one(kWeight, arrays.weight, problem.dtype, weight_shape);
+  if (arrays.bias)
+    check_one(kBias, *arrays.bias, problem.dtype, {problem.groups * problem.out_channels});
+  check_output(kOutput, arrays.output, problem.output_type(), output_shape);
   check_device(kOutput, arrays.output, problem.device);
 }
 

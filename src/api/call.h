@@ -21,6 +21,10 @@ struct Call {
   Call(const Layout& input, const Layout& weight, const Layout* output,
        const Conv2dOptions& options);
 
+  // For Routes alone, from a caller that has checked its arrays itself.
+  Call(const Problem& checked, int thread_count, double border_fill, bool skips)
+      : problem(checked), threads(thread_count), fill(border_fill), skip_zero_taps(skips) {}
+
   // That they have the types, shapes and device of the layouts, and usable addresses.
   void check(const Arrays& arrays) const;
 
@@ -35,7 +39,7 @@ struct Call {
         const std::optional<ConstView>& bias = arrays.bias;
         compute(
             Operands{as_tensor(arrays.input), as_tensor(arrays.weight), bias ? bias->data : nullptr,
-                     bias ? bias->strides[0] : 0, as_tensor(target)},
+                     bias ? bias->strides[0] : 0, as_tensor(target), fill},
             site);
       });
     });
@@ -46,7 +50,9 @@ struct Call {
   Dims weight_shape;
   Dims output_shape;
   int threads;
-  bool tune;
+  bool tune = false;
+  double fill;
+  bool skip_zero_taps;  // The problem has this only where it matters.
 
  private:
   static bool overlaps(const Arrays& arrays);

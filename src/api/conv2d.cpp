@@ -6,9 +6,9 @@ namespace faltung {
 namespace {
 
 // Reading a weight on a GPU would mean waiting for it.
-Routes routes_for(const Call& call, const ConstView& weight, const Conv2dOptions& options) {
+Routes routes_for(const Call& call, const ConstView& weight) {
   const bool readable = weight.device.kind == Device::Kind::cpu;
-  return {call, readable ? measure_taps(weight, options) : unknown_taps(call.problem)};
+  return {call, readable ? measure_taps(weight, call) : unknown_taps(call.problem)};
 }
 
 Explanation explain(const Layout& input, const ConstView& weight, const Layout* output,
@@ -18,7 +18,7 @@ Explanation explain(const Layout& input, const ConstView& weight, const Layout* 
   if (weight.device.kind == Device::Kind::cpu) {
     check_view({kConv2d, "weight"}, weight, weight.dtype, weight.shape);
   }
-  return routes_for(call, weight, options).usual().explain();
+  return routes_for(call, weight).usual().explain();
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ void conv2d(const ConstView& input, const ConstView& weight, const std::optional
   const Call call(input, weight, &output, options);
   const Arrays arrays{input, weight, bias, output};
   call.check(arrays);
-  const Routes routes = routes_for(call, weight, options);
+  const Routes routes = routes_for(call, weight);
   // What a Plan asks for is always accepted, even if the weight's values lead elsewhere.
   if (resources.workspace.data() != nullptr &&
       resources.workspace.size() < routes.usual().workspace_bytes()) {
@@ -43,6 +43,18 @@ void conv2d(const ConstView& input, const ConstView& weight, const std::optional
   call.run(arrays, resources, [&](const Operands& operands, const Site& site) {
     routes.run(call, operands, site, resources);
   });
+}
+
+void conv_transpose(const ConstView& input, const ConstView& weight,
+                    const std::optional<ConstView>& bias, const View& output, Conv2dOptions options,
+                    const Resources& resources) {
+  options.transposed = true;
+  conv2d(input, weight, bias, output, options, resources);
+}
+
+void check_bias(const Dims& bias, const Dims& weight, const Conv2dOptions& options) {
+  const Dims expected{output_channels(weight, options)};
+  if (bias != expected) kBias.refuse("must have shape ", expected, ", not ", bias);
 }
 
 Layout conv2d_output(const Layout& input, const Layout& weight, const Conv2dOptions& options) {

@@ -1,6 +1,7 @@
 #include "api/describe.h"
 
 #include "api/arrays.h"
+#include "core/dispatch.h"
 
 namespace faltung {
 namespace {
@@ -27,6 +28,9 @@ void check_options(const Conv2dOptions& options) {
   check_pair("dilation", options.dilation, 1);
   check_pair("padding", options.padding.before, 0);
   check_pair("padding", options.padding.after, 0);
+  check_pair("output_padding", options.output_padding, 0);
+  if (options.transposed && (options.border != Border::zeros || options.fill))
+    Argument{"conv2d", "border"}.refuse("must be \"zeros\" in a transposed convolution");
   if (options.groups < 1)
     Argument{"conv2d", "groups"}.refuse("must be at least 1, not ", options.groups);
   if (options.padding.rule == Padding::Rule::same &&
@@ -40,6 +44,11 @@ void check_options(const Conv2dOptions& options) {
   to_string(options.precision);
 }
 
+void check_weight_type(const Layout& weight) {
+  if (!is_real(weight.dtype))
+    kWeight.refuse<TypeError>("must be float32 or float64, not ", weight.dtype);
+}
+
 void check_weight_size(const Layout& weight) {
   const Index count = element_count(weight.shape);
   if (count == 0) kWeight.refuse(weight.shape, " is empty");
@@ -50,12 +59,7 @@ void check_arrays(const Layout& input, const Layout& weight) {
   check_layout(kInput, input);
   check_layout(kWeight, weight);
   check_device(kWeight, weight, input.device);
-  if (input.dtype != DType::float32 && input.dtype != DType::float64) {
-    kInput.refuse<TypeError>("must be float32 or float64, not ", input.dtype);
-  }
-  if (weight.dtype != input.dtype) {
-    kWeight.refuse<TypeError>("must be ", input.dtype, " like the input, not ", weight.dtype);
-  }
+  check_weight_type(weight);
   const int rank = input.shape.size();
   if (rank < 2 || rank > 4) {
     kInput.refuse("must have shape (N, C, H, W), (C, H, W) or (H, W), not ", input.shape);
@@ -75,93 +79,114 @@ void check_arrays(const Layout& input, const Layout& weight) {
   }
 }
 
-void check_groups(const Layout& weight, Index groups) {
-  if (extent(weight, 4) % groups != 0) {
+void check_groups(const Layout& weight, const Conv2dOptions& options) {
+  if (extent(weight, 4) % options.groups != 0) {
     kWeight.refuse(weight.shape, " has ", extent(weight, 4),
-                   " output channels, which groups=", groups, " does not divide");
+                   options.transposed ? " input" : " output",
+                   " channels, which groups=", options.groups, " does not divide");
   }
 }
 
-void check_channels(const Layout& input, const Layout& weight, Index groups) {
-  check_groups(weight, groups);
+void check_channels(const Layout& input, const Layout& weight, const Conv2dOptions& options) {
+  check_groups(weight, options);
   const Index channels = extent(input, 3);
-  if (channels != extent(weight, 3) * groups) {
+  const Index expected =
+      options.transposed ? extent(weight, 4) : extent(weight, 3) * options.groups;
+  if (channels != expected) {
     kInput.refuse("has ", channels, channels == 1 ? " channel" : " channels", " but weight ",
-                  weight.shape, " with groups=", groups, " expects ", extent(weight, 3) * groups);
+                  weight.shape, " with groups=", options.groups, " expects ", expected);
   }
 }
 
-Axis make_axis(Index input, Index kernel, const Conv2dOptions& options, std::int64_t Pair::*along) {
-  const Padding& padding = options.padding;
-  Axis axis{input,
-            kernel,
-            options.stride.*along,
-            options.dilation.*along,
-            padding.before.*along,
-            padding.after.*along};
-  const Index reach = axis.window() - 1;
-  if (padding.rule == Padding::Rule::same) {
-    axis.pad_before = reach / 2;
-    axis.pad_after = reach - reach / 2;
-  } else if (padding.rule == Padding::Rule::full) {
-    axis.pad_before = axis.pad_after = reach;
-  }
-  return axis;
+Axis make_axis(const Layout& input, const Layout& weight, const Layout* output,
+               const Conv2dOptions& options, Index Pair::*along) {
+  const int from_end = along == &Pair::height ? 2 : 1;
+  const Index size = extent(input, from_end);
+  Axis axis = image_axis(size, extent(weight, from_end), options, along);
+  const bool fitted = options.padding.rule == Padding::Rule::fitted;
+  if (fitted &&
+      (output == nullptr || extent(*output, from_end) < 1 || extent(*output, from_end) > kMaxAxis))
+    Argument{"conv2d", "padding"}.refuse("can be fitted only to an output with pixels");
+  if (!options.transposed) return fitted ? axis.with_outputs(extent(*output, from_end)) : axis;
+  axis.input =
+      fitted ? extent(*output, from_end)
+             : axis.span(size) - axis.pad_before - axis.pad_after + options.output_padding.*along;
+  if (axis.input < 1)
+    Argument{"conv2d", "padding"}.refuse("leaves the transposed output no pixels");
+  return axis.with_outputs(size);
+}
+
+void check_on_cuda(const Problem& problem, const Conv2dOptions& options) {
+  const auto check_type = [&](const Argument& argument, DType dtype) {
+    if (dtype != problem.dtype)
+      argument.refuse<TypeError>("must be ", problem.dtype, " like the weight on CUDA, not ",
+                                 dtype);
+  };
+  check_type(kInput, problem.input_type());
+  check_type(kOutput, problem.output_type());
+  if (problem.staging.filled || options.skip_zero_taps)
+    throw ValueError("conv2d: fill and skip_zero_taps are for the CPU only");
 }
 
 }  // namespace
 
-Problem describe(const Layout& input, const Layout& weight, const Conv2dOptions& options) {
+Problem describe(const Layout& input, const Layout& weight, const Conv2dOptions& options,
+                 const Layout* output) {
   check_options(options);
   check_arrays(input, weight);
-  check_channels(input, weight, options.groups);
-  const Axis rows = make_axis(extent(input, 2), extent(weight, 2), options, &Pair::height);
-  const Axis cols = make_axis(extent(input, 1), extent(weight, 1), options, &Pair::width);
+  check_channels(input, weight, options);
+  const Axis rows = make_axis(input, weight, output, options, &Pair::height);
+  const Axis cols = make_axis(input, weight, output, options, &Pair::width);
   if (rows.window() > rows.padded() || cols.window() > cols.padded()) {
     kWeight.refuse(weight.shape, " spans ", Dims{rows.window(), cols.window()},
                    " pixels, more than the padded input's ", Dims{rows.padded(), cols.padded()});
   }
   const Packing packing = packing_of(input);
-  const Problem problem{
-      .dtype = input.dtype,
+  Problem problem{
+      .dtype = weight.dtype,
       .batch = extent(input, 4),
       .groups = options.groups,
-      .in_channels = extent(weight, 3),
-      .out_channels = extent(weight, 4) / options.groups,
+      .in_channels = extent(input, 3) / options.groups,
+      .out_channels = output_channels(weight.shape, options) / options.groups,
       .rows = rows,
       .cols = cols,
-      .border = options.border,
+      .border = options.fill ? Border::zeros : options.border,
       .input_packing = packing,
       .output_packing = packing == Packing::channels_last ? packing : Packing::planar,
       .algorithm = options.algorithm,
       .precision = options.precision,
       .max_workspace = options.max_workspace,
       .device = input.device,
+      .form = options.transposed ? Form::transposed : Form::plain,
   };
-  const Dims shape{problem.batch, extent(weight, 4), rows.output(), cols.output()};
-  check_layout({"conv2d", "output"}, Layout(input.dtype, shape, {0, 0, 0, 0}));
+  problem.store_as(input.dtype, output != nullptr ? output->dtype : weight.dtype,
+                   options.fill.value_or(0) != 0, options.rounding);
+  if (problem.device.kind == Device::Kind::cuda) check_on_cuda(problem, options);
+  check_layout({"conv2d", "output"}, Layout(input.dtype, problem.output_shape(), {0, 0, 0, 0}));
   return problem;
 }
 
 void check_weight(const Layout& weight, const Conv2dOptions& options) {
   check_options(options);
   check_layout(kWeight, weight);
-  if (weight.dtype != DType::float32 && weight.dtype != DType::float64) {
-    kWeight.refuse<TypeError>("must be float32 or float64, not ", weight.dtype);
-  }
+  check_weight_type(weight);
   if (weight.shape.size() != 2 && weight.shape.size() != 4) {
     kWeight.refuse("must have shape (K, C/groups, kh, kw) or (kh, kw), not ", weight.shape);
   }
   check_weight_size(weight);
-  check_groups(weight, options.groups);
+  check_groups(weight, options);
+}
+
+Index output_channels(const Dims& weight, const Conv2dOptions& options) {
+  if (weight.size() != 4) return 1;
+  return options.transposed ? weight[1] * options.groups : weight[0];
 }
 
 Layout output_layout(const Problem& problem, int rank) {
-  const Dims full{problem.batch, problem.groups * problem.out_channels, problem.rows.output(),
-                  problem.cols.output()};
+  const Dims full = problem.output_shape();
   const Dims shape(std::span(full.end() - rank, full.end()));
   const bool channels_last = problem.output_packing == Packing::channels_last;
-  return {problem.dtype, shape,
+  return {problem.output_type(), shape,
           channels_last ? channels_last_strides(shape) : contiguous_strides(shape), problem.device};
 }
 

@@ -15,10 +15,13 @@ inline constexpr Argument kBias{kConv2d, "bias"};
 inline constexpr Argument kOutput{kConv2d, "out"};
 
 // Throws ValueError or TypeError. The output is taken to be packed as output_layout() has it.
-Problem describe(const Layout& input, const Layout& weight, const Conv2dOptions& options);
+Problem describe(const Layout& input, const Layout& weight, const Conv2dOptions& options,
+                 const Layout* output = nullptr);
 
 // What can be checked without an input.
 void check_weight(const Layout& weight, const Conv2dOptions& options);
+
+Index output_channels(const Dims& weight, const Conv2dOptions& options);
 
 // Dense, with as many axes as the input.
 Layout output_layout(const Problem& problem, int rank);

@@ -42,10 +42,8 @@ class Filter::State {
       site.check({kConv2d, name}, view);
       return ConstView(to.emplace(view, stream).view());
     };
-    if (bias)
-      bias_ = copy("bias", *bias, {weight.shape.size() == 4 ? weight.shape[0] : 1}, own_bias_);
+    if (bias) bias_ = copy("bias", *bias, {output_channels(weight.shape, options)}, own_bias_);
     weight_ = copy("weight", weight, weight.shape, own_weight_);
-    if (!site.is_cuda()) facts_ = measure_taps(weight_, options);
   }
 
   Layout output(const Layout& input) const { return conv2d_output(input, weight_, options_); }
@@ -65,7 +63,8 @@ class Filter::State {
  private:
   std::shared_ptr<const Prepared> prepare(const Call& call, const Operands& operands,
                                           const Site& site, const Resources& resources) const {
-    auto prepared = std::make_shared<Prepared>(call, facts_.value_or(unknown_taps(call.problem)));
+    auto prepared = std::make_shared<Prepared>(
+        call, site.is_cuda() ? unknown_taps(call.problem) : measure_taps(weight_, call));
     const Route& route = prepared->routes.usual();
     const std::size_t bytes = route.solution().executable->prepared_bytes();
     if (bytes > 0 && bytes <= options_.max_workspace) {
@@ -105,7 +104,6 @@ class Filter::State {
   std::optional<ArrayCopy> own_bias_;
   ConstView weight_{nullptr, Layout(DType::float32, {})};
   std::optional<ConstView> bias_;
-  std::optional<TapFacts> facts_;
   Recent recent_;  // The latest first.
 };
 

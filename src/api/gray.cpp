@@ -19,6 +19,8 @@ constexpr Argument kGray{kOperation, "out"};
 
 int checked_channel_axis(const Layout& image, const GrayOptions& options) {
   check_layout(kImage, image);
+  if (image.dtype > DType::uint16)
+    kImage.refuse<TypeError>("must be float32, float64, uint8 or uint16, not ", image.dtype);
   const int rank = image.shape.size();
   if (options.channel_axis < -rank || options.channel_axis >= rank) {
     kImage.refuse(image.shape, " has no axis ", options.channel_axis, " to hold its channels");

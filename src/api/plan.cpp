@@ -5,12 +5,10 @@
 namespace faltung {
 
 struct Plan::State {
-  State(const Layout& input, const Layout& weight, const Layout* output, const Conv2dOptions& given)
-      : options(given),
-        call(input, weight, output, options),
-        routes(call, unknown_taps(call.problem)) {}
+  State(const Layout& input, const Layout& weight, const Layout* output,
+        const Conv2dOptions& options)
+      : call(input, weight, output, options), routes(call, unknown_taps(call.problem)) {}
 
-  Conv2dOptions options;
   Call call;
   Routes routes;
 };
@@ -39,7 +37,7 @@ void Plan::run(const ConstView& input, const ConstView& weight,
   const Arrays arrays{input, weight, bias, output};
   call.check(arrays);
   check_workspace(resources, workspace_bytes());
-  if (algorithm() == Algorithm::separable && !measure_taps(weight, state_->options).separable) {
+  if (algorithm() == Algorithm::separable && !measure_taps(weight, call).separable) {
     Argument{kConv2d, "weight"}.refuse(
         "has a filter that is not a column times a row, which algorithm \"separable\" needs");
   }

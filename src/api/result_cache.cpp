@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <list>
 #include <mutex>
@@ -46,6 +47,8 @@ struct Entry {
   bool answers(const Call& other, const Arrays& arrays) const {
     if (call.problem != other.problem || call.input_shape != other.input_shape ||
         call.tune != other.tune || (call.tune && call.threads != other.threads) ||
+        call.skip_zero_taps != other.skip_zero_taps ||
+        std::bit_cast<std::uint64_t>(call.fill) != std::bit_cast<std::uint64_t>(other.fill) ||
         bias.has_value() != arrays.bias.has_value()) {
       return false;
     }
@@ -152,7 +155,7 @@ void ResultCache::conv2d(const ConstView& input, const ConstView& weight,
   state_->shrink_to(state_->max_bytes - bytes);
   const auto entry = on_behalf_of(kConv2d, [&] { return std::make_shared<Entry>(call, arrays); });
   const StandardFloatMode mode;
-  const Routes routes(call, measure_taps(entry->weight.view(), options));
+  const Routes routes(call, measure_taps(entry->weight.view(), call));
   std::optional<ConstView> own_bias;
   if (entry->bias) own_bias = entry->bias->view();
   call.run({entry->input.view(), entry->weight.view(), own_bias, entry->output.view()}, resources,

@@ -1,7 +1,9 @@
 #include "api/route.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/dispatch.h"
 #include "cpu/backend.h"
 #include "planner/plan_cache.h"
 #include "runtime/host.h"
@@ -9,16 +11,49 @@
 namespace faltung {
 namespace {
 
-Problem problem_of(const Call& call, const Crop& crop, bool separable) {
+Problem problem_of(const Call& call, const Crop& crop, bool separable, bool skipping) {
   Problem problem = cropped(call.problem, crop);
   problem.separable = separable;
+  problem.skip_zero_taps = skipping;
   return problem;
 }
 
-// Winograd wants its nine taps, and the CUDA plans their own geometry.
+bool is_surely_finite(const Call& call) {
+  return is_integer(call.problem.input_type()) && std::isfinite(call.fill);
+}
+
+bool can_be_checked(const Call& call) {
+  return is_real(call.problem.input_type()) && std::isfinite(call.fill);
+}
+
+bool has_finite_input(const Problem& problem, const Operands& operands, const Team& team) {
+  const Dims shape = problem.input_shape();
+  return cpu::is_finite(problem.input_type(), operands.input, shape[0],
+                        {shape[1], shape[2], shape[3]}, team);
+}
+
+// Whether leaving out taps of zero can change no output.
+bool zeros_are_idle(const Call& call, const TapFacts& facts) {
+  return call.problem.precision == Precision::fast || is_surely_finite(call) ||
+         (call.skip_zero_taps && facts.finite);
+}
+
+bool must_skip(const Call& call, const Crop& crop, const TapFacts& facts) {
+  const auto within = [](Range part, Range all) {
+    return part.first >= all.first && part.end() <= all.end();
+  };
+  const bool has_zeros = facts.has_zeros || !within(crop.rows, facts.support.rows) ||
+                         !within(crop.cols, facts.support.cols);
+  return call.skip_zero_taps && facts.finite && has_zeros && !is_surely_finite(call);
+}
+
+// A stage is checked while it is in the cache, which spares a pass over the input.
+bool checks_stages(const Call& call) { return !call.problem.is_plain(); }
+
+// Winograd wants its nine taps, and CUDA's plans and other forms their own geometry.
 Crop useful_part(const Problem& problem, const Crop& crop) {
-  const bool whole =
-      problem.algorithm == Algorithm::winograd || problem.device.kind != Device::Kind::cpu;
+  const bool whole = problem.form != Form::plain || problem.algorithm == Algorithm::winograd ||
+                     problem.device.kind != Device::Kind::cpu;
   return whole ? unknown_taps(problem).support : reaching_part(problem, crop);
 }
 
@@ -26,20 +61,21 @@ Crop usual_crop(const Call& call, const Crop& whole, const TapFacts& facts) {
   const Problem& problem = call.problem;
   const Crop support = useful_part(problem, facts.support);
   if (support.taps() >= whole.taps()) return whole;
+  if (zeros_are_idle(call, facts)) return support;
+  if (!can_be_checked(call)) return whole;
   // A wide frame is always worth the check of the input, and is then never planned for.
-  if (problem.precision == Precision::fast || whole.taps() > 8 * support.taps() + 64)
-    return support;
+  if (whole.taps() > 8 * support.taps() + 64) return support;
   const auto cycles = [&](const Crop& crop) {
-    return Route(call, crop, facts.separable, false).solution().cycles;
+    return Route(call, crop, facts.separable).solution().cycles;
   };
   return cycles(support) + cpu::finite_check_cycles(problem) < cycles(whole) ? support : whole;
 }
 
 }  // namespace
 
-Route::Route(const Call& call, const Crop& crop, bool separable, bool tune)
+Route::Route(const Call& call, const Crop& crop, bool separable, bool skipping, bool tune)
     : crop_(crop),
-      problem_(problem_of(call, crop, separable)),
+      problem_(problem_of(call, crop, separable, skipping)),
       solution_(on_behalf_of(
           kConv2d,
           [&] { return tune ? solve_by_clock(problem_, call.threads) : solve(problem_); })),
@@ -57,13 +93,13 @@ Explanation Route::explain() const {
   for (const Ranking::Entry& entry : ranking.entries) {
     const Candidate& candidate = entry.candidate;
     const auto is_this = [&](const auto& other) {
-      return other.algorithm == entry.algorithm && other.detail == candidate.detail;
+      return other.algorithm == candidate.algorithm && other.detail == candidate.detail;
     };
     const std::vector<Timing>& timings = solution_->timings;
     const auto timing = std::find_if(timings.begin(), timings.end(), is_this);
     std::vector<Explanation::Choice>& choices = explanation.candidates;
     choices.insert(is_this(*solution_) ? choices.begin() : choices.end(),
-                   {entry.algorithm, candidate.detail, candidate.cycles, candidate.flops,
+                   {candidate.algorithm, candidate.detail, candidate.cycles, candidate.flops,
                     candidate.workspace_bytes, timing == timings.end() ? 0 : timing->seconds});
   }
   return explanation;
@@ -101,7 +137,9 @@ Routes::Routes(const Call& call, const TapFacts& facts)
     : whole_(useful_part(call.problem, unknown_taps(call.problem).support)),
       crop_(usual_crop(call, whole_, facts)),
       separable_(facts.separable),
-      usual_(call, crop_, separable_, call.tune) {}
+      frame_counts_(crop_.taps() < whole_.taps() && !zeros_are_idle(call, facts)),
+      skips_(must_skip(call, crop_, facts)),
+      usual_(call, crop_, separable_, skips_ && checks_stages(call), call.tune) {}
 
 void Routes::run(const Call& call, const Operands& operands, const Site& site,
                  const Resources& resources, const std::byte* prepared) const {
@@ -112,14 +150,12 @@ void Routes::run(const Call& call, const Operands& operands, const Site& site,
   if (careful && whole_.taps() < all.taps() &&
       !cpu::is_finite(problem.dtype, operands.weight, problem.groups * problem.out_channels,
                       {problem.in_channels, problem.rows.kernel, problem.cols.kernel}, team)) {
-    return Route(call, all, false, false).run(operands, site, resources);
+    return Route(call, all, false).run(operands, site, resources);
   }
-  if (careful && crop_.taps() < whole_.taps() &&
-      !cpu::is_finite(
-          problem.dtype, operands.input, problem.batch,
-          {problem.groups * problem.in_channels, problem.rows.input, problem.cols.input}, team)) {
-    return Route(call, whole_, separable_, false).run(operands, site, resources);
-  }
+  if (frame_counts_ && !has_finite_input(problem, operands, team))
+    return Route(call, whole_, separable_).run(operands, site, resources);
+  if (skips_ && !checks_stages(call) && !has_finite_input(problem, operands, team))
+    return Route(call, crop_, separable_, true).run(operands, site, resources);
   usual_.run(operands, site, resources, prepared);
 }
 

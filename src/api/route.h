@@ -14,7 +14,8 @@ namespace faltung {
 // A plan for one rectangle of the kernel, and its share of the threads.
 class Route {
  public:
-  Route(const Call& call, const Crop& crop, bool separable, bool tune);
+  Route(const Call& call, const Crop& crop, bool separable, bool skipping = false,
+        bool tune = false);
 
   const Solution& solution() const { return *solution_; }
   int workers() const { return workers_; }
@@ -53,6 +54,8 @@ class Routes {
   Crop whole_;
   Crop crop_;
   bool separable_;
+  bool frame_counts_;  // For an input that is not finite.
+  bool skips_;
   Route usual_;
 };
 

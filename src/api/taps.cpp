@@ -1,10 +1,13 @@
 #include "api/taps.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "api/describe.h"
 #include "core/rank_one.h"
+#include "core/tiling.h"
+#include "core/walk.h"
 
 namespace faltung {
 namespace {
@@ -18,26 +21,47 @@ class Filters {
  public:
   explicit Filters(const ConstView& weight)
       : tensor_(as_tensor(weight).template as<const T>()),
-        outputs_(weight.shape.size() == 4 ? weight.shape[0] : 1),
+        outputs_(tensor_.item_stride != 0 ? weight.shape[0] : 1),
         size_{weight.shape.size() == 4 ? weight.shape[1] : 1, weight.shape[weight.shape.size() - 2],
               weight.shape[weight.shape.size() - 1]} {}
 
-  TapFacts measure(const Conv2dOptions& options) const {
+  TapFacts measure(const Call& call) const {
     const Crop crop = support();
-    const bool wanted =
-        options.algorithm == Algorithm::separable ||
-        (options.algorithm == Algorithm::automatic && size_.channels <= kMostSeparableChannels &&
-         crop.taps() >= kLeastSeparableTaps);
-    const double epsilon = options.precision == Precision::high
-                               ? std::numeric_limits<double>::epsilon()
-                               : std::numeric_limits<T>::epsilon();
-    return {crop, wanted && all_of([&](Planes<const T> filter) {
-                    return is_rank_one(filter.at(0, crop.rows.first, crop.cols.first),
-                                       crop.rows.count, crop.cols.count, epsilon);
-                  })};
+    TapFacts facts{crop, is_separable(call.problem, crop)};
+    if (!call.skip_zero_taps) return facts;
+    facts.finite = all_of([&](Planes<const T> filter) {
+      bool finite = true;
+      for (Index row = crop.rows.first; row < crop.rows.end(); ++row) {
+        for (Index col = crop.cols.first; col < crop.cols.end(); ++col) {
+          const T tap = *filter.at(0, row, col).data;
+          facts.has_zeros = facts.has_zeros || tap == 0;
+          finite = finite && std::isfinite(tap);
+        }
+      }
+      return finite;
+    });
+    return facts;
   }
 
  private:
+  bool is_separable(const Problem& problem, const Crop& crop) const {
+    // A phase of a transposed kernel may be too faint to be factored by itself.
+    const bool in_phases =
+        problem.form == Form::transposed && problem.rows.stride * problem.cols.stride > 1;
+    if (problem.form == Form::factored || in_phases) return false;
+    const bool wanted =
+        problem.algorithm == Algorithm::separable ||
+        (problem.algorithm == Algorithm::automatic && size_.channels <= kMostSeparableChannels &&
+         crop.taps() >= kLeastSeparableTaps);
+    const double epsilon = problem.precision == Precision::high
+                               ? std::numeric_limits<double>::epsilon()
+                               : std::numeric_limits<T>::epsilon();
+    return wanted && all_of([&](Planes<const T> filter) {
+             return is_rank_one(filter.at(0, crop.rows.first, crop.cols.first), crop.rows.count,
+                                crop.cols.count, epsilon);
+           });
+  }
+
   template <class Test>
   bool all_of(const Test& test) const {
     for (Index output = 0; output < outputs_; ++output) {
@@ -77,49 +101,34 @@ class Filters {
   Extents size_;
 };
 
-// At least one tap.
-Range reaching_part(const Axis& axis, Range taps) {
-  const Index below = -axis.position(axis.output() - 1, 0);
-  const Index first =
-      std::clamp(below <= 0 ? 0 : ceil_div(below, axis.dilation), taps.first, taps.end() - 1);
-  const Index end = ceil_div(axis.input + axis.pad_before, axis.dilation);
-  return {first, std::clamp(end, first + 1, taps.end()) - first};
-}
-
-void crop_axis(Axis& axis, Range taps) {
-  axis.pad_before -= taps.first * axis.dilation;
-  axis.pad_after -= (axis.kernel - taps.end()) * axis.dilation;
-  axis.kernel = taps.count;
-}
-
 }  // namespace
 
-TapFacts measure_taps(const ConstView& weight, const Conv2dOptions& options) {
-  return weight.dtype == DType::float32 ? Filters<float>(weight).measure(options)
-                                        : Filters<double>(weight).measure(options);
+TapFacts measure_taps(const ConstView& weight, const Call& call) {
+  return weight.dtype == DType::float32 ? Filters<float>(weight).measure(call)
+                                        : Filters<double>(weight).measure(call);
 }
 
 TapFacts unknown_taps(const Problem& problem) {
   return {{{0, problem.rows.kernel}, {0, problem.cols.kernel}},
-          problem.algorithm == Algorithm::separable};
+          problem.algorithm == Algorithm::separable,
+          true};
 }
 
 Crop reaching_part(const Problem& problem, Crop crop) {
-  if (problem.border != Border::zeros) return crop;
-  return {reaching_part(problem.rows, crop.rows), reaching_part(problem.cols, crop.cols)};
+  if (problem.border != Border::zeros || problem.staging.filled) return crop;
+  return {reaching_taps(problem.rows, crop.rows), reaching_taps(problem.cols, crop.cols)};
 }
 
 Problem cropped(Problem problem, const Crop& crop) {
-  crop_axis(problem.rows, crop.rows);
-  crop_axis(problem.cols, crop.cols);
+  problem.rows = with_taps(problem.rows, crop.rows);
+  problem.cols = with_taps(problem.cols, crop.cols);
   return problem;
 }
 
 Operands cropped(Operands operands, const Crop& crop, DType dtype) {
   Tensor<const void>& weight = operands.weight;
   const Index offset = crop.rows.first * weight.stride.row + crop.cols.first * weight.stride.col;
-  weight.data =
-      static_cast<const std::byte*>(weight.data) + offset * static_cast<Index>(size_of(dtype));
+  weight.data = advanced(weight.data, dtype, offset);
   return operands;
 }
 

@@ -50,6 +50,7 @@ struct Candidate {
   std::size_t workspace_bytes = 0;  // With one worker.
   std::function<std::unique_ptr<Executable>()> build;
   std::vector<double> work = {};  // The amounts that `cycles` prices, for refitting the model.
+  Algorithm algorithm = Algorithm::automatic;  // If so, the method's or the last child's.
 };
 
 // An algorithm's answer to a problem: its best few candidates, or why it has none. Candidates fit

@@ -1,6 +1,7 @@
 // The names of options, as Python and the command spell them.
 #include <cstddef>
 
+#include "faltung/convolve.h"
 #include "faltung/error.h"
 #include "faltung/gray.h"
 #include "faltung/options.h"
@@ -29,6 +30,8 @@ constexpr Named<Precision> kPrecisions[] = {
     {"auto", Precision::automatic}, {"fast", Precision::fast}, {"high", Precision::high}};
 constexpr Named<Padding> kPaddings[] = {
     {"valid", Padding::valid()}, {"same", Padding::same()}, {"full", Padding::full()}};
+constexpr Named<Mode> kModes[] = {
+    {"same", Mode::same}, {"valid", Mode::valid}, {"full", Mode::full}};
 constexpr Named<GrayWeights> kGrayWeights[] = {{"bt601", kBt601},
                                                {"bt709", kBt709},
                                                {"kernelbot", kKernelBot},
@@ -77,6 +80,7 @@ Precision parse_precision(std::string_view name) {
 Padding parse_padding(std::string_view name) {
   return value_of(kPaddings, "conv2d: a named padding", name);
 }
+Mode parse_mode(std::string_view name) { return value_of(kModes, "convolve: mode", name); }
 GrayWeights parse_gray_weights(std::string_view name) {
   return value_of(kGrayWeights, "rgb_to_gray: named weights", name);
 }

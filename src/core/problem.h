@@ -5,44 +5,41 @@
 #include <string>
 
 #include "core/arithmetic.h"
+#include "faltung/geometry.h"
 #include "faltung/options.h"
 #include "faltung/view.h"
 
 namespace faltung {
 
-// One image axis: output[o] sums weight[j] * input[o * stride + j * dilation - pad_before].
-struct Axis {
-  Index input = 1;
-  Index kernel = 1;
-  Index stride = 1;
-  Index dilation = 1;
-  Index pad_before = 0;  // Negative where a cropped kernel never meets the first inputs.
-  Index pad_after = 0;
-
-  constexpr Index padded() const { return pad_before + input + pad_after; }
-  constexpr Index window() const { return (kernel - 1) * dilation + 1; }
-  // Divisions add up in a small call.
-  constexpr Index output() const {
-    return (stride > 1 ? (padded() - window()) / stride : padded() - window()) + 1;
-  }
-  constexpr Index position(Index out, Index tap) const {
-    return out * stride + tap * dilation - pad_before;
-  }
-
-  bool operator==(const Axis&) const = default;
-};
-
 // Which axis of an array is adjacent in memory. This sways costs only: plans take any strides.
 enum class Packing { planar, channels_last, scattered };
 
+enum class Form {
+  plain,
+  factored,    // The weight is a column's taps and then a row's, which all groups share.
+  transposed,  // The axes lead from the outputs to the inputs.
+};
+
+// How arrays differ from those that methods take.
+struct Staging {
+  bool needed = false;
+  DType input = DType::float32;
+  DType output = DType::float32;
+  bool filled = false;  // Operands::fill stands in the place of a border of zeros.
+  bool whole = false;   // Sums are rounded to whole numbers, and then get Operands::offset.
+  Rounding rounding = Rounding::nearest;
+
+  bool operator==(const Staging&) const = default;
+};
+
 struct Problem {
-  DType dtype = DType::float32;
+  DType dtype = DType::float32;  // Of the weight and the bias: float32 or float64.
   Index batch = 1;
   Index groups = 1;
   Index in_channels = 1;   // In each group.
   Index out_channels = 1;  // In each group.
-  Axis rows;
-  Axis cols;
+  Axis rows = {};
+  Axis cols = {};
   Border border = Border::zeros;
   Packing input_packing = Packing::planar;
   Packing output_packing = Packing::planar;
@@ -51,6 +48,26 @@ struct Problem {
   std::size_t max_workspace = 0;
   Device device = {};
   bool separable = false;  // Every filter passes is_rank_one().
+
+  // Methods are asked only about plain problems. Compositions reduce the others to those.
+  Form form = Form::plain;
+  Staging staging = {};
+  bool skip_zero_taps = false;
+  bool dense = false;  // The input and the output are a stage's, with no gaps in their packing.
+
+  bool is_plain() const { return form == Form::plain && !staging.needed && !skip_zero_taps; }
+
+  void store_as(DType input, DType output, bool filled, Rounding rounding) {
+    if (input != dtype || output != dtype || filled)
+      staging = {true, input, output, filled, false, rounding};
+  }
+  DType input_type() const { return staging.needed ? staging.input : dtype; }
+  DType output_type() const { return staging.needed ? staging.output : dtype; }
+
+  // With four axes.
+  Dims input_shape() const;
+  Dims weight_shape() const;
+  Dims output_shape() const;
 
   // The type that sums are formed in.
   DType compute_type() const { return precision == Precision::high ? DType::float64 : dtype; }

@@ -58,6 +58,8 @@ struct Operands {
   const void* bias = nullptr;
   Index bias_stride = 0;
   Tensor<void> output;
+  double fill = 0;  // See Staging.
+  double offset = 0;
 };
 
 }  // namespace faltung

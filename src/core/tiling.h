@@ -16,13 +16,40 @@
 
 namespace faltung {
 
+struct Lattice {
+  Index period;   // Taps this far apart read the same phase of the input,
+  Index spacing;  // at samples this far apart.
+};
+
+constexpr Lattice lattice_of(const Axis& axis) {
+  const Index common = std::gcd(axis.stride, axis.dilation);
+  return {axis.stride / common, axis.dilation / common};
+}
+
+// Those of some taps that ever meet more than a border of zeros. At least one.
+constexpr Range reaching_taps(const Axis& axis, Range taps) {
+  const Index below = -axis.position(axis.output() - 1, 0);
+  const Index first =
+      std::clamp(below <= 0 ? 0 : ceil_div(below, axis.dilation), taps.first, taps.end() - 1);
+  const Index end = ceil_div(axis.input + axis.pad_before, axis.dilation);
+  return {first, std::clamp(end, first + 1, taps.end()) - first};
+}
+
+// The same outputs from part of the kernel. The padding may turn negative.
+constexpr Axis with_taps(Axis axis, Range taps) {
+  axis.pad_before -= taps.first * axis.dilation;
+  axis.pad_after -= (axis.kernel - taps.end()) * axis.dilation;
+  axis.kernel = taps.count;
+  return axis;
+}
+
 class Phases {
  public:
   explicit Phases(const Axis& axis, Index most_taps = std::numeric_limits<int>::max())
       : axis_(axis),
-        tap_step_(axis.stride / std::gcd(axis.stride, axis.dilation)),
+        tap_step_(lattice_of(axis).period),
         // A single tap has no dilation to speak of.
-        output_step_(axis.kernel == 1 ? 1 : axis.dilation / std::gcd(axis.stride, axis.dilation)),
+        output_step_(axis.kernel == 1 ? 1 : lattice_of(axis).spacing),
         pieces_(ceil_div(ceil_div(axis.kernel, tap_step_), most_taps)),
         taps_(ceil_div(ceil_div(axis.kernel, tap_step_), pieces_)),
         outputs_(axis.output()) {}

@@ -6,12 +6,14 @@
 namespace faltung {
 
 std::size_t size_of(DType dtype) {
-  constexpr std::array<std::size_t, 4> kSizes = {4, 8, 1, 2};
+  static constexpr std::array<std::size_t, 12> kSizes = {4, 8, 1, 2, 1, 2, 4, 4, 8, 8, 2, 2};
   return kSizes.at(static_cast<std::size_t>(dtype));
 }
 
 std::string_view to_string(DType dtype) {
-  constexpr std::array<std::string_view, 4> kNames = {"float32", "float64", "uint8", "uint16"};
+  constexpr std::array<std::string_view, 12> kNames = {"float32", "float64", "uint8",   "uint16",
+                                                       "int8",    "int16",   "int32",   "uint32",
+                                                       "int64",   "uint64",  "float16", "bfloat16"};
   return kNames.at(static_cast<std::size_t>(dtype));
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/algorithm.h"
+#include "core/conversion.h"
 #include "core/gray_problem.h"
 #include "faltung/machine.h"
 
@@ -15,6 +16,8 @@ std::span<const Method> methods();
 bool is_finite(DType dtype, const Tensor<const void>& array, Index items, Extents size,
                const Team& team);
 double finite_check_cycles(const Problem& problem);  // For its input.
+
+const Conversions& conversions(DType real);
 
 // The result overlaps nothing.
 void convert_to_gray(const GrayProblem& problem, const Team& team);

@@ -17,6 +17,7 @@ bool is_finite(DType /*dtype*/, const Tensor<const void>& /*array*/, Index /*ite
   refuse();
 }
 double finite_check_cycles(const Problem& /*problem*/) { refuse(); }
+const Conversions& conversions(DType /*real*/) { refuse(); }
 void convert_to_gray(const GrayProblem& /*problem*/, const Team& /*team*/) { refuse(); }
 std::string_view instruction_set() { return "none"; }
 MachineLimits measure_limits(const Team& /*team*/) { refuse(); }

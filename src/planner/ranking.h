@@ -1,4 +1,4 @@
-// Asks every algorithm for its candidates, and orders them by the cost model.
+// Asks every method and composition for its candidates, and orders them by the cost model.
 #pragma once
 
 #include <vector>
@@ -10,9 +10,8 @@ namespace faltung {
 
 struct Ranking {
   struct Entry {
-    Algorithm algorithm;
     Candidate candidate;
-    const Method* method;
+    const void* source;  // Tells one method or composition from another.
   };
 
   std::vector<Entry> entries;  // Cheapest first, never empty, and all within max_workspace.

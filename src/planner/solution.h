@@ -17,7 +17,7 @@ struct Timing {
 
 struct Solution {
   explicit Solution(const Ranking::Entry& entry)
-      : algorithm(entry.algorithm),
+      : algorithm(entry.candidate.algorithm),
         detail(entry.candidate.detail),
         cycles(entry.candidate.cycles),
         executable(entry.candidate.build()) {}

@@ -41,10 +41,10 @@ TuningKey key_of(Problem problem, int threads) {
 // The model errs less among one method's candidates than between methods.
 std::vector<Ranking::Entry> likeliest(const Ranking& ranking) {
   const double least = ranking.entries.front().candidate.cycles;
-  std::map<const Method*, int> taken;
+  std::map<const void*, int> taken;
   std::vector<Ranking::Entry> entries;
   for (const Ranking::Entry& entry : ranking.entries) {
-    const int before = taken[entry.method]++;
+    const int before = taken[entry.source]++;
     if (before < 6 && entry.candidate.cycles <= (before == 0 ? 4 : 1.6) * least)
       entries.push_back(entry);
   }
@@ -58,7 +58,8 @@ Solution tune(const Problem& problem, int threads, const std::string& path) {
   const TuningKey key = key_of(problem, threads);
   if (const std::optional<Timing> known = find_winner(path, key)) {
     for (const Ranking::Entry& entry : ranking.entries) {
-      if (entry.algorithm != known->algorithm || entry.candidate.detail != known->detail) continue;
+      if (entry.candidate.algorithm != known->algorithm || entry.candidate.detail != known->detail)
+        continue;
       Solution solution(entry);
       solution.timings = {*known};
       return solution;
@@ -73,7 +74,8 @@ Solution tune(const Problem& problem, int threads, const std::string& path) {
   }
   Solution solution(entries[winner]);
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    solution.timings.push_back({entries[i].algorithm, entries[i].candidate.detail, seconds[i]});
+    solution.timings.push_back(
+        {entries[i].candidate.algorithm, entries[i].candidate.detail, seconds[i]});
   }
   save_winner(path, key, solution.timings[winner]);
   return solution;

@@ -7,6 +7,7 @@ faltung_warnings(test_support)
 add_executable(
   faltung_tests
   blocking_test.cpp
+  compose_test.cpp
   conv2d_errors_test.cpp
   conv2d_property_test.cpp
   conv2d_values_test.cpp

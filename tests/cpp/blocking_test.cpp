@@ -133,7 +133,7 @@ TYPED_TEST(Blocking, StripsOfPixels) {
 }
 
 TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
-  std::map<std::pair<const Method*, Border>, int> runs;
+  std::map<std::pair<const void*, Border>, int> runs;
   for (unsigned seed = 9000; seed < 9090; ++seed) {
     Random random(seed);
     Case test = random_case(random, std::array{Algorithm::automatic, Algorithm::winograd,
@@ -143,9 +143,9 @@ TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
     test.options.border = static_cast<Border>(seed % 5);
     Data<TypeParam> data(test, random);
     for (const Ranking::Entry& entry : rank(problem_of(test, data)).entries) {
-      if (runs[{entry.method, test.options.border}]++ > 0 && !random.one_in(3)) continue;
+      if (runs[{entry.source, test.options.border}]++ > 0 && !random.one_in(3)) continue;
       ASSERT_EQ(fault_of(*entry.candidate.build(), data, test.options.threads,
-                         entry.algorithm != Algorithm::direct),
+                         entry.candidate.algorithm != Algorithm::direct),
                 "")
           << "seed " << seed << ": " << test.describe() << ", " << entry.candidate.detail;
     }

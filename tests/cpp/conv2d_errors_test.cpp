@@ -62,12 +62,15 @@ TEST_F(Errors, Ranks) {
 }
 
 TEST_F(Errors, Types) {
-  output.dtype = DType::float64;
-  EXPECT_EQ(refusal<TypeError>(), "conv2d: out must be float32, not float64");
-  weight.dtype = DType::float64;
-  EXPECT_EQ(refusal<TypeError>(), "conv2d: weight must be float32 like the input, not float64");
+  const double offsets[8] = {};
+  bias = ConstView(offsets, {8});
+  EXPECT_EQ(refusal<TypeError>(), "conv2d: bias must be float32, not float64");
   input.dtype = DType::uint8;
-  EXPECT_EQ(refusal<TypeError>(), "conv2d: input must be float32 or float64, not uint8");
+  input.device = weight.device = output.device = Device::cuda();
+  EXPECT_EQ(refusal<TypeError>(),
+            "conv2d: input must be float32 like the weight on CUDA, not uint8");
+  weight.dtype = DType::uint8;
+  EXPECT_EQ(refusal<TypeError>(), "conv2d: weight must be float32 or float64, not uint8");
 }
 
 TEST_F(Errors, Output) {

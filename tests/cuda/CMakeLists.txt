@@ -14,6 +14,10 @@ faltung_warnings(cuda_emulator)
 set(kernel_sources ${FALTUNG_EMULATED_SOURCES})
 list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
+# These share the names of their private types.
+set(apart ${FALTUNG_EMULATED_SOURCES})
+list(FILTER apart INCLUDE REGEX "/(compose|convolve)/[a-z_]*\\.cpp$")
+set_source_files_properties(${apart} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(faltung_emulated STATIC ${FALTUNG_EMULATED_SOURCES})
 target_include_directories(faltung_emulated PUBLIC "${PROJECT_SOURCE_DIR}/include"
                                                    "${PROJECT_SOURCE_DIR}/src" ../cpp)
@@ -28,7 +32,7 @@ add_executable(faltung_emulated_test device_test.cpp ../cpp/support/cases.cpp ..
 target_link_libraries(faltung_emulated_test PRIVATE faltung_emulated)
 faltung_warnings(faltung_emulated_test)
 foreach(check kernelbot_tests random_problems promise every_tile_height tight_workspace types_and_precision
-              gray streams_and_graphs overlapping_output refusals filter_and_tuner)
+              gray streams_and_graphs overlapping_output refusals transposed filter_and_tuner)
   add_test(NAME emulated.${check} COMMAND faltung_emulated_test ${check})
 endforeach()
 

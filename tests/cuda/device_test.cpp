@@ -47,7 +47,7 @@ std::vector<std::string> run_candidates(const Case& shape, Random& random, const
   Data<T> host(shape, random);
   DeviceData<T> data(host);
   std::vector<std::string> details;
-  for (const auto& [algorithm, candidate, method] :
+  for (const auto& [candidate, source] :
        rank(describe(data.input.view(), data.weight.view(), shape.options)).entries) {
     if (!wanted(candidate)) continue;
     run_candidate(candidate, data);
@@ -111,11 +111,11 @@ int promise_breakers(Precision precision, unsigned seeds) {
     Hostile<float> host(shape, random);
     const DeviceData<float> data(host);
     std::set<std::string> tried;
-    for (const auto& [algorithm, candidate, method] :
+    for (const auto& [candidate, source] :
          rank(describe(data.input.view(), data.weight.view(), shape.options)).entries) {
       const std::string kind = kind_of(candidate.detail);
       if (candidate.flops > kMostFlops || !tried.insert(kind).second) continue;
-      if (algorithm == Algorithm::direct && !random.one_in(4)) continue;
+      if (candidate.algorithm == Algorithm::direct && !random.one_in(4)) continue;
       kinds.insert(kind);
       run_candidate(candidate, data);
       data.output.download();
@@ -280,6 +280,46 @@ void streams_and_graphs() {
   require_success(cudaGraphDestroy(graph));
 }
 
+// The gradient of a case's input, from a gradient of its output.
+void transposed() {
+  for (unsigned seed = 2000, runs = 0; runs < 25; ++seed) {
+    Random random(seed);
+    Case shape = random_case(random);
+    shape.options.border = Border::zeros;
+    const Dims outputs = shape.output();
+    const Dims filter{shape.weight[1], shape.weight[2], shape.weight[3]};
+    if (element_count(outputs) * element_count(filter) > 200'000) continue;
+    ++runs;
+    Data<float> host(shape, random, false);
+    host.output = Array<float>::normal(outputs, random_strides(outputs, random), random);
+    const DeviceData<float> data(host);
+    Conv2dOptions options = shape.options;
+    options.padding = Padding::fitted(options.padding.before.height, options.padding.before.width);
+    conv_transpose(data.output.view(), data.weight.view(), std::nullopt, data.input.view(), options,
+                   {.stream = test_stream()});
+    data.input.download();
+
+    const std::vector<Index> rows = sources(shape, 2, &Pair::height);
+    const std::vector<Index> cols = sources(shape, 3, &Pair::width);
+    const Index each_group = shape.weight[0] / options.groups;
+    const Dims pitch = contiguous_strides(shape.input);
+    Truth truth{std::vector<double>(element_count(shape.input)),
+                std::sqrt(static_cast<double>(each_group * filter[1] * filter[2]))};
+    for_each_index(outputs, [&](const Dims& out) {
+      for_each_index(filter, [&](const Dims& tap) {
+        const Index row = rows[out[2] * filter[1] + tap[1]];
+        const Index col = cols[out[3] * filter[2] + tap[2]];
+        if (row < 0 || col < 0) return;
+        const Index channel = out[1] / each_group * filter[0] + tap[0];
+        truth.values[out[0] * pitch[0] + channel * pitch[1] + row * pitch[2] + col] +=
+            double{host.output[out]} * host.weight[{out[1], tap[0], tap[1], tap[2]}];
+      });
+    });
+    const std::string fault = fault_in(host.input.values<double>(), truth, kTolerance<float>);
+    require(fault.empty(), shape.describe() + ": " + fault);
+  }
+}
+
 void overlapping_output() {
   Random random(6);
   const Case shape{{2, 3, 40, 40}, {3, 3, 5, 5}, {.padding = 2}};
@@ -376,6 +416,7 @@ const std::pair<std::string_view, void (*)()> kChecks[] = {
     {"streams_and_graphs", streams_and_graphs},
     {"overlapping_output", overlapping_output},
     {"refusals", refusals},
+    {"transposed", transposed},
     {"filter_and_tuner", filter_and_tuner},
     {"slow_kernelbot_tests", slow_kernelbot_tests},
     {"slow_promise", slow_promise},

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include <faltung/half.h>
 #include "files/output_file.h"
-#include "formats/half.h"
 #include "messages.h"
 
 namespace faltung::cli {
@@ -33,7 +33,7 @@ void convert(const NpyHeader& header, const std::byte* from, Target* to, std::si
   const auto is = [&](char kind, int size) {
     return header.kind == kind && header.item_size == size;
   };
-  if (is('f', 2)) return convert_from<Half>(from, to, count);
+  if (is('f', 2)) return convert_from<Float16>(from, to, count);
   if (is('f', 4)) return convert_from<float>(from, to, count);
   if (is('f', 8)) return convert_from<double>(from, to, count);
   if (is('i', 1)) return convert_from<std::int8_t>(from, to, count);

@@ -1,1 +1,1 @@
-"""What `signal`, `ndimage` and `cv` share: `sums` handles types, and `planes` below it axes."""
+"""What `signal`, `ndimage` and `cv` share."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._arrays import Array
 
 # Where each function is defined, for programs that have put ours in its public place.
@@ -12,9 +13,14 @@ _HOMES = {"signal": "_signaltools", "ndimage": "_filters"}
 
 
 def is_ordinary(*arrays: Array) -> bool:
-    """Whether these hold something, and in types that float64 or complex128 can stand for."""
+    """Whether these hold something, and in types that float64 or complex128 can stand for.
+
+    Complex numbers take an axis of their own.
+    """
     return all(
-        array.size > 0 and array.ndim > 0 and np.can_cast(array.dtype, np.complex128)
+        array.size > 0
+        and 0 < array.ndim < _core.MAX_RANK
+        and np.can_cast(array.dtype, np.complex128)
         for array in arrays
     )
 

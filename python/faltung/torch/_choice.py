@@ -54,15 +54,20 @@ def _our_cycles(which: Pass, case: Case) -> float:
     card = (case.device.index or 0) if case.device.type == "cuda" else None
     cycles = []
 
-    def price(input: Tensor, weight: Tensor, _: Any, out: Tensor, geometry: Geometry) -> None:
-        name = str(input.dtype).removeprefix("torch.")
-        x, w, y = (_core.View(0, name, t.shape, t.stride(), card) for t in (input, weight, out))
-        best = _core.Plan(x, w, y, _engines.options(geometry)).explain().candidates[0]
+    def price(input: Tensor, weight: Tensor, _: Any, out: Tensor, options: Any) -> None:
+        x, w, y = (
+            _core.View(0, str(t.dtype).removeprefix("torch."), t.shape, t.stride(), card)
+            for t in (input, weight, out)
+        )
+        best = _core.Plan(x, w, y, options).explain().candidates[0]
         cycles.append(best.cycles + _CALL_CYCLES[case.device.type])
 
-    first, second, out = _operands(which, case, "meta")
+    widened = case.dtype.itemsize < 4 and _engines.widens(which, case.device)
+    first, second, out = _operands(
+        which, case._replace(dtype=torch.float32) if widened else case, "meta"
+    )
     _engines.ours(which, first, second, None, out, case.geometry, price)
-    if out.element_size() < 4:  # Widening and rounding.
+    if widened:
         elements = first.numel() + second.numel() + out.numel()
         cycles.append(elements * (1.0 if card is None else 0.006))
     return float(sum(cycles))
@@ -70,17 +75,9 @@ def _our_cycles(which: Pass, case: Case) -> float:
 
 def _products(case: Case) -> int:
     """Leaving out those with the padding, which oneDNN skips."""
-    stride, padding, dilation, _ = case.geometry
-    output = case.geometry.output_shape(case.input, case.weight)
-    count = case.input[0] * case.weight[0] * case.weight[1]
-    for i in range(2):
-        starts = (tap * dilation[i] - padding[i][0] for tap in range(case.weight[2 + i]))
-        count *= sum(
-            max(0, min(output[2 + i], -((start - case.input[2 + i]) // stride[i])))
-            - min(output[2 + i], max(0, -(start // stride[i])))
-            for start in starts
-        )
-    return count
+    options = case.geometry.options(fitted=False)
+    axes = (_core.Axis(case.input[2 + i], case.weight[2 + i], options, i) for i in range(2))
+    return case.input[0] * case.weight[0] * case.weight[1] * math.prod(a.inner_terms for a in axes)
 
 
 def _pytorch_cycles(which: Pass, case: Case) -> float:

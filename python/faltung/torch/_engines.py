@@ -2,12 +2,11 @@
 
 import ctypes
 import os
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from .. import _conv, _core, _cuda
+from .. import _arrays, _core, _cuda
 from . import _passes
 from ._geometry import Geometry, Pass, recycled
 
@@ -33,25 +32,20 @@ def _forget_openmp() -> None:
 os.register_at_fork(after_in_child=_forget_openmp)
 
 
-def options(geometry: Geometry) -> _core.Conv2dOptions:
-    stride, (rows, columns), dilation, groups = geometry
-    threads = min(torch.get_num_threads(), _core.MAX_THREADS)
-    return _core.Conv2dOptions(
-        stride, rows + columns, dilation, groups, "zeros", "auto", "auto", False, threads, None
-    )
-
-
 def correlate(
-    input: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, geometry: Geometry
+    input: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, options: _core.Conv2dOptions
 ) -> None:
     if _cuda.holds(input):
-        _conv.conv2d(input, weight, bias, *geometry, out=out)
+        _cuda.conv2d(input, weight, bias, out, options)
         return
-    arrays: list[Any] = [
-        None if each is None else each.numpy(force=True) for each in (input, weight, bias)
-    ]
-    image, kernel, offsets = arrays
-    _core.conv2d_on_openmp(image, kernel, offsets, out.numpy(), options(geometry), _openmp)
+    image, kernel = (_arrays.numpy_of(each.detach().resolve_neg()) for each in (input, weight))
+    offsets = None if bias is None else bias.numpy(force=True)
+    _core.conv2d_on_openmp(image, kernel, offsets, _arrays.numpy_of(out), options, _openmp)
+
+
+def widens(which: Pass, device: torch.device) -> bool:
+    """The library reads and writes halves in place on the CPU, but takes no weight of them."""
+    return which == "weight" or device.type == "cuda"
 
 
 def ours(
@@ -65,17 +59,15 @@ def ours(
 ) -> Tensor:
     """Fill and return `out`."""
     if out.element_size() < 4:
-        wide = recycled(torch.empty_like(out, dtype=torch.float32))
-        bias = None if bias is None else bias.float()
-        return out.copy_(
-            ours(which, first.float(), second.float(), bias, wide, geometry, correlate)
-        )
-    if which == "output":
-        correlate(first, second, bias, out, geometry)
-    elif which == "input":
-        _passes.input_gradient(correlate, first, second, out, geometry)
-    else:
+        second, bias = second.float(), None if bias is None else bias.float()
+        if widens(which, out.device):
+            wide = recycled(torch.empty_like(out, dtype=torch.float32))
+            return out.copy_(ours(which, first.float(), second, bias, wide, geometry, correlate))
+    if which == "weight":
         _passes.weight_gradient(correlate, first, second, out, geometry)
+    else:
+        back = which == "input"
+        correlate(first, second, bias, out, geometry.options(fitted=back, transposed=back))
     return out
 
 

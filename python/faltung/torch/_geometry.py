@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _outputs
+from .. import _core, _outputs
 
 Two: TypeAlias = tuple[int, int]
 
@@ -30,7 +30,17 @@ class Geometry(NamedTuple):
         padding = (top, bottom), (left, right)
         return cls((stride[0], stride[1]), padding, (dilation[0], dilation[1]), groups)
 
+    def options(self, *, fitted: bool = True, transposed: bool = False) -> _core.Conv2dOptions:
+        """If `fitted`, the output's shape decides the padding after each axis."""
+        stride, (rows, columns), dilation, groups = self
+        threads = min(torch.get_num_threads(), _core.MAX_THREADS)
+        usual = "zeros", "auto", "auto", False, threads, None
+        return _core.Conv2dOptions(
+            stride, rows + columns, dilation, groups, *usual, fitted, transposed
+        )
+
     def output_shape(self, input: Sequence[int], weight: Sequence[int]) -> list[int]:
+        """The compiler traces this with symbols for sizes, which the library cannot take."""
         axes = zip(input[2:], weight[2:], self.stride, self.padding, self.dilation, strict=True)
         sizes = [
             (size + before + after - (taps - 1) * gap - 1) // step + 1

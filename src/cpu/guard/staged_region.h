@@ -303,15 +303,14 @@ class StagedRegion {
   };
 
   static Reach reach_of(const Axis& axis, Index position) {
-    const Index common = std::gcd(axis.stride, axis.dilation);
-    const Index step = axis.stride / common;
+    const auto [step, back] = lattice_of(axis);
     const Index beyond = position - (axis.output() - 1) * axis.stride;
     const Index end = std::min(axis.kernel, position / axis.dilation + 1);
     Index tap = beyond > 0 ? ceil_div(beyond, axis.dilation) : 0;
     while (tap < end && (position - tap * axis.dilation) % axis.stride != 0) ++tap;
     return {{tap, step, tap < end ? ceil_div(end - tap, step) : 0},
             (position - tap * axis.dilation) / axis.stride,
-            axis.dilation / common};
+            back};
   }
 
   void add_pixel(Index at, Index out) const {

@@ -10,7 +10,7 @@
 
 #include "core/algorithm.h"
 #include "core/promise.h"
-#include "cpu/io/tile_grid.h"
+#include "cpu/io/planes.h"
 #include "cpu/io/typed.h"
 #include "cpu/kernels/guard/scan.h"
 

@@ -57,7 +57,7 @@ void convert(const GrayProblem& problem, const Team& everyone) {
 }  // namespace
 
 void convert_to_gray(const GrayProblem& problem, const Team& team) {
-  with_type(problem.dtype, [&](auto zero) { convert<decltype(zero)>(problem, team); });
+  with_pixel_type(problem.dtype, [&](auto zero) { convert<decltype(zero)>(problem, team); });
 }
 
 }  // namespace faltung::cpu

@@ -7,6 +7,7 @@
 
 #include "core/border.h"
 #include "core/tensor.h"
+#include "core/tile_grid.h"
 #include "cpu/kernels/io/copy.h"
 #include "cpu/kernels/io/upcoming.h"
 
@@ -19,12 +20,6 @@ struct Bordered {
   Index rows;
   Index cols;
   Border border;
-};
-
-struct Window {
-  Range channels;
-  Samples rows;
-  Samples cols;
 };
 
 // Calls visit(row, col, planes, size) for the evenly strided rectangles that make up a window.

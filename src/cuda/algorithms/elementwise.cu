@@ -17,7 +17,7 @@ Walk make_walk(const Dims& shape, const Dims& from_strides, const Dims& to_strid
 }  // namespace
 
 void convert_to_gray(const GrayProblem& problem, void* stream) {
-  with_type(problem.dtype, [&](auto zero) {
+  with_pixel_type(problem.dtype, [&](auto zero) {
     using T = decltype(zero);
     using Real = typename GrayArgs<T>::Real;
     const GrayWeights& weights = problem.weights;
@@ -33,7 +33,7 @@ void convert_to_gray(const GrayProblem& problem, void* stream) {
 }
 
 void copy_elements(const ConstView& from, const View& to, void* stream) {
-  with_type(to.dtype, [&](auto zero) {
+  with_pixel_type(to.dtype, [&](auto zero) {
     using T = decltype(zero);
     const CopyArgs<T> args{static_cast<const T*>(from.data), static_cast<T*>(to.data),
                            make_walk(to.shape, from.strides, to.strides)};

@@ -123,7 +123,7 @@ __global__ void __launch_bounds__(kElementThreads) copy_strided(const CopyArgs<T
   Index from = 0;
   Index to = 0;
   args.elements.locate(element_index(), from, to);
-  args.to[to] = args.from[from];
+  args.to[to] = args.from == nullptr ? T{0} : args.from[from];
 }
 
 }  // namespace faltung::cuda

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/tensor.h"
-#include "core/tiling.h"
+#include "core/tile_grid.h"
 #include "cuda/kernels/marks.cuh"
 
 namespace faltung::cuda {
@@ -20,34 +20,13 @@ struct Patch {
   Samples cols;
 };
 
-// The outputs that a tile gives.
-struct Tile {
-  Index image;
-  Samples rows;
-  Samples cols;
-};
-
 // A "term" is one summand of the product: an input channel of the group, in one tap phase.
-struct Tiles {
+struct Tiles : TileGrid {
   Problem problem;
-  AxisTiling rows;
-  AxisTiling cols;
 
   constexpr int bands() const { return static_cast<int>(rows.length() / kBand); }
-  constexpr Index count() const { return problem.batch * rows.tiles() * cols.tiles(); }
-  constexpr Index terms() const {
-    return problem.in_channels * rows.tap_phases() * cols.tap_phases();
-  }
-
-  constexpr Tile at(Index index) const {
-    const Index row = index / cols.tiles();
-    return {row / rows.tiles(), rows.outputs_of_tile(row % rows.tiles()),
-            cols.outputs_of_tile(index % cols.tiles())};
-  }
-
-  constexpr Index index_of(Index image, Index row, Index col) const {
-    return (image * rows.tiles() + rows.tile_of(row)) * cols.tiles() + cols.tile_of(col);
-  }
+  constexpr Index count() const { return tiles(); }
+  constexpr Index terms() const { return channels(); }
 
   constexpr Patch input(const Tensor<const float>& images, const Tile& tile, Index group,
                         Index term) const {

@@ -16,8 +16,10 @@ inline constexpr Index kMaxTerms = Index{1} << 20;
 inline constexpr Index kMaxBlocks = Index{1} << 30;
 
 inline Tiles make_tiles(const Problem& problem, int bands, Index most_row_taps) {
-  return {problem, AxisTiling(Phases(problem.rows, most_row_taps), Index{bands} * kBand),
-          AxisTiling(Phases(problem.cols, kMaxColTaps), kTileCols)};
+  return {{AxisTiling(Phases(problem.rows, most_row_taps), Index{bands} * kBand),
+           AxisTiling(Phases(problem.cols, kMaxColTaps), kTileCols), problem.batch,
+           problem.in_channels},
+          problem};
 }
 
 inline std::string describe(const Tiles& tiles) {

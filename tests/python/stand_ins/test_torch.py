@@ -31,7 +31,8 @@ def passes(monkeypatch):
     seen, original = [], _engines.ours
 
     def recording(which, first, *rest):
-        if not first.is_meta and first.element_size() > 2:
+        calls_again = first.element_size() < 4 and _engines.widens(which, first.device)
+        if not first.is_meta and not calls_again:
             seen.append(which)
         return original(which, first, *rest)
 

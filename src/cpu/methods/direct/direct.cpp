@@ -11,7 +11,7 @@
 
 #include "core/workspace.h"
 #include "cpu/cost/cost.h"
-#include "cpu/io/tile_grid.h"
+#include "cpu/io/planes.h"
 #include "cpu/io/typed.h"
 #include "cpu/methods/methods.h"
 
@@ -34,8 +34,8 @@ constexpr Index kLeastTaskVectors = 48;  // Fewer outputs would not repay gather
 struct AxisBlocks {
   AxisBlocks(const Axis& given, Index most_taps)
       : axis(given),
-        period(axis.stride / std::gcd(axis.stride, axis.dilation)),
-        spacing(axis.dilation / std::gcd(axis.stride, axis.dilation)),
+        period(lattice_of(axis).period),
+        spacing(lattice_of(axis).spacing),
         taps(even_part(axis.kernel, std::min(most_taps, (kMaxHalo / spacing + 1) * period))),
         outputs(axis.output()) {}
 
@@ -48,8 +48,8 @@ struct AxisBlocks {
   }
 
   Axis axis;
-  Index period;   // Taps this far apart read the same phase of the input,
-  Index spacing;  // at samples this far apart.
+  Index period;  // As in Lattice.
+  Index spacing;
   Index taps;
   Index outputs;
 };

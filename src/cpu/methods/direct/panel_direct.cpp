@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/workspace.h"
-#include "cpu/io/tile_grid.h"
+#include "cpu/io/planes.h"
 #include "cpu/io/typed.h"
 #include "cpu/methods/methods.h"
 #include "cpu/methods/panels.h"

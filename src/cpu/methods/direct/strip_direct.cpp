@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "core/workspace.h"
-#include "cpu/io/tile_grid.h"
+#include "cpu/io/planes.h"
 #include "cpu/io/typed.h"
 #include "cpu/kernels/sums/strip_sum.h"
 #include "cpu/methods/methods.h"

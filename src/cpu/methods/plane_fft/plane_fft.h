@@ -22,7 +22,7 @@
 #include "core/workspace.h"
 #include "cpu/cost/cost.h"
 #include "cpu/fft/fft_recipe.h"
-#include "cpu/io/tile_grid.h"
+#include "cpu/io/planes.h"
 
 namespace faltung::cpu {
 

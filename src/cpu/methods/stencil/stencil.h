@@ -16,7 +16,7 @@
 #include "core/algorithm.h"
 #include "core/workspace.h"
 #include "cpu/cost/cost.h"
-#include "cpu/io/tile_grid.h"
+#include "cpu/io/planes.h"
 #include "cpu/kernels/sums/stencil_sweep.h"
 
 namespace faltung::cpu {

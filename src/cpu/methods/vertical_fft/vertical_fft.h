@@ -19,7 +19,7 @@
 #include "core/workspace.h"
 #include "cpu/cost/cost.h"
 #include "cpu/fft/fft_recipe.h"
-#include "cpu/io/tile_grid.h"
+#include "cpu/io/planes.h"
 #include "cpu/kernels/fft/row_taps.h"
 
 namespace faltung::cpu {

@@ -10,7 +10,7 @@
 
 #include "core/workspace.h"
 #include "cpu/guard/watch.h"
-#include "cpu/io/tile_grid.h"
+#include "cpu/io/planes.h"
 #include "cpu/io/typed.h"
 #include "cpu/kernels/sums/winograd_tile.h"
 #include "cpu/methods/methods.h"

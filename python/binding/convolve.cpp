@@ -1,0 +1,107 @@
+#include "convolve.h"
+
+#include <faltung/convolve.h>
+#include <faltung/geometry.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "buffer.h"
+#include "unlocked.h"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace faltung {
+namespace {
+
+using Numbers = std::vector<std::int64_t>;
+
+Input input_from(nb::handle array) {
+  Input input;
+  if (!input.open(array)) throw TypeError("convolve: kernel is not an array that faltung takes");
+  return input;
+}
+
+// `target` is the array to fill, or else the type of one that allocate(shape, target) makes.
+nb::object run(const Input& input, nb::handle kernel, nb::handle target, nb::handle allocate,
+               const ConvolveOptions& options) {
+  const bool factored = nb::isinstance<nb::tuple>(kernel);
+  std::vector<Input> held;
+  std::vector<ConstView> views;
+  Dims shape;
+  for (const nb::handle each : factored ? nb::borrow<nb::tuple>(kernel) : nb::make_tuple(kernel)) {
+    views.push_back(held.emplace_back(input_from(each)).view());
+    for (const std::int64_t extent : views.back().shape) shape.push_back(extent);
+  }
+  nb::object result = nb::borrow(target);
+  if (PyObject_CheckBuffer(target.ptr()) == 0) {
+    nb::list extents;
+    for (const std::int64_t extent : convolve_shape(input.view().shape, shape, options))
+      extents.append(extent);
+    result = allocate(extents, target);
+  }
+  Output out;
+  if (!out.open(result)) throw TypeError("convolve: out is not an array that faltung takes");
+  const Unlocked unlocked;
+  factored ? convolve(input.view(), views, out.view(), options)
+           : convolve(input.view(), views[0], out.view(), options);
+  return result;
+}
+
+// The terms of all outputs that meet the input and not its padding.
+std::int64_t inner_terms(const Axis& axis) {
+  const auto outputs_before = [&](std::int64_t position, std::int64_t tap) {
+    const std::int64_t distance = std::max<std::int64_t>(0, position - axis.position(0, tap));
+    return std::min(axis.output(), (distance + axis.stride - 1) / axis.stride);
+  };
+  std::int64_t terms = 0;
+  for (std::int64_t tap = 0; tap < axis.kernel; ++tap)
+    terms += outputs_before(axis.input, tap) - outputs_before(0, tap);
+  return terms;
+}
+
+}  // namespace
+
+void bind_convolve(nb::module_& module) {
+  module.def(
+      "convolve",
+      [](const Input& input, nb::handle kernel, nb::handle target, nb::handle allocate,
+         const Numbers& axes, std::string_view mode, std::string_view border,
+         std::optional<double> fill, bool flip, std::string_view precision, int threads,
+         std::optional<std::size_t> max_workspace, const Numbers& centre, double bias,
+         bool skip_zero_taps, bool truncate, bool commutes, std::string_view algorithm) {
+        return run(input, kernel, target, allocate,
+                   {Dims(axes), parse_mode(mode), parse_border(border), fill, flip,
+                    parse_precision(precision), threads,
+                    max_workspace.value_or(ConvolveOptions().max_workspace), Dims(centre), bias,
+                    skip_zero_taps, truncate ? Rounding::truncate : Rounding::nearest, commutes,
+                    parse_algorithm(algorithm)});
+      },
+      "input"_a, "kernel"_a, "target"_a, "allocate"_a, "axes"_a = nb::tuple(), "mode"_a = "same",
+      "border"_a = "zeros", "fill"_a = nb::none(), "flip"_a = true, "precision"_a = "auto",
+      "threads"_a = 0, "max_workspace"_a = nb::none(), "centre"_a = nb::tuple(), "bias"_a = 0.0,
+      "skip_zero_taps"_a = true, "truncate"_a = false, "commutes"_a = false,
+      "algorithm"_a = "auto");
+
+  module.def("in_exact_range", [](const Input& input, const Input& kernel, double fill) {
+    return in_exact_range(input.view(), kernel.view(), fill);
+  });
+
+  nb::class_<Axis>(module, "Axis")
+      .def("__init__",
+           [](Axis* self, std::int64_t input, std::int64_t kernel, const Conv2dOptions& options,
+              int which) {
+             new (self) Axis(
+                 image_axis(input, kernel, options, which == 0 ? &Pair::height : &Pair::width));
+           })
+      .def_ro("stride", &Axis::stride)
+      .def_ro("pad_before", &Axis::pad_before)
+      .def_ro("pad_after", &Axis::pad_after)
+      .def_prop_ro("outputs", &Axis::output)
+      .def_prop_ro("inner_terms", inner_terms)
+      .def("span", &Axis::span)
+      .def("position", &Axis::position);
+}
+
+}  // namespace faltung

@@ -1,0 +1,203 @@
+#include "faltung/convolve.h"
+
+#include <cmath>
+#include <vector>
+
+#include "api/convolve/arrangement.h"
+#include "api/convolve/slides.h"
+#include "api/convolve/sum_type.h"
+#include "api/route.h"
+#include "compose/compositions.h"
+#include "compose/io.h"
+#include "core/dispatch.h"
+
+namespace faltung {
+namespace {
+
+// Up to here the factors are multiplied out, and the planner may take them apart in one pass.
+constexpr Index kMostMultipliedTaps = 1024;
+constexpr double kMostSkew = 1e6;  // Between the sizes of two factors.
+
+void check_array(std::string_view name, const ConstView& view) {
+  check_view({kConvolve, name}, view, view.dtype, view.shape);
+  check_device({kConvolve, name}, view, {});
+}
+
+Packing packing_of(const Tensor<const void>& tensor, const Dims& shape) {
+  return packing_of(compose::view_of(tensor, DType::uint8, shape));
+}
+
+// One call, with all arrays at one rank and the kernel in the order of a true convolution.
+class Convolution {
+ public:
+  Convolution(const ConstView& input, const Dims& kernel, const View& output,
+              const ConvolveOptions& options, const Resources& resources)
+      : options_(options),
+        resources_(resources),
+        slides_(input.shape, kernel, options),
+        threads_(resolve_threads(kConvolve, options.threads)),
+        input_(input),
+        output_(output) {
+    check_output({kConvolve, "out"}, output, output.dtype, slides_.outputs);
+    check_device({kConvolve, "out"}, output, {});
+    // These throw on a value that is none of the enumerators.
+    to_string(options.border);
+    to_string(options.algorithm);
+    to_string(options.precision);
+  }
+
+  void with_kernel(const ConstView& given) {
+    ConstView kernel = slides_.placed(given, options_.flip);
+    const KernelFacts facts = options_.commutes ? choose_roles(kernel) : facts_of(kernel);
+    for (int axis = 0; axis < kernel.shape.size(); ++axis) {
+      if (slides_.sliding[axis] == 1) kernel = reversed(kernel, axis);
+    }
+    const Problem problem = arithmetic_for(input_, facts, output_.dtype, options_);
+    const Layout layout(problem.dtype, kernel.shape);
+    const Site::Scratch memory(site_, compose::bytes_of(layout));
+    const View weight(static_cast<void*>(memory.data()), layout);
+    compose::Reader(kernel.dtype, problem.dtype)(kernel, weight, Team(1));
+    run(problem, weight, [](const Arrangement& /*arrangement*/) {});
+  }
+
+  void with_factors(const ConstView& first, const ConstView& second) {
+    const TapSizes one = measure_sizes(first);
+    const TapSizes other = measure_sizes(second);
+    const Dims shape{first.shape[0], second.shape[0]};
+    const TapSizes sizes{one.total * other.total, one.whole && other.whole};
+    const bool lopsided =
+        std::max(one.total, other.total) > kMostSkew * std::min(one.total, other.total);
+    Problem problem =
+        arithmetic_for(input_, {DType::float64, sizes, element_count(shape), true, lopsided},
+                       output_.dtype, options_);
+    problem.form = Form::factored;
+    const Layout layout(problem.dtype, {shape[0] + shape[1]});
+    const Site::Scratch memory(site_, compose::bytes_of(layout));
+    const View taps(static_cast<void*>(memory.data()), layout);
+    run(problem, slides_.placed({taps.data, Layout(problem.dtype, shape, {0, 0})}, true),
+        [&](const Arrangement& arrangement) {
+          const bool in_order = slides_.source[arrangement.row_axis()] == 0;
+          Index done = 0;
+          for (const ConstView& factor : {in_order ? first : second, in_order ? second : first}) {
+            compose::Reader(factor.dtype, problem.dtype)(
+                options_.flip ? reversed(factor, 0) : factor,
+                sliced(taps, 0, done, factor.shape[0]), Team(1));
+            done += factor.shape[0];
+          }
+        });
+  }
+
+ private:
+  KernelFacts facts_of(const ConstView& kernel) const {
+    Index taps = 1;
+    for (int axis = 0; axis < kernel.shape.size(); ++axis)
+      taps *= slides_.sliding[axis] == 1 ? kernel.shape[axis] : 1;
+    const bool matters = is_integer(input_.dtype) || size_of(kernel.dtype) > size_of(input_.dtype);
+    return {kernel.dtype, matters ? measure_sizes(kernel) : TapSizes{}, taps, false};
+  }
+
+  // A kernel costs more than an input, and its NaNs would meet a border that is not there.
+  KernelFacts choose_roles(ConstView& kernel) {
+    for (int axis = 0; axis < kernel.shape.size(); ++axis) {
+      if (slides_.named[axis] == 1 && input_.shape[axis] == 1)
+        kernel = sliced(kernel, axis, slides_.start[axis], slides_.outputs[axis]);
+    }
+    if (element_count(kernel.shape) > element_count(input_.shape)) std::swap(input_, kernel);
+    if (!all_below(kernel, HUGE_VAL) && all_below(input_, HUGE_VAL)) std::swap(input_, kernel);
+    return facts_of(kernel);
+  }
+
+  template <class FillWeight>
+  void run(Problem problem, const ConstView& weight, const FillWeight& fill_weight) {
+    Dims before = slides_.start;
+    for (int axis = 0; axis < before.size(); ++axis)
+      before[axis] = weight.shape[axis] - 1 - slides_.start[axis];
+    site_.fill_output(output_, may_overlap(output_, input_), [&](const View& output) {
+      const Arrangement arrangement(input_, weight, output, slides_.sliding, before);
+      arrangement.describe(problem);
+      fill_weight(arrangement);
+      for (Index repeat = 0; repeat < arrangement.repeats(); ++repeat)
+        run_one(problem, arrangement.operands(input_, weight, output, repeat));
+    });
+  }
+
+  void run_one(Problem problem, Operands operands) const {
+    problem.input_packing = packing_of(operands.input, problem.input_shape());
+    problem.output_packing = packing_of(operands.output.as<const void>(), problem.output_shape());
+    if (problem.form == Form::factored) operands.weight.stride = {0, 0, 1};
+    const auto narrow_bias = static_cast<float>(options_.bias);
+    if (problem.staging.whole) {
+      operands.offset = options_.bias;
+    } else if (options_.bias != 0) {
+      operands.bias =
+          problem.dtype == DType::float32 ? static_cast<const void*>(&narrow_bias) : &options_.bias;
+    }
+    const Call call(problem, threads_, options_.fill.value_or(0), options_.skip_zero_taps);
+    operands.fill = call.fill;
+    const ConstView weight =
+        compose::view_of(operands.weight, problem.dtype, problem.weight_shape());
+    Routes(call, measure_taps(weight, call)).run(call, operands, site_, resources_);
+  }
+
+  const ConvolveOptions& options_;
+  const Resources& resources_;
+  const StandardFloatMode mode_;
+  const Site site_{Device(), nullptr};
+  Slides slides_;
+  int threads_;
+  ConstView input_;
+  View output_;
+};
+
+std::vector<double> multiplied_out(std::span<const ConstView> factors) {
+  std::vector<double> taps{1};
+  for (const ConstView& factor : factors) {
+    std::vector<double> own(factor.shape[0]);
+    compose::Reader(factor.dtype, DType::float64)(factor, View(own.data(), factor.shape), Team(1));
+    for (const double outer : std::exchange(taps, {})) {
+      for (const double inner : own) taps.push_back(outer * inner);
+    }
+  }
+  return taps;
+}
+
+}  // namespace
+
+void convolve(const ConstView& input, const ConstView& kernel, const View& output,
+              const ConvolveOptions& options, const Resources& resources) {
+  check_array("input", input);
+  check_array("kernel", kernel);
+  Convolution convolution(input, kernel.shape, output, options, resources);
+  if (element_count(output.shape) > 0)
+    on_behalf_of(kConvolve, [&] { convolution.with_kernel(kernel); });
+}
+
+void convolve(const ConstView& input, std::span<const ConstView> factors, const View& output,
+              const ConvolveOptions& options, const Resources& resources) {
+  check_array("input", input);
+  Dims shape;
+  for (const ConstView& factor : factors) {
+    check_array("kernel", factor);
+    if (factor.shape.size() != 1)
+      Argument{kConvolve, "kernel"}.refuse("must have vectors as factors, not ", factor.shape);
+    shape.push_back(factor.shape[0]);
+  }
+  if (options.axes.size() != 0 && options.axes.size() != shape.size())
+    Argument{kConvolve, "axes"}.refuse(options.axes, " must name one axis for each factor");
+  Convolution convolution(input, shape, output, options, resources);
+  if (element_count(output.shape) == 0) return;
+  on_behalf_of(kConvolve, [&] {
+    const bool stays_factored = shape.size() == 2 && std::min(shape[0], shape[1]) > 1 &&
+                                !options.commutes && element_count(shape) > kMostMultipliedTaps &&
+                                all_below(factors[0], HUGE_VAL) && all_below(factors[1], HUGE_VAL);
+    if (stays_factored) return convolution.with_factors(factors[0], factors[1]);
+    const std::vector<double> taps = multiplied_out(factors);
+    convolution.with_kernel({taps.data(), shape});
+  });
+}
+
+Dims convolve_shape(const Dims& input, const Dims& kernel, const ConvolveOptions& options) {
+  return Slides(input, kernel, options).outputs;
+}
+
+}  // namespace faltung

@@ -1,0 +1,22 @@
+// Which type convolve() sums in: float32 where that is right, as it is twice as fast.
+#pragma once
+
+#include "api/convolve/magnitudes.h"
+#include "core/problem.h"
+#include "faltung/convolve.h"
+
+namespace faltung {
+
+struct KernelFacts {
+  DType dtype;
+  TapSizes sizes;
+  Index taps;  // Of one sum.
+  bool factored;
+  bool lopsided = false;  // A factor, or a sum over it alone, may leave float32's range.
+};
+
+// All of a problem but its sizes, packings and form.
+Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType output,
+                       const ConvolveOptions& options);
+
+}  // namespace faltung

@@ -1,0 +1,122 @@
+// Conversions between every stored type and the two that sums are formed in. The loops have no
+// branches, and are left to the compiler to vectorise.
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "core/dispatch.h"
+#include "cpu/backend.h"
+#include "cpu/kernels/io/copy.h"
+#include "cpu/simd/isa.h"
+#include "runtime/per_process.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/io/convert.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace faltung::cpu::HWY_NAMESPACE {
+
+// NaN gives zero.
+template <class To, class Real>
+HWY_INLINE To saturated(Real value) {
+  constexpr To kLeast = std::numeric_limits<To>::min();
+  constexpr To kMost = std::numeric_limits<To>::max();
+  if constexpr (std::is_signed_v<To>) value = std::isnan(value) ? 0 : value;
+  value = value > static_cast<Real>(kLeast) ? value : static_cast<Real>(kLeast);
+  if constexpr (2 * sizeof(To) <= sizeof(Real)) {
+    // A sum with this has no bits left for a fraction, and the integer in its last ones.
+    constexpr Real kShift = Real{1.5} / std::numeric_limits<Real>::epsilon();
+    value = value < static_cast<Real>(kMost) ? value : static_cast<Real>(kMost);
+    return static_cast<To>(std::bit_cast<hwy::MakeSigned<Real>>(value + kShift));
+  } else {
+    // The largest integer has no exact Real, and becomes the power of two above it.
+    return value < static_cast<Real>(kMost) ? static_cast<To>(std::nearbyint(value)) : kMost;
+  }
+}
+
+template <class To, class Real>
+HWY_INLINE To wrapped(Real value) {
+  // Or a flat area would be speckled, with sums that fall just short of a whole number.
+  constexpr Real kNudge = 1 + 32 * std::numeric_limits<Real>::epsilon();
+  using Wide = std::conditional_t<sizeof(To) < sizeof(Real), hwy::MakeSigned<Real>, std::int64_t>;
+  value *= kNudge;
+  const bool fits = std::abs(value) < static_cast<Real>(std::numeric_limits<Wide>::max());
+  return static_cast<To>(static_cast<Wide>(fits ? value : 0));
+}
+
+template <class To, Rounding How, class From>
+HWY_INLINE To converted(From value) {
+  if constexpr (!std::is_integral_v<To>) {
+    return static_cast<To>(value);
+  } else if constexpr (How == Rounding::nearest) {
+    return saturated<To>(value);
+  } else {
+    return wrapped<To>(value);
+  }
+}
+
+template <class From, class To, Rounding How>
+void convert(const void* source, void* target, Steps steps) {
+  const From* HWY_RESTRICT from = static_cast<const From*>(source);
+  To* HWY_RESTRICT to = static_cast<To*>(target);
+  if (steps.from == 1 && steps.to == 1) {
+    for (Index i = 0; i < steps.count; ++i) to[i] = converted<To, How>(from[i]);
+    return;
+  }
+  for (Index i = 0; i < steps.count; ++i)
+    to[i * steps.to] = converted<To, How>(from[i * steps.from]);
+}
+
+template <class Real>
+void round_to_whole(void* values, Index count, double then_add) {
+  constexpr Real kShift = Real{1.5} / std::numeric_limits<Real>::epsilon();
+  const auto offset = static_cast<Real>(then_add);
+  Real* sums = static_cast<Real*>(values);
+  for (Index i = 0; i < count; ++i) sums[i] = sums[i] + kShift - kShift + offset;
+}
+
+template <class Real>
+void get_conversions(Conversions& table) {
+  for (int index = 0; index < kDTypes; ++index) {
+    with_type(static_cast<DType>(index), [&]<class T>(T) HWY_ATTR {
+      constexpr Rounding kOther = std::is_integral_v<T> ? Rounding::truncate : Rounding::nearest;
+      table.read[index] = convert<T, Real, Rounding::nearest>;
+      table.write[index][0] = convert<Real, T, Rounding::nearest>;
+      table.write[index][1] = convert<Real, T, kOther>;
+    });
+  }
+  table.round_to_whole = round_to_whole<Real>;
+}
+
+}  // namespace faltung::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace faltung::cpu {
+namespace {
+
+template <class Real>
+Conversions with_copy(Conversions table) {
+  table.copy = [](Planes<const void> from, Planes<void> to, Extents size) {
+    copy_kernels<Real, Real>().copy({static_cast<const Real*>(from.data), from.stride},
+                                    {static_cast<Real*>(to.data), to.stride}, size);
+  };
+  return table;
+}
+
+}  // namespace
+
+const Conversions& conversions(DType real) {
+  struct Tables {
+    Conversions narrow = with_copy<float>(FALTUNG_KERNELS(get_conversions<float>, Conversions));
+    Conversions wide = with_copy<double>(FALTUNG_KERNELS(get_conversions<double>, Conversions));
+  };
+  const Tables& tables = per_process<Tables>();
+  return real == DType::float32 ? tables.narrow : tables.wide;
+}
+
+}  // namespace faltung::cpu
+#endif
