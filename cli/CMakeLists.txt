@@ -48,6 +48,7 @@ if(TARGET PkgConfig::IMAGES)
             formats/picture/png_chunks.cpp
             formats/picture/srgb.cpp
             formats/picture/vips_support.cpp
+            formats/tiff/gdal_sidecars.cpp
             formats/tiff/tiff_blocks.cpp
             formats/tiff/tiff_colours.cpp
             formats/tiff/tiff_description.cpp
@@ -64,8 +65,7 @@ endif()
 # It only parses flags, and CLI11 is slow to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
 # Otherwise GCC will not clamp floats with vector instructions. No value changes.
-set_source_files_properties(formats/samples.cpp strips/tile_filter.cpp
-                            PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(formats/samples.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 target_include_directories(faltung_command PRIVATE .)
 set_target_properties(faltung_command PROPERTIES OUTPUT_NAME faltung)
 target_link_libraries(faltung_command PRIVATE faltung::faltung CLI11::CLI11 Iconv::Iconv

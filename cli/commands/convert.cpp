@@ -21,8 +21,8 @@ class Losses {
   }
 
   void report(const std::string& output) const {
-    for (const std::string& what : parts_)
-      tell("note: " + output + " lacks " + what + " of its input");
+    const std::string start = "note: " + output + " lacks ";
+    for (const std::string& what : parts_) tell(start + what);
   }
 
  private:
@@ -42,6 +42,9 @@ void convert_pages(Job& job, const FileArguments& arguments, const Conversion& c
   if (in_place && job.format != job.input.format())
     losses.add("its format, as the output would be " + name_of(job.format));
   for (const std::string& what : image->left_out(job.format)) losses.add(what);
+  if (!in_place) {
+    for (const std::string& what : image->left_behind()) losses.add(what);
+  }
 
   Picture picture{.page = [&](Index index) { return conversion.to(image->page(index)); },
                   .row = {},
@@ -74,11 +77,15 @@ void convert_pages(Job& job, const FileArguments& arguments, const Conversion& c
                        (named_gzipped(job.output) ||
                         (in_place && job.input.gzipped() && arguments.write.compress != false));
   OutputFile file(job.output, gzipped);
-  write_image(file, job.format, picture, arguments.write);
+  WriteOptions writing = arguments.write;
+  writing.tiled_fits = job.output.ends_with(".fz");
+  write_image(file, job.format, picture, writing);
   file.commit();
   job.progress.erase();
 
   losses.report(job.output);
+  if (const std::string stale = remove_stale_previews(job.output, job.format); !stale.empty())
+    tell("note: removed " + stale + ", whose overviews showed the old " + job.output);
   if (const std::string note = image->note(job.format); !note.empty())
     tell("note: " + job.output + " " + note);
   const Sample sample = picture.page(0).sample;

@@ -82,9 +82,15 @@ std::string image_support() {
   return vips_version_text() + ", " + tiff_version_text() + ", " + fits_version_text();
 }
 
+std::string remove_stale_previews(const std::string& path, Format format) {
+  return format == Format::tiff ? remove_gdal_overviews(path) : "";
+}
+
 #else
 
 std::string image_support() { return "no, built without libvips, libtiff and CFITSIO"; }
+
+std::string remove_stale_previews(const std::string& /*path*/, Format /*format*/) { return ""; }
 
 #endif
 

@@ -22,4 +22,7 @@ void check_fits_in(Format format, const Picture& picture);
 void write_image(OutputFile& file, Format format, const Picture& picture,
                  const WriteOptions& options);
 
+// Of a file that has just been replaced. Returns the path of what it has removed, if anything.
+std::string remove_stale_previews(const std::string& path, Format format);
+
 }  // namespace faltung::cli

@@ -46,6 +46,9 @@ class ImageFile {
   // The parts of the file that an output in this format will not have.
   virtual std::vector<std::string> left_out(Format /*format*/) const { return {}; }
 
+  // What lies in files beside this one, and so serves only an output that replaces it.
+  virtual std::vector<std::string> left_behind() const { return {}; }
+
   // What else the user should know of such an output, to follow its name.
   virtual std::string note(Format /*format*/) const { return {}; }
 
@@ -89,6 +92,7 @@ struct Picture {
 struct WriteOptions {
   int quality = 95;              // Of a JPEG. From 90 up, colour keeps its full resolution.
   std::optional<bool> compress;  // Without loss. By default, as the input was.
+  bool tiled_fits = false;       // The output's name asks for compressed tiles.
 };
 
 // Throws Error if a page is beyond the limits in the manual. Sizes that overflow are caught too.

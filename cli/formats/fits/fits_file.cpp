@@ -64,8 +64,8 @@ const Hdu& choose(const std::vector<Hdu>& hdus, const std::optional<std::string>
     if (hdu.axes.empty()) continue;
     if (wanted ? answers_to(hdu, *wanted) : hdu.axes.size() > 1) return hdu;
     if (line == nullptr) line = &hdu;
-    images += (images.empty() ? "" : ", ") + std::to_string(hdu.number) +
-              (hdu.name.empty() ? "" : " (" + hdu.name + ")");
+    images.append(images.empty() ? "" : ", ").append(std::to_string(hdu.number));
+    if (!hdu.name.empty()) images.append(" (").append(hdu.name) += ')';
   }
   if (line == nullptr) throw Error("the FITS file holds no image");
   if (!wanted) return *line;
@@ -122,7 +122,7 @@ std::vector<Hdu> FitsFile::list_hdus() const {
     if (data_bytes(handle_) > file_.size() - hdu.data || hdu.end < hdu.data)
       throw Error("the file is truncated: it ends before the data that its FITS header announces");
     hdu.name = handle_.text("EXTNAME").value_or(hdu.number == 0 ? "PRIMARY" : "");
-    hdu.version = std::atoll(handle_.text("EXTVER").value_or("1").c_str());
+    hdu.version = std::strtoll(handle_.text("EXTVER").value_or("1").c_str(), nullptr, 10);
     hdu.axes = image_axes(handle_);
     if (handle_.text("ZIMAGE") == "T") hdu.compression = handle_.text("ZCMPTYPE").value_or("");
   }

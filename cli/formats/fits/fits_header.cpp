@@ -18,14 +18,6 @@ constexpr std::string_view kOfCompressedTable[] = {
     "ZTILE",   "ZNAME",   "ZVAL",     "ZMASKCMP", "ZSIMPLE", "ZTENSION", "ZEXTEND", "ZBLOCKED",
     "ZPCOUNT", "ZGCOUNT", "ZQUANTIZ", "ZDITHER",  "ZSCALE",  "ZZERO",    "ZBLANK"};
 
-// In the fixed format, which the standard asks of the cards that describe the data.
-std::string card_of(const std::string& keyword, const std::string& value) {
-  char card[FLEN_CARD];
-  std::snprintf(card, sizeof card, value.starts_with('\'') ? "%-8s= %s" : "%-8s= %20s",
-                keyword.c_str(), value.c_str());
-  return std::string(card).append(kFitsCard - std::string_view(card).size(), ' ');
-}
-
 // Whole numbers in full, and others with the digits that a double needs.
 std::string text_of(Value number) {
   char text[FLEN_VALUE];
@@ -48,6 +40,12 @@ void move_reference_pixels(Cards& cards, const FitsFile& origin, Index plane) {
   const std::vector<Index>& axes = origin.hdu().axes;
   for (std::size_t axis = 2; axis < axes.size(); plane /= axes[axis++]) {
     const std::string name = "CRPIX" + std::to_string(axis + 1);
+    const std::string number = std::to_string(axis + 1);
+    const bool has_coordinates = std::ranges::any_of(cards, [&](const std::string& card) {
+      return keyword_of(card) == "CRVAL" + number || keyword_of(card) == "CTYPE" + number;
+    });
+    if (has_coordinates && !origin.number(name))  // It is then zero.
+      cards.push_back(card_of(name, text_of(-(plane % axes[axis]))));
     for (std::string& card : cards) {
       const std::string keyword = keyword_of(card);
       if (!keyword.starts_with(name)) continue;
@@ -58,6 +56,13 @@ void move_reference_pixels(Cards& cards, const FitsFile& origin, Index plane) {
 }
 
 }  // namespace
+
+std::string card_of(const std::string& keyword, const std::string& value) {
+  char card[FLEN_CARD];
+  std::snprintf(card, sizeof card, value.starts_with('\'') ? "%-8s= %s" : "%-8s= %20s",
+                keyword.c_str(), value.c_str());
+  return std::string(card).append(kFitsCard - std::string_view(card).size(), ' ');
+}
 
 Cards structure_cards(const Page& page, const std::vector<Index>& axes, bool primary) {
   Cards cards{primary ? card_of("SIMPLE", "T") : card_of("XTENSION", "'IMAGE   '"),

@@ -19,4 +19,7 @@ Cards coding_cards(const Page& page);
 // The origin's other cards, byte for byte, without those that filtering makes false.
 Cards kept_cards(const FitsFile& origin);
 
+// In the fixed format, which the standard asks of the cards that describe the data.
+std::string card_of(const std::string& keyword, const std::string& value);
+
 }  // namespace faltung::cli

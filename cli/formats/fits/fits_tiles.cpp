@@ -54,7 +54,7 @@ void check_tile_sizes(const InputFile& file, Index header) {
     const std::string card = file.read(at, kFitsCard);
     if (std::ssize(card) < kFitsCard || card.starts_with("END ")) break;
     rice = rice || (card.starts_with("ZCMPTYPE") && card.find("'RICE") != std::string::npos);
-    if (std::atoll(&card[9]) > 0) continue;
+    if (std::strtoll(&card[9], nullptr, 10) > 0) continue;
     empty_blocks = empty_blocks || card.starts_with("ZVAL1 ");
     if (card.starts_with("ZTILE") || card.starts_with("ZNAXIS1")) refuse("its tiles have no size");
   }

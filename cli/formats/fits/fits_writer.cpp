@@ -31,8 +31,9 @@ std::vector<Index> axes_of(const Picture& picture, const FitsFile* origin) {
 
 // The input's method where it loses nothing, else the nearest one that does not. Zero for none.
 int compression_for(const Page& page, const FitsFile* origin, const WriteOptions& options) {
-  if (origin == nullptr || origin->hdu().compression.empty() || options.compress == false) return 0;
-  const std::string& method = origin->hdu().compression;
+  const std::string method = origin != nullptr ? origin->hdu().compression : "";
+  if ((method.empty() && !options.tiled_fits) || options.compress == false || page.channels > 1)
+    return 0;
   if (!is_float(page.sample) && bytes_of(page.sample) == 8) return 0;  // CFITSIO 4.2 cannot.
   if (method == "GZIP_1") return GZIP_1;
   if (method == "GZIP_2" || is_float(page.sample)) return GZIP_2;
@@ -47,15 +48,18 @@ void store(const Page& page, const std::byte* pixels, Index channel, std::byte* 
   for (Index i = 0; i < page.width; ++i) to[i * bytes] ^= std::byte{0x80};
 }
 
-// Each returns where the HDU ends.
-Index write_plain(OutputFile& file, Index offset, const Picture& picture, const Cards& cards) {
+// Each returns where what it has written ends.
+Index write_header(OutputFile& file, Index offset, const Cards& cards) {
   std::string header;
   for (const std::string& card : cards) header += card;
   header += "END";
   header.resize(whole_blocks(std::ssize(header)), ' ');
   file.write(offset, header);
-  offset += std::ssize(header);
+  return offset + std::ssize(header);
+}
 
+Index write_plain(OutputFile& file, Index offset, const Picture& picture, const Cards& cards) {
+  offset = write_header(file, offset, cards);
   const Page page = picture.page(0);
   const Index row_bytes = page.width * bytes_of(page.sample);
   for (Index index = 0; index < picture.pages(); ++index, offset += page.bytes()) {
@@ -157,6 +161,13 @@ void write_fits(OutputFile& file, const Picture& picture, const WriteOptions& op
   cards.insert(cards.end(), kept.begin(), kept.end());
 
   if (origin != nullptr) copy_part(origin->file(), 0, begin, file, 0);
+  // A compressed image is an extension, so a first one needs an empty header before it.
+  if (compression != 0 && begin == 0) {
+    Cards primary = structure_cards({}, {}, true);
+    primary.push_back(card_of("EXTEND", "T"));
+    write_header(file, 0, primary);
+    std::erase_if(cards, [](const std::string& card) { return card.starts_with("EXTEND "); });
+  }
   const Index end = compression == 0 ? write_plain(file, begin, picture, cards)
                                      : write_tiles(file, picture, axes, cards, compression);
   if (origin != nullptr)

@@ -25,6 +25,7 @@ std::string wrapped(std::string_view start, Format format, const Picture& pictur
     own += wrapping.general;
     if (format == Format::png) metadata.icc.clear();  // Its chunk is among those.
   }
+  if (format == Format::png && !metadata.iptc.empty()) picture.lose("the IPTC data");
   return format == Format::png ? wrap_png(start, metadata, own)
                                : wrap_jpeg(start, metadata, own, picture);
 }

@@ -15,14 +15,24 @@ constexpr double kUnitGain = 1e-12;
 
 // ImageJ: lines of key=value.
 
+std::optional<double> imagej_number(const std::string& description, const std::string& key) {
+  const std::size_t at = description.find('\n' + key + '=');
+  if (at == kNowhere) return std::nullopt;
+  return std::strtod(&description[at + key.size() + 2], nullptr);
+}
+
 std::string imagej_after(const std::string& description, const TiffChange& change) {
-  if (!change.one_page) return description;
-  const std::set<std::string> of_stack{"images",     "channels", "slices", "frames",
-                                       "hyperstack", "mode",     "loop"};
+  std::set<std::string> dropped;
+  if (change.one_page)
+    dropped = {"images", "channels", "slices", "frames", "hyperstack", "mode", "loop"};
+  // Floats hold the calibrated values themselves. The range to display was of the stored ones.
+  if (imagej_number(description, "cf") == 0 && change.retyped && !change.page.scaled())
+    dropped.insert({"cf", "c0", "c1", "min", "max"});
+  if (dropped.empty()) return description;
   std::istringstream lines(description);
   std::string kept;
   for (std::string line; std::getline(lines, line);) {
-    if (!of_stack.contains(line.substr(0, line.find('=')))) kept += line + '\n';
+    if (!dropped.contains(line.substr(0, line.find('=')))) kept += line + '\n';
   }
   return kept;
 }
@@ -30,10 +40,12 @@ std::string imagej_after(const std::string& description, const TiffChange& chang
 // tifffile: a JSON object that begins with the array's shape.
 
 void replace_between(std::string& text, const std::string& opening, char closing,
-                     const std::string& inside) {
+                     const std::function<std::string(std::string)>& change) {
   const std::size_t start = text.find(opening);
   const std::size_t end = start == kNowhere ? start : text.find(closing, start + opening.size());
-  if (end != kNowhere) text.replace(start + opening.size(), end - start - opening.size(), inside);
+  if (end == kNowhere) return;
+  const std::size_t first = start + opening.size();
+  text.replace(first, end - first, change(text.substr(first, end - first)));
 }
 
 std::string tifffile_after(std::string description, const TiffChange& change) {
@@ -50,8 +62,16 @@ std::string tifffile_after(std::string description, const TiffChange& change) {
     shape = change.planar ? channels + ", " + shape : shape + ", " + channels;
     axes = change.planar ? "SYX" : "YXS";
   }
-  replace_between(description, "\"shape\": [", ']', shape);
-  replace_between(description, "\"axes\": \"", '"', axes);
+  // The axes before a page's own stay, unless it is alone.
+  const std::size_t own = change.had_samples ? 3 : 2;
+  replace_between(description, "\"shape\": [", ']', [&](std::string old) {
+    for (std::size_t i = 0; i < own; ++i)
+      old.erase(old.rfind(',') == kNowhere ? 0 : old.rfind(','));
+    return change.one_page || old.empty() ? shape : old + ", " + shape;
+  });
+  replace_between(description, "\"axes\": \"", '"', [&](const std::string& old) {
+    return old.substr(0, change.one_page ? 0 : old.size() - std::min(own, old.size())) + axes;
+  });
   return description;
 }
 
@@ -97,6 +117,10 @@ Index ome_length(pugi::xml_node pixels, char axis) {
   return std::max<Index>(1, axis == 'C' ? size / ome_samples(pixels) : size);
 }
 
+Value ome_planes(pugi::xml_node pixels) {
+  return Value{1} * ome_length(pixels, 'C') * ome_length(pixels, 'Z') * ome_length(pixels, 'T');
+}
+
 // Leaves an image's description with that of one plane, which are in the order that it names.
 void keep_plane(pugi::xml_node pixels, Index plane) {
   std::vector<pugi::xml_node> planes = elements(pixels, "Plane");
@@ -128,8 +152,7 @@ void keep_plane(pugi::xml_node pixels, Index plane) {
 
 void keep_page(pugi::xml_document& document, Index page) {
   for (const pugi::xml_node pixels : elements(document, "Pixels")) {
-    const Value planes =
-        Value{1} * ome_length(pixels, 'C') * ome_length(pixels, 'Z') * ome_length(pixels, 'T');
+    const Value planes = ome_planes(pixels);
     if (page >= 0 && page < planes) {
       keep_plane(pixels, page);
     } else {
@@ -149,24 +172,29 @@ std::optional<std::string> ome_after(const std::string& xml, const TiffChange& c
   if (ids.size() > 1 && (change.renamed || change.one_page)) return std::nullopt;
   const bool unnames = ids.size() == 1 && change.renamed;
   const std::vector<pugi::xml_node> hashes = elements(document, "HashSHA1");
-  if (!unnames && hashes.empty() && !change.one_page && !change.retyped && !change.recoloured)
-    return xml;
-
+  bool changed = unnames || !hashes.empty() || change.one_page;
   if (unnames) std::ranges::for_each(files, remove);
   std::ranges::for_each(hashes, remove);
   if (change.one_page) keep_page(document, change.index);
+  Value planes = 0;  // Of the images so far.
   for (pugi::xml_node pixels : elements(document, "Pixels")) {
-    if (change.retyped) {
-      if (ome_type(change.page.sample) == nullptr) return std::nullopt;
-      pixels.attribute("Type") = ome_type(change.page.sample);
+    const std::vector<pugi::xml_node> places = elements(pixels, "TiffData");
+    const auto next = static_cast<Index>(std::min<Value>(planes, INT32_MAX));
+    const PageChange own =
+        change.of_page(places.empty() ? next : places[0].attribute("IFD").as_int(0));
+    planes += ome_planes(pixels);
+    changed = changed || own.retyped || own.recoloured;
+    if (own.retyped) {
+      if (ome_type(own.page.sample) == nullptr) return std::nullopt;
+      pixels.attribute("Type") = ome_type(own.page.sample);
       pixels.remove_attribute("SignificantBits");
     }
-    if (!change.recoloured) continue;
-    pixels.attribute("SizeC") = ome_length(pixels, 'C') * change.page.channels;
+    if (!own.recoloured) continue;
+    pixels.attribute("SizeC") = ome_length(pixels, 'C') * own.page.channels;
     for (const pugi::xml_node channel : elements(pixels, "Channel"))
-      channel.attribute("SamplesPerPixel") = change.page.channels;
+      channel.attribute("SamplesPerPixel") = own.page.channels;
   }
-  return text_of(document);
+  return changed ? text_of(document) : xml;
 }
 
 }  // namespace
@@ -179,13 +207,21 @@ Describer describer_of(const std::string& description) {
   return is_ome ? Describer::ome : Describer::none;
 }
 
+void apply_calibration(const std::string& description, Page& page) {
+  if (describer_of(description) != Describer::imagej || imagej_number(description, "cf") != 0 ||
+      is_float(page.sample) || page.channels > 1)
+    return;
+  const double zero = imagej_number(description, "c0").value_or(0);
+  const double scale = imagej_number(description, "c1").value_or(1);
+  if (scale == 0 || !std::isfinite(scale + zero)) return;
+  page.zero = zero;
+  page.scale = scale;
+}
+
 Index frames_described(const std::string& description, Index frame_samples) {
   const Describer describer = describer_of(description);
-  const std::string images = "\nimages=";
-  Value frames = 1;
-  if (const std::size_t at = description.find(images);
-      describer == Describer::imagej && at != kNowhere)
-    frames = std::strtoll(&description[at + images.size()], nullptr, 10);
+  Value frames =
+      describer == Describer::imagej ? imagej_number(description, "images").value_or(1) : 1;
   if (describer == Describer::tifffile && description.find("\"truncated\": true") != kNowhere) {
     std::istringstream shape(description.substr(description.find('[') + 1));
     for (Index length = 0; shape >> length; shape.ignore()) frames *= length;

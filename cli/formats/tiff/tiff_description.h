@@ -15,17 +15,25 @@ Describer describer_of(const std::string& description);
 // How many frames of this many samples the description announces. One if it does not say.
 Index frames_described(const std::string& description, Index frame_samples);
 
+// A sample stands for zero + scale * sample, if ImageJ has calibrated it by a straight line.
+void apply_calibration(const std::string& description, Page& page);
+
 // How an output's page differs from what was described.
-struct TiffChange {
+struct PageChange {
   Page page;
+  bool had_samples = false;  // More than one for a pixel.
+  bool retyped = false;
+  bool recoloured = false;
+};
+
+struct TiffChange : PageChange {
+  std::function<PageChange(Index directory)> of_page;  // For a description of several images.
   bool planar = false;
   bool one_page = false;  // It was taken from a stack,
   Index index = 0;        // where it was this one.
-  bool retyped = false;
-  bool recoloured = false;
-  bool turned = false;   // Its rows were columns.
-  bool renamed = false;  // The file.
-  double gain = 1;       // As Picture's.
+  bool turned = false;    // Its rows were columns.
+  bool renamed = false;   // The file.
+  double gain = 1;        // As Picture's.
 };
 
 // Nothing if it cannot be made true.

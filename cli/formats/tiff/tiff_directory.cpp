@@ -9,8 +9,6 @@
 namespace faltung::cli {
 namespace {
 
-constexpr std::uint32_t kImagejBlocks[] = {50838, 50839};
-
 // Of the input's coding, which libtiff lists if the codec does not claim them, and DNG's checksums.
 constexpr std::uint32_t kMadeFalse[] = {TIFFTAG_PREDICTOR,
                                         TIFFTAG_GROUP3OPTIONS,
@@ -116,18 +114,24 @@ void update_texts(Directory& directory, const TiffChange& change, const Picture&
 
 TiffChange change_of(const TiffFile& origin, const TiffLayout& layout, const Picture& picture,
                      Index index, const std::string& path) {
-  const TiffLayout& before = origin.layout(index);
-  const Page page = picture.page(index);
-  return {.page = page,
-          .planar = layout.planar,
-          .one_page = origin.picked().has_value(),
-          .index = origin.picked().value_or(0),
-          .retyped = layout.bits != before.bits || page.sample != before.stored_page().sample,
-          .recoloured = layout.samples != before.samples,
-          .turned = origin.turn(index) >= 5,
-          .renamed = std::filesystem::path(path).filename() !=
-                     std::filesystem::path(origin.file().path()).filename(),
-          .gain = picture.gain};
+  const auto of_page = [&origin, &picture](Index directory) -> PageChange {
+    const Index at = std::clamp<Index>(directory, 0, picture.pages() - 1);
+    const TiffLayout& before = origin.layout(at);
+    const Page page = picture.page(at);
+    const bool widened = !page.mask && before.bits != 8 * bytes_of(page.sample);
+    return {page, before.samples > 1, widened || page.sample != before.stored_page().sample,
+            page.channels != before.samples};
+  };
+  const bool renamed = std::filesystem::path(path).filename() !=
+                       std::filesystem::path(origin.file().path()).filename();
+  return {of_page(index),
+          of_page,
+          layout.planar,
+          origin.picked().has_value(),
+          origin.picked().value_or(0),
+          origin.turn(index) >= 5,
+          renamed,
+          picture.gain};
 }
 
 Directory kept_directory(const TiffFile& origin, Index index, const TiffChange& change,
@@ -135,7 +139,8 @@ Directory kept_directory(const TiffFile& origin, Index index, const TiffChange& 
   if (!origin.has_directory(index)) return {};
   const std::unique_ptr<TiffHandle> from = origin.open(index);
   Directory directory = Directory::read(*from);
-  if (from->skipped_tag()) picture.lose("a tag that libtiff cannot read");
+  if (from->skipped_tag())
+    picture.lose("a tag that libtiff cannot read, such as a short colour table");
   drop_false_tags(directory, picture);
   if (change.one_page && index == 0 && describer_of(origin.description()) != Describer::none) {
     if (describer_of(directory.text(TIFFTAG_IMAGEDESCRIPTION)) == Describer::none)

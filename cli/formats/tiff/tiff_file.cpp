@@ -23,6 +23,12 @@ std::optional<Resolution> resolution_of(TiffHandle& tiff) {
                                                   RESUNIT_NONE)};
 }
 
+// Each side may have been rounded by a pixel or two.
+bool is_scaled_from(const TiffLayout& small, const TiffLayout& full) {
+  const Value skew = Value{1} * small.width * full.height - Value{1} * small.height * full.width;
+  return std::abs(skew) <= 2 * (full.width + full.height);
+}
+
 // As a camera's raw file has, and not a pyramid.
 bool has_sub_images(const InputFile& file, TiffHandle& tiff) {
   std::uint16_t count = 0;
@@ -44,12 +50,14 @@ std::string tiff_version_text() {
 }
 
 TiffFile::TiffFile(const InputFile& file, ReadOptions options)
-    : file_(file), options_(std::move(options)) {
+    : file_(file), options_(std::move(options)), sidecars_(GdalSidecars::of(file.path())) {
   // In this mode libtiff does not make up the blocks that a directory fails to list.
   TiffHandle tiff(TiffBytes::of(file), "rO", kDamagedTiff);
   description_ = read_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
   describer_ = describer_of(description_);
   first_resolution_ = resolution_of(tiff);
+  has_imagej_blocks_ = read_tag(tiff, kImagejBlocks[1]).has_value();
+  if (!options_.wants_colours) check_holes_are_known(tiff);
   list_directories(tiff);
   if (entries_.size() == 1) list_frames();
   select_pages();
@@ -64,11 +72,22 @@ TiffFile::TiffFile(const InputFile& file, ReadOptions options)
   check_expansion(bytes, file.size());
 }
 
+// Or they would be averaged into their neighbours.
+void TiffFile::check_holes_are_known(TiffHandle& tiff) const {
+  const std::string advice =
+      ", which is not supported; put a mask inside a copy, with gdal_translate -mask mask "
+      "--config GDAL_TIFF_INTERNAL_MASK YES";
+  if (!sidecars_.mask.empty()) throw Error("its mask is in " + sidecars_.mask + advice);
+  if (read_text(tiff, kGdalMetadata).find("\"NODATA_VALUES\"") != std::string::npos)
+    throw Error("it marks holes by NODATA_VALUES" + advice + ", and gdal_edit.py -unsetmd");
+}
+
 void TiffFile::list_directories(TiffHandle& tiff) {
   const std::string hint = lenient_hint(options_);
   for (;;) {
     tiff.check(options_.lenient || !tiff.cut_short(), hint);
     TiffLayout layout = TiffLayout::of(tiff);
+    if (!sidecars_.nodata.empty()) layout.nodata = sidecars_.nodata;
     if (!options_.lenient) layout.check_blocks(tiff, hint);
     has_sub_images_ = has_sub_images_ || has_sub_images(file_, tiff);
     if (layouts_.empty() || layouts_.back() != layout) layouts_.push_back(std::move(layout));
@@ -118,8 +137,13 @@ void TiffFile::select_pages() {
   const std::optional<Index> picked = picked_page(options_, count);
   if (picked && count > 1) picked_ = picked;
   Index page = -1;
+  const TiffLayout* full = nullptr;
   std::erase_if(entries_, [&](const Entry& entry) {
+    const TiffLayout& own = layouts_[entry.layout];
     page += is_page(entry) ? 1 : 0;
+    if (is_page(entry)) full = &own;
+    if (own.is_overview() && full != nullptr && !is_scaled_from(own, *full))
+      has_other_pictures_ = true;
     if (page < 0 || page != picked.value_or(page) || layouts_[entry.layout].is_overview())
       return true;
     has_mask_ = has_mask_ || !is_page(entry);
@@ -150,7 +174,10 @@ std::vector<Index> TiffFile::stack() const {
 }
 
 Page TiffFile::page(Index index) const {
-  return upright(without_inks(colours(index).page(), options_), turn(index));
+  Page page = upright(without_inks(colours(index).page(), options_), turn(index));
+  if (options_.destination != Format::png && options_.destination != Format::jpeg)
+    apply_calibration(description_, page);
+  return page;
 }
 
 RowReader TiffFile::rows(Index index) const {
@@ -188,12 +215,21 @@ Metadata TiffFile::metadata(Index index) const {
 std::vector<std::string> TiffFile::left_out(Format format) const {
   std::vector<std::string> parts;
   if (other_pages_) parts.emplace_back(kOtherPages);
+  if (other_pages_ && has_imagej_blocks_) parts.emplace_back("ImageJ's labels and notes");
+  if (has_other_pictures_) parts.emplace_back("the small pictures that are not overviews");
   if (has_sub_images_) parts.emplace_back("the images in its SubIFDs");
   if (format != Format::tiff && has_mask_) parts.emplace_back("the mask");
   if (format != Format::tiff && layout(0).georeferenced) parts.emplace_back("the coordinates");
   if (colours(0).from_lab()) parts.emplace_back("the Lab colours");
   if (colours(0).from_palette() && layout(0).georeferenced)
     parts.emplace_back("the palette's indices");
+  return parts;
+}
+
+std::vector<std::string> TiffFile::left_behind() const {
+  std::vector<std::string> parts;
+  if (!sidecars_.place.empty()) parts.push_back("the coordinates in " + sidecars_.place);
+  if (!sidecars_.mask.empty()) parts.push_back("the mask in " + sidecars_.mask);
   return parts;
 }
 

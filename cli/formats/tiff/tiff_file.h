@@ -1,11 +1,14 @@
 // The pages of a TIFF, read by libtiff. Overviews are passed over.
 #pragma once
 
+#include "formats/tiff/gdal_sidecars.h"
 #include "formats/tiff/tiff_blocks.h"
 #include "formats/tiff/tiff_colours.h"
 #include "formats/tiff/tiff_description.h"
 
 namespace faltung::cli {
+
+inline constexpr std::uint32_t kImagejBlocks[] = {50838, 50839};
 
 std::string tiff_version_text();
 
@@ -18,6 +21,7 @@ class TiffFile : public ImageFile {
   RowReader rows(Index index) const override;
   Metadata metadata(Index index) const override;
   std::vector<std::string> left_out(Format format) const override;
+  std::vector<std::string> left_behind() const override;
 
   // For a TIFF that is made from this one.
   const InputFile& file() const { return file_; }
@@ -35,12 +39,14 @@ class TiffFile : public ImageFile {
     std::size_t layout;
   };
 
+  void check_holes_are_known(TiffHandle& tiff) const;
   void list_directories(TiffHandle& tiff);
   void list_frames();
   void select_pages();
 
   const InputFile& file_;
   ReadOptions options_;
+  GdalSidecars sidecars_;
   std::vector<Entry> entries_;
   std::vector<TiffLayout> layouts_;  // Pages in a row that are alike share one.
   std::string description_;
@@ -50,6 +56,8 @@ class TiffFile : public ImageFile {
   bool other_pages_ = false;
   bool has_mask_ = false;
   bool has_sub_images_ = false;
+  bool has_other_pictures_ = false;  // That are marked as overviews, such as a slide's label.
+  bool has_imagej_blocks_ = false;
 };
 
 }  // namespace faltung::cli

@@ -109,7 +109,9 @@ Page TiffLayout::stored_page() const {
     page.colour = Colour::rgb;
   if (cmyk) page.colour = Colour::cmyk;
   page.nodata = nodata_of(nodata, page.sample);
-  page.measured = format == SAMPLEFORMAT_INT || (georeferenced && bits > 8);
+  // GDAL takes alpha for a mask only in unsigned samples of up to 16 bits, so such a map stays one.
+  const bool masked_by_alpha = page.alpha && bits <= 16;
+  page.measured = format == SAMPLEFORMAT_INT || (georeferenced && bits > 8 && !masked_by_alpha);
   return page;
 }
 

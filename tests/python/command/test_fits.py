@@ -202,3 +202,21 @@ def test_a_file_without_its_last_padding(normal):
     os.truncate("in.fits", 2880 + image.nbytes)
     run("filter in.fits -k k.npy -o out.fits")
     assert_rounded(fits.getdata("out.fits"), convolved(image), np.float32)
+
+
+def test_a_plane_keeps_its_frequency_without_a_reference_pixel(normal):
+    header = fits.Header({"CTYPE3": "FREQ", "CRVAL3": 1e9, "CDELT3": 1e6})
+    fits.writeto("in.fits", normal(4, 9, 8), header)
+    run("filter in.fits -k 1 --page 3 -o one.fits")
+    assert fits.getheader("one.fits")["CRPIX3"] == -2
+
+
+def test_a_name_in_fz_asks_for_compression(normal):
+    image = fits.PrimaryHDU(cube := normal(2, 9, 8), fits.Header({"EXTNAME": "SCI"}))
+    fits.HDUList([image, table()]).writeto("in.fits")
+    run("filter in.fits -k 1 -o out.fits.fz")
+    assert compression_of("out.fits.fz") == "GZIP_2"
+    with fits.open("out.fits.fz") as after:
+        after.verify("exception")
+        assert np.array_equal(after["SCI"].data, cube)
+        assert after["STARS"].data["FLUX"].tolist() == [1, 2]

@@ -146,3 +146,36 @@ def test_gray_keeps_the_place_and_another_format_says_that_it_does_not(noise):
         assert (after.crs, after.transform) == (PLACE["crs"], PLACE["transform"])
         assert_rounded(after.read(1), np.tensordot(BT601, bands, 1), "u1")
     assert "lacks the coordinates" in notes("filter", "in.tif", "-k", "1", "-o", "out.png")
+
+
+def test_alpha_of_16_bits_stays_a_mask(noise):
+    bands = noise(2, 9, 8, dtype="u2")
+    bands[1] = np.where(np.arange(8) < 3, 0, 65535)
+    write_map("in.tif", bands, alpha="YES").close()
+    run("filter in.tif -k box:3 -o in.tif")
+    with rasterio.open("in.tif") as after:
+        assert np.array_equal(after.read_masks(1) > 0, bands[1] > 0)
+
+
+def test_files_beside_a_map():
+    heights = np.full((1, 32, 32), 100, "i2")
+    heights[0, 4, 4] = -9999
+    write_map("in.tif", heights, profile="BASELINE", nodata=-9999).close()
+    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open("in.tif", "r+") as before:
+        before.build_overviews([2])
+    message = notes("filter", "in.tif", "-k", "box:3", "-o", "out.tif")
+    assert "lacks the coordinates in in.tif.aux.xml" in message
+    assert "removed in.tif.ovr" in notes("filter", "in.tif", "-k", "box:3", "-o", "in.tif")
+    for name in ["out.tif", "in.tif"]:
+        with rasterio.open(name) as after:
+            assert after.overviews(1) == []
+            assert after.read(masked=True).compressed().tolist() == [100] * (32 * 32 - 9)
+
+
+def test_holes_that_would_be_averaged_in_are_refused(noise):
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), write_map("a.tif", noise(3, 9, 8)) as file:
+        file.write_mask(np.eye(9, 8, dtype=bool))
+    with write_map("b.tif", noise(3, 9, 8)) as file:
+        file.update_tags(NODATA_VALUES="0 0 0")
+    assert "its mask is in a.tif.msk" in run("filter a.tif -k box:3 -o out.tif", 1)
+    assert "NODATA_VALUES" in run("filter b.tif -k box:3 -o out.tif", 1)

@@ -105,3 +105,40 @@ def test_pages_of_all_sizes_and_types(noise):
         for page, got in zip(pages, after.pages, strict=True):
             assert_rounded(got.asarray(), convolved(page), page.dtype)
     assert "pages of different sizes or types" in run("filter in.tif -k 1 -o out.fits", 1)
+
+
+def test_gray_keeps_the_axes_of_a_stack(noise):
+    tifffile.imwrite("in.tif", stack := noise(2, 5, 9, 8, 3), metadata={"axes": "TZYXS"})
+    run("gray in.tif -o in.tif")
+    with tifffile.TiffFile("in.tif") as after:
+        assert (after.series[0].kind, after.series[0].axes) == ("shaped", "TZYX")
+        assert_rounded(after.asarray(), stack @ BT601, np.uint8)
+
+
+def test_each_ome_image_is_described_by_its_own_pages(noise):
+    with tifffile.TiffWriter("in.ome.tif") as file:
+        for image in [noise(2, 9, 8, dtype="u2"), noise(9, 8, dtype="i2"), noise(7, 6, 3)]:
+            file.write(image)
+    for command, truth in [
+        ("filter -k box:3", [("uint16", 2), ("float", 1), ("uint8", 3)]),
+        ("gray", [("uint16", 2), ("int16", 1), ("uint8", 1)]),
+    ]:
+        run(f"{command} in.ome.tif -o out.ome.tif")
+        images = tifffile.xml2dict(tifffile.tiffcomment("out.ome.tif"))["OME"]["Image"]
+        assert [(each["Pixels"]["Type"], each["Pixels"]["SizeC"]) for each in images] == truth
+
+
+def test_a_slides_label_is_no_overview(noise):
+    with tifffile.TiffWriter("in.tif") as file:
+        file.write(noise(256, 256, 3), metadata=None)
+        file.write(noise(20, 70, 3), subfiletype=1, metadata=None)
+    assert "would lose the small pictures" in run("filter in.tif -k box:3 -o in.tif", 1)
+
+
+def test_imagejs_calibration_is_followed():
+    stored = np.tile(np.uint16(32768 + 100 + 2 * np.arange(8)), (9, 1))
+    tifffile.imwrite("in.tif", stored, imagej=True, metadata={"cf": 0, "c0": -32768, "c1": 1})
+    for flag, slope, zero in [("", 4, None), ("--type input", 32768 + 4, -32768)]:
+        run(f"filter in.tif -k [1,0,-1] {flag} -o out.tif")
+        with tifffile.TiffFile("out.tif") as after:
+            assert (after.asarray()[4, 4], after.imagej_metadata.get("c0")) == (slope, zero)
