@@ -149,11 +149,44 @@ class Convolution {
   View output_;
 };
 
+std::vector<double> values_of(const ConstView& array) {
+  std::vector<double> values(element_count(array.shape));
+  compose::Reader(array.dtype, DType::float64)(array, View(values.data(), array.shape), Team(1));
+  return values;
+}
+
+bool neither_is_finite(const ConstView& one, const ConstView& other) {
+  const bool in_order = element_count(one.shape) < element_count(other.shape);
+  return !all_below(in_order ? one : other, HUGE_VAL) &&
+         !all_below(in_order ? other : one, HUGE_VAL);
+}
+
+// Whichever signal were the kernel, its NaNs would meet a border. So each in turn has signs in the
+// place of such values. An output is finite if it is so both times, and is then right.
+void convolve_in_turns(const ConstView& input, const ConstView& kernel, const View& output,
+                       const ConvolveOptions& options, const Resources& resources) {
+  const auto sums_with_signs = [&](bool is_input) {
+    const ConstView& signed_one = is_input ? input : kernel;
+    std::vector<double> values = values_of(signed_one);
+    for (double& value : values) value = std::isfinite(value) ? value : std::copysign(1.0, value);
+    const ConstView finite(values.data(), signed_one.shape);
+    std::vector<double> sums(element_count(output.shape));
+    Convolution(is_input ? finite : input, kernel.shape, {sums.data(), output.shape}, options,
+                resources)
+        .with_kernel(is_input ? kernel : finite);
+    return sums;
+  };
+  std::vector<double> sums = sums_with_signs(true);
+  const std::vector<double> others = sums_with_signs(false);
+  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += std::isfinite(others[i]) ? 0 : others[i];
+  compose::Writer(DType::float64, output.dtype, options.rounding)({sums.data(), output.shape},
+                                                                  output, Team(1));
+}
+
 std::vector<double> multiplied_out(std::span<const ConstView> factors) {
   std::vector<double> taps{1};
   for (const ConstView& factor : factors) {
-    std::vector<double> own(factor.shape[0]);
-    compose::Reader(factor.dtype, DType::float64)(factor, View(own.data(), factor.shape), Team(1));
+    const std::vector<double> own = values_of(factor);
     for (const double outer : std::exchange(taps, {})) {
       for (const double inner : own) taps.push_back(outer * inner);
     }
@@ -168,8 +201,12 @@ void convolve(const ConstView& input, const ConstView& kernel, const View& outpu
   check_array("input", input);
   check_array("kernel", kernel);
   Convolution convolution(input, kernel.shape, output, options, resources);
-  if (element_count(output.shape) > 0)
-    on_behalf_of(kConvolve, [&] { convolution.with_kernel(kernel); });
+  if (element_count(output.shape) == 0) return;
+  on_behalf_of(kConvolve, [&] {
+    if (!options.commutes || !neither_is_finite(input, kernel))
+      return convolution.with_kernel(kernel);
+    convolve_in_turns(input, kernel, output, options, resources);
+  });
 }
 
 void convolve(const ConstView& input, std::span<const ConstView> factors, const View& output,

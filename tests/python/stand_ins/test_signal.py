@@ -139,3 +139,13 @@ def test_a_wrong_method_and_a_missing_scipy(monkeypatch):
     assert signal.convolve([1, 2], [1, 2]).tolist() == [1, 4, 4]
     with pytest.raises(ImportError, match=r"faltung\.signal\.convolve needs SciPy for this call"):
         signal.convolve(np.ones((2, 2, 2)), np.ones((2, 2, 2)))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_values_that_are_not_finite_in_both_signals(seed):
+    rng = np.random.default_rng(seed)
+    first, second = (rng.integers(-2, 3, size).astype(float) for size in (12, 7))
+    for each in first, second:
+        each[rng.integers(len(each))] = rng.choice([np.nan, np.inf, -np.inf])
+    truth = np.convolve(first, second)
+    np.testing.assert_allclose(signal.convolve(first, second), truth, atol=1e-13)
