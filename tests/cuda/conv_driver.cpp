@@ -1,7 +1,7 @@
 // Runs one convolution on the emulated CUDA back end, for the Python tests.
-// Its arguments are the strides, the padding, the dilations and the groups, then the input, the
-// weight and the output, each as a file of float32 and a view of it: offset, shape and strides.
-// It prints the algorithm.
+// Its arguments are the strides, the padding, the dilations, the groups, and whether it is
+// transposed and fitted. Then the input, the weight and the output, each as a file of float32 and a
+// view of it: offset, shape and strides. It prints the algorithm.
 #include <faltung/faltung.h>
 
 #include <iostream>
@@ -37,11 +37,13 @@ int main(int /*argc*/, char** argv) {
   Arguments arguments(argv);
   const faltung::Pair stride = arguments.pair();
   const faltung::Dims sides = arguments.four();
-  const faltung::Conv2dOptions options{
+  faltung::Conv2dOptions options{
       .stride = stride,
       .padding = faltung::Padding::sides(sides[0], sides[1], sides[2], sides[3]),
       .dilation = arguments.pair(),
       .groups = arguments.number()};
+  options.transposed = arguments.number() != 0;
+  if (arguments.number() != 0) options.padding.rule = faltung::Padding::Rule::fitted;
   const DeviceFile input(arguments.word());
   const faltung::View x = arguments.view_of(input);
   const DeviceFile weight(arguments.word());

@@ -15,7 +15,8 @@ from reference import assert_close, direct_sum
 
 import faltung
 import faltung.torch
-from faltung import _conv, _core, _cuda
+from faltung import _core, _cuda
+from faltung.torch._geometry import Geometry
 
 ON_GPU = torch.cuda.is_available() and faltung.info()["cuda"]
 LIBRARY = Path(__file__).parents[2] / "build/src/libfaltung.a"
@@ -122,8 +123,11 @@ def test_a_training_step(device, case):
 def test_a_training_step_in_the_emulator(case, monkeypatch, tmp_path):
     algorithms = []
 
-    def emulated(input, weight, bias, stride, padding, dilation, groups, out):
-        words = [*stride, *padding[0], *padding[1], *dilation, groups]
+    def spelt(geometry, *, fitted=True, transposed=False):
+        stride, (rows, columns), dilation, groups = geometry
+        return [*stride, *rows, *columns, *dilation, groups, int(transposed), int(fitted)]
+
+    def emulated(input, weight, bias, out, words):
         for name, tensor in zip("xwy", (input, weight, out), strict=True):
             memory = torch.empty(0).set_(tensor.untyped_storage()).numpy()
             memory.tofile(tmp_path / name)
@@ -132,7 +136,8 @@ def test_a_training_step_in_the_emulator(case, monkeypatch, tmp_path):
         memory[:] = np.fromfile(tmp_path / "y", np.float32)
 
     monkeypatch.setattr(_cuda, "holds", torch.is_tensor)
-    monkeypatch.setattr(_conv, "conv2d", emulated)
+    monkeypatch.setattr(_cuda, "conv2d", emulated)
+    monkeypatch.setattr(Geometry, "options", spelt)
     check_training_step("cpu", *case)
     assert len(algorithms) >= 3
     assert case is not STEPS[0] or "fft" in algorithms

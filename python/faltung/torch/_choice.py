@@ -62,7 +62,7 @@ def _our_cycles(which: Pass, case: Case) -> float:
         best = _core.Plan(x, w, y, options).explain().candidates[0]
         cycles.append(best.cycles + _CALL_CYCLES[case.device.type])
 
-    widened = case.dtype.itemsize < 4 and _engines.widens(which, case.device)
+    widened = case.dtype.itemsize < 4 and _engines.widens(which, case.device.type == "cuda")
     first, second, out = _operands(
         which, case._replace(dtype=torch.float32) if widened else case, "meta"
     )

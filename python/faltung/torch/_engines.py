@@ -43,9 +43,9 @@ def correlate(
     _core.conv2d_on_openmp(image, kernel, offsets, _arrays.numpy_of(out), options, _openmp)
 
 
-def widens(which: Pass, device: torch.device) -> bool:
+def widens(which: Pass, on_cuda: bool) -> bool:
     """The library reads and writes halves in place on the CPU, but takes no weight of them."""
-    return which == "weight" or device.type == "cuda"
+    return which == "weight" or on_cuda
 
 
 def ours(
@@ -60,7 +60,7 @@ def ours(
     """Fill and return `out`."""
     if out.element_size() < 4:
         second, bias = second.float(), None if bias is None else bias.float()
-        if widens(which, out.device):
+        if widens(which, _cuda.holds(out)):
             wide = recycled(torch.empty_like(out, dtype=torch.float32))
             return out.copy_(ours(which, first.float(), second, bias, wide, geometry, correlate))
     if which == "weight":
