@@ -44,8 +44,11 @@ set(cpu_sources
     cpu/fft/fft_recipe.cpp
     cpu/fft/lane_fft.cpp
     cpu/guard/guarded.cpp
+    cpu/guard/ledger.cpp
+    cpu/guard/lenses.cpp
     cpu/guard/mend.cpp
     cpu/guard/mend_plan.cpp
+    cpu/guard/survey.cpp
     cpu/guard/watch.cpp
     cpu/io/finite.cpp
     cpu/io/gray.cpp
@@ -55,7 +58,9 @@ set(cpu_sources
     cpu/kernels/fft/row_taps.cpp
     cpu/kernels/fft/spectrum.cpp
     cpu/kernels/fft/square_pass.cpp
+    cpu/kernels/guard/bounds.cpp
     cpu/kernels/guard/levels.cpp
+    cpu/kernels/guard/lone_sums.cpp
     cpu/kernels/guard/scan.cpp
     cpu/kernels/io/convert.cpp
     cpu/kernels/io/copy.cpp

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "api/describe.h"
+#include "core/promise.h"
 #include "core/rank_one.h"
 #include "core/tiling.h"
 #include "core/walk.h"
@@ -56,9 +57,14 @@ class Filters {
     const double epsilon = problem.precision == Precision::high
                                ? std::numeric_limits<double>::epsilon()
                                : std::numeric_limits<T>::epsilon();
-    return wanted && all_of([&](Planes<const T> filter) {
-             return is_rank_one(filter.at(0, crop.rows.first, crop.cols.first), crop.rows.count,
-                                crop.cols.count, epsilon);
+    // Where it was asked for by name, the guard sees to taps that the factors miss.
+    const bool by_tap =
+        problem.algorithm == Algorithm::automatic && problem.precision != Precision::fast;
+    return wanted && all_of([&](Planes<const T> whole) {
+             const Planes<const T> filter = whole.at(0, crop.rows.first, crop.cols.first);
+             return is_rank_one(filter, crop.rows.count, crop.cols.count, epsilon) &&
+                    (!by_tap || factors_match_each_tap(filter, crop.rows.count, crop.cols.count,
+                                                       tolerance_of(problem)));
            });
   }
 

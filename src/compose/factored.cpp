@@ -45,6 +45,7 @@ std::vector<Candidate> factored(const Problem& problem, const Subplanner& plan) 
   if (problem.form != Form::factored || !problem.dense || problem.skip_zero_taps) return {};
   Problem first = problem;
   first.form = Form::plain;
+  first.share_of_error /= 2;
   Problem second = first;
   first.cols = {problem.cols.input};
   first.output_packing = problem.input_packing;

@@ -55,6 +55,8 @@ struct Problem {
   bool skip_zero_taps = false;
   bool dense = false;  // The input and the output are a stage's, with no gaps in their packing.
 
+  double share_of_error = 1;  // Of what the promise allows, where passes follow one another.
+
   bool is_plain() const { return form == Form::plain && !staging.needed && !skip_zero_taps; }
 
   void store_as(DType input, DType output, bool filled, Rounding rounding) {

@@ -1,109 +1,81 @@
-// Which tiles a transform may be trusted with, on any device. docs/accuracy.md has the argument.
+// What the guards of both devices share. docs/accuracy.md has the argument.
 #pragma once
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
 
-#include "core/border.h"
-#include "core/tensor.h"
-#include "core/tiling.h"
+#include "core/problem.h"
+#include "core/tile_grid.h"
 
 namespace faltung {
 
-// An algorithm's error in any output of a tile is at most this many roundings of
-// sum|weight| * (the tile's largest input): even + peaked * sqrt(max|weight| / sum|weight|).
-struct Smear {
-  double even;
-  double peaked;
+// The promise's t, or this problem's share of it.
+constexpr double tolerance_of(const Problem& problem) {
+  const bool high = problem.precision == Precision::high;
+  const double whole =
+      problem.dtype == DType::float32 ? (high ? 1e-10 : 1e-4) : (high ? 1e-12 : 1e-10);
+  return whole * problem.share_of_error;
+}
+
+// Of all the taps of one output channel.
+struct FilterSize {
+  double total;  // Of their magnitudes. Not finite if any tap is not.
+  double norm;   // The root of the sum of their squares.
+  double gain;   // The magnitude of their sum.
+  bool whole;
 };
 
-// The transforms' part is twice the most that has been seen. A running sum over channels adds at
-// most half a rounding for each term; these are added in blocks, and then the blocks are.
-constexpr Smear fft_smear(Index terms, Index block, double term_size = 1) {
-  const double in_block = term_size * static_cast<double>(std::min(terms, block) - 1);
-  return {30 + 0.5 * (in_block + static_cast<double>(ceil_div(terms, block) - 1)), 18};
+// An algorithm's error in any output of a tile, as so many roundings of each of four sizes. They
+// have separate causes, so their squares add up. Each is at least twice the most that was seen.
+struct Smear {
+  double peak;   // The largest sum, among the outputs and those that wrap around.
+  double line;   // The rms of the sums that one butterfly mixes with it.
+  double norm;   // The largest input times the filter's norm,
+  double gain;   // and times its gain, for errors that repeat from pixel to pixel.
+
+  // From the squares of the four, each over that of the third.
+  constexpr double squared(double of_peak, double of_line, double of_gain) const {
+    return peak * peak * of_peak + line * line * of_line + norm * norm + gain * gain * of_gain;
+  }
+};
+
+// For an FFT that never finishes some of the sums that wrap around. The most that one channel's can
+// be stands in for them. Channels are summed in blocks.
+inline Smear smear_of_kept_outputs(const TileGrid& grid, Index block) {
+  const auto unseen = static_cast<double>(4 * grid.rows.taps() * grid.cols.taps());
+  const auto terms = static_cast<double>(grid.channels());
+  const auto run = static_cast<double>(std::min(grid.channels(), block));
+  return {std::sqrt(900 + run * run / 2 + terms), 0, std::sqrt(400 + unseen + 4 * terms), 6};
 }
 
 struct Arithmetic {
   constexpr explicit Arithmetic(DType dtype)
-      : tolerance(dtype == DType::float32 ? 1e-4 : 1e-12),
-        rounding(dtype == DType::float32 ? 0x1p-24 : 0x1p-53),
+      : rounding(dtype == DType::float32 ? 0x1p-24 : 0x1p-53),
         tiny(dtype == DType::float32 ? 0x1p-126 : 0x1p-1022),
         huge(dtype == DType::float32 ? 0x1p127 : 0x1p1023) {}
 
-  // A window must hold a value of at least this share of its tile's largest,
-  constexpr double least_share(Smear smear, double peakedness) const {
-    return std::max(0x1p-40, rounding * (smear.even + smear.peaked * peakedness) / tolerance);
-  }
-  // and of at least this size, below which a transform loses digits to underflow.
-  constexpr double floor() const { return tiny * 0x1p16; }
-
-  // The largest input for a tile of `points` values and a filter of `terms` taps whose magnitudes
-  // add up to `total`. Negative if the filter itself cannot be transformed.
-  constexpr double ceiling(double total, double terms, double points) const {
-    if (!(total <= huge * 0x1p-27)) return -1;
-    const double overflow = huge / 8 / points / points / std::max(1.0, total);
-    // Such a filter's spectrum underflows, which only small inputs keep within `tiny` a term.
-    const bool faint = total > 0 && total < tiny * 0x1p36;
-    return faint ? std::min(overflow, 0x1p20 * terms / points) : overflow;
+  // An error that goes with a filter's norm, plus what underflows in the transforms.
+  constexpr double error(double over_norm, const FilterSize& filter) const {
+    return over_norm * std::max(filter.norm, tiny * 0x1p40) + tiny * 16 * (1 + filter.total);
   }
 
-  double tolerance;  // The promise's t.
+  // The largest input for a tile of `points` values and a filter whose magnitudes add up to
+  // `total`. Negative if the filter itself cannot be transformed.
+  constexpr double ceiling(double total, double points) const {
+    return total <= huge * 0x1p-27 ? huge / 8 / points / points / std::max(1.0, total) : -1;
+  }
+
+  // With a sum of magnitudes from here on, whole numbers need not be exact.
+  constexpr double inexact() const { return 1.001 / rounding; }
+
   double rounding;
   double tiny;  // The smallest normal number.
   double huge;
 };
 
-// Stretches of an input axis such that the window of every output of a tile holds a whole
-// one. Padding is left out, so one is empty if a window has nothing else.
-class Witnesses {
- public:
-  // `phases` has the kernel in one piece, and `outputs` are of one phase. Stretches are
-  // half a kernel long, or `most` if that is less: shorter ones can be fewer.
-  constexpr Witnesses(const Phases& phases, const Samples& outputs, Index length,
-                      Index most = std::numeric_limits<int>::max())
-      : inputs_(phases.inputs_of(outputs, 0)),
-        inside_(inside_part(inputs_, length)),
-        outputs_(outputs.count),
-        taps_(phases.taps()),
-        served_(std::max(taps_ / 2, taps_ - most) + 1) {}
-
-  constexpr Index count() const { return ceil_div(outputs_, served_); }
-
-  constexpr Samples at(Index index) const {
-    const Index first = std::max(inside_.first, std::min(outputs_, (index + 1) * served_) - 1);
-    return inputs_.slice({first, std::min(inside_.end(), index * served_ + taps_) - first});
-  }
-
-  // All inputs that are not padding, and how many of them every window has at least.
-  constexpr Samples all() const { return inputs_.slice(inside_); }
-  constexpr Index fewest() const {
-    return std::min(
-        std::min(inside_.end(), taps_) - inside_.first,
-        std::min(inside_.end(), outputs_ - 1 + taps_) - std::max(inside_.first, outputs_ - 1));
-  }
-
- private:
-  Samples inputs_;
-  Range inside_;
-  Index outputs_;
-  Index taps_;
-  Index served_;  // Outputs that share a stretch.
-};
-
-// Whether any of these inputs has at least this magnitude. One of the first few usually does.
-template <class T>
-constexpr bool reaches(Planes<const T> planes, Index channels, const Samples& rows,
-                       const Samples& cols, T least) {
-  for (Index channel = 0; channel < channels; ++channel) {
-    for (Index row = 0; row < rows.count; ++row) {
-      for (Index col = 0; col < cols.count; ++col) {
-        const T value = *planes.at(channel, rows.at(row), cols.at(col)).data;
-        if (value >= least || value <= -least) return true;
-      }
-    }
-  }
-  return false;
+// Whether a whole sum with this error, once stored with this bias, still rounds to itself.
+constexpr bool rounds_to_truth(double error, double largest, double bias, double rounding) {
+  return error < 0.24 || error + rounding * (largest + (bias < 0 ? -bias : bias)) < 0.49;
 }
 
 }  // namespace faltung

@@ -11,6 +11,7 @@ add_executable(
   conv2d_errors_test.cpp
   conv2d_property_test.cpp
   conv2d_values_test.cpp
+  estimate_test.cpp
   gray_test.cpp
   host_test.cpp
   lane_fft_test.cpp

@@ -1,20 +1,9 @@
 // The promise of docs/accuracy.md, output by output.
-#include <cstdio>
-
-#include "cpu/guard/watch.h"
-#include "planner/ranking.h"
 #include "support/algorithms.h"
 #include "support/hostile.h"
-#include "support/plans.h"
 
 namespace faltung::test {
 namespace {
-
-// FALTUNG_THOROUGHNESS=10 tries ten times the seeds.
-unsigned thoroughness() {
-  const char* value = std::getenv("FALTUNG_THOROUGHNESS");
-  return value == nullptr ? 1 : std::stoul(value);
-}
 
 Case hostile_case(unsigned seed, Algorithm algorithm, Random& random) {
   Case shape = seed % 2 == 0 ? random_case(random, algorithm) : roomy_case(random, algorithm);
@@ -185,87 +174,6 @@ TEST(Promise, AnErrorNeverOverflowsAFiniteSum) {
     }
   }
 }
-
-// Patterns at full scale everywhere, which make a transform's errors as large as they get.
-double pattern(unsigned kind, const Dims& at, double phase, Random& random) {
-  switch (kind) {
-    case 0:
-      return random.one_in(2) ? 1 : -1;
-    case 1:
-      return 1;
-    case 2:
-      return (at[2] + at[3]) % 2 == 0 ? 1 : -1;
-    case 3:
-      return std::cos(phase * static_cast<double>(at[2] + 2 * at[3]));
-    default:
-      return 1 - std::abs(random.normal()) / 1000;
-  }
-}
-
-// The guard rests on each algorithm's Smear, which must leave a factor of two to spare.
-template <class T>
-void check_smear(Algorithm algorithm, unsigned seeds) {
-  double worst = 0;
-  for (unsigned seed = 0; seed < seeds * thoroughness(); ++seed) {
-    Random random(seed);
-    Case shape = roomy_case(random, algorithm);
-    if (seed % 7 == 0) {
-      const Index channels = random.between(30, 700);
-      shape = suited({{1, 2 * channels, 9, 10},
-                      {2, channels, 4, 4},
-                      {.stride = shape.options.stride, .groups = 2}},
-                     algorithm);
-    } else if (seed % 7 == 1) {
-      // The longest running sums along rows.
-      const Index rows = random.between(1, 30);
-      shape = suited({{1, 1, 120, 100}, {1, 1, rows, random.between(25, 40)}, {}}, algorithm);
-    }
-    shape.options.precision = Precision::fast;
-    Hostile<T> data(shape, random);
-    data.bias.reset();
-    const double scale = 1 + std::abs(random.normal());
-    const double phase = random.normal();
-    for_each_index(shape.input, [&](const Dims& at) {
-      data.input[at] = static_cast<T>(scale * pattern(seed % 5, at, phase, random));
-    });
-    const bool lone = seed / 25 % 2 == 0;
-    const Dims tap{0, 0, random.between(0, shape.weight[2] - 1),
-                   random.between(0, shape.weight[3] - 1)};
-    for_each_index(shape.weight, [&](const Dims& at) {
-      const bool live = !lone || (at[1] == 0 && at[2] == tap[2] && at[3] == tap[3]);
-      data.weight[at] =
-          static_cast<T>(live && at[0] == 0 ? scale * pattern(seed / 5 % 5, at, phase, random) : 0);
-    });
-    double total = 0;
-    for (const double value : data.weight.template values<double>()) total += std::abs(value);
-    const std::vector<double> truth = direct_sum(shape, data.input.template values<double>(),
-                                                 data.weight.template values<double>(), {})
-                                          .values;
-
-    const Operands operands{as_tensor<const void>(data.input.view()),
-                            as_tensor<const void>(data.weight.view()), nullptr, 0,
-                            as_tensor(data.output.view())};
-    for (const Ranking::Entry& entry : rank(problem_of(shape, data)).entries) {
-      if (!random.one_in(3)) continue;
-      const auto plan = entry.candidate.build();
-      plan->run(operands, {Poisoned(plan->workspace_bytes(1)).data(), Team(1)});
-      const Smear smear = dynamic_cast<const cpu::Watchable&>(*plan).exposure().smear;
-      const double allowed = Arithmetic(dtype_of<T>()).rounding * total * scale *
-                             (smear.even + smear.peaked * std::sqrt(std::min(1.0, scale / total)));
-      const std::vector<double> got = data.output.template values<double>();
-      for (std::size_t i = 0; i < got.size(); ++i) {
-        worst = std::max(worst, std::abs(got[i] - truth[i]) / allowed);
-      }
-    }
-  }
-  std::printf("%s: the largest error is %.2f of the allowance\n", to_string(algorithm).data(),
-              worst);
-  EXPECT_LE(worst, 0.5);
-  EXPECT_GE(worst, 0.1);
-}
-
-TEST(Smear, OfTheFftsHasRoomToSpare) { check_smear<float>(Algorithm::fft, 150); }
-TEST(Smear, OfWinogradHasRoomToSpare) { check_smear<float>(Algorithm::winograd, 150); }
 
 }  // namespace
 }  // namespace faltung::test

@@ -71,16 +71,16 @@ void LaneFft<T>::forward(ArrayLines<const T> from, Lines<T> to, Index lines, Ind
 
 template <class T>
 void LaneFft<T>::inverse(Lines<T> from, ArrayLines<T> to, Index lines, Index together,
-                         Finish<T> finish, bool uncached, Upcoming* upcoming) const {
+                         const T* bias, bool uncached, Upcoming* upcoming) const {
   inverse_later_passes(from, lines, together, upcoming);
   const Pass& first = passes_.front();
   first.fused.exit(
-      {from.read_only(), to, lines, first.span, first.twiddles.data(), finish, uncached, upcoming});
+      {from.read_only(), to, lines, first.span, first.twiddles.data(), bias, uncached, upcoming});
 }
 
 template <class T>
 void LaneFft<T>::inverse_by_runs(Lines<T> from, ArrayLines<T> to, Index lines, Index together,
-                                 Finish<T> finish, std::span<T> room, Upcoming* upcoming) const {
+                                 const T* bias, std::span<T> room, Upcoming* upcoming) const {
   inverse_later_passes(from, lines, together, upcoming);
   const Pass& first = passes_.front();
   const Index legs = 2 * first.radix;
@@ -88,9 +88,8 @@ void LaneFft<T>::inverse_by_runs(Lines<T> from, ArrayLines<T> to, Index lines, I
   RowsOut<T> out{.from = nullptr,
                  .to = nullptr,
                  .count = 0,
-                 .non_negative = finish.floor != nullptr,
                  .uncached = true};
-  if (finish.bias != nullptr) out.bias = *finish.bias;
+  if (bias != nullptr) out.bias = *bias;
   for (Index point = 0; point < first.span; ++point) {
     for_each_part(lines, most, [&](Range run) {
       if (upcoming != nullptr) upcoming->advance(first.radix * run.count);

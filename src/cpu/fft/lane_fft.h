@@ -59,14 +59,14 @@ class LaneFft {
   // Those are taken `together` lines at a time, to stay in the first-level cache.
   void forward(ArrayLines<const T> from, Lines<T> to, Index lines, Index together,
                Extremes<T>& seen, bool distant, Upcoming* upcoming) const;
-  void inverse(Lines<T> from, ArrayLines<T> to, Index lines, Index together, Finish<T> finish,
+  void inverse(Lines<T> from, ArrayLines<T> to, Index lines, Index together, const T* bias,
                bool uncached, Upcoming* upcoming) const;
 
   // That inverse, for adjacent lines that should bypass the caches but do not each fill a line of
   // those. The rows of a butterfly gather in `room`, which holds at least one line's. All
-  // lanes have the same finish.
+  // lanes have the same bias.
   void inverse_by_runs(Lines<T> from, ArrayLines<T> to, Index lines, Index together,
-                       Finish<T> finish, std::span<T> room, Upcoming* upcoming) const;
+                       const T* bias, std::span<T> room, Upcoming* upcoming) const;
 
  private:
   struct Pass {

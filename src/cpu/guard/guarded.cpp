@@ -1,5 +1,6 @@
 #include "cpu/guard/guarded.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -7,28 +8,15 @@
 #include "cpu/cost/cost.h"
 #include "cpu/guard/mend.h"
 #include "cpu/guard/watch.h"
-#include "cpu/io/runs.h"
 
 namespace faltung::cpu {
 namespace {
 
-// What is known of the filters. A Filter keeps it.
-struct Survey {
-  Survey(const Problem& problem, Carver&& carver)
-      : groups(carver.take<Allowance>(problem.groups)),
-        outputs(carver.take<Magnitudes>(problem.groups * problem.out_channels)),
-        bytes(carver.used()) {}
-
-  Allowance* groups;
-  Magnitudes* outputs;
-  std::size_t bytes;
-};
-
 // The workspace holds what the plan and the mending use in turn, then the survey, then the ledger.
 std::size_t own_bytes(const Problem& problem) {
   Carver carver;
-  carver.take<std::uint64_t>(Ledger::entries_for(problem));
-  return Survey(problem, Carver()).bytes + carver.used();
+  carver.take<Ledger::Entry>(Ledger::entries_for(problem));
+  return Survey(problem, nullptr).bytes + carver.used();
 }
 
 Problem with_less_room(Problem problem) {
@@ -36,23 +24,27 @@ Problem with_less_room(Problem problem) {
   return problem;
 }
 
-// Photographs often have black areas, and a doubted tile takes some ten cycles more for each
-// pixel. So a transform must beat a direct sum by a part of that.
-double expected_mending(const Problem& problem) {
+// Judging costs a little for each output. And photographs often have black areas, where a pixel
+// takes some ten cycles more, so a transform must beat a direct sum by a part of that.
+double expected_cycles(const Problem& problem) {
   constexpr double kCyclesForPixel = 1;
-  return kCyclesForPixel * real(problem.batch * problem.groups) * real(problem.rows.output()) *
-         real(problem.cols.output());
+  constexpr double kCyclesForVector = 6;
+  if (!has_room_to_mend(with_less_room(problem))) return direct_flops(problem);
+  return real(problem.batch * problem.groups) * real(problem.rows.output()) *
+         real(problem.cols.output()) *
+         (kCyclesForPixel + kCyclesForVector * real(problem.out_channels - 1) / real(Machine(problem).lanes));
 }
 
 class Guarded final : public Executable {
  public:
-  Guarded(const Problem& problem, OfferFunction offer, std::unique_ptr<const Executable> plan)
+  Guarded(const Problem& problem, OfferFunction offer, std::unique_ptr<const Executable> plan,
+          double cycles)
       : problem_(problem),
         owned_(std::move(plan)),
         plan_(dynamic_cast<const Watchable&>(*owned_)),
-        mend_(plan_mending(with_less_room(problem), offer, plan_.exposure())),
+        mend_(plan_mending(with_less_room(problem), offer, plan_.exposure(), cycles)),
         own_bytes_(own_bytes(problem)),
-        survey_bytes_(Survey(problem, Carver()).bytes),
+        survey_bytes_(Survey(problem, nullptr).bytes),
         entries_(Ledger::entries_for(problem)) {}
 
   std::size_t workspace_bytes(int workers) const override {
@@ -62,22 +54,29 @@ class Guarded final : public Executable {
   std::size_t prepared_bytes() const override { return survey_bytes_ + plan_.prepared_bytes(); }
 
   void prepare(const Operands& operands, const Context& context, std::byte* to) const override {
-    take_survey(operands, context.team, to);
+    Survey(problem_, to).take(problem_, operands.weight, context.team);
     plan_.prepare(operands, inner(context), to + survey_bytes_);
   }
 
   void run(const Operands& operands, const Context& context) const override {
+    // Outputs that cannot be judged are not worth making.
+    if (!mend_.lenses && mend_.exposure.mixes()) return sum_directly(mend_, operands, context);
     std::byte* const own = context.workspace + inner_bytes(context.team.size());
-    if (context.prepared == nullptr) take_survey(operands, context.team, own);
     const Survey survey(
-        problem_,
-        Carver(context.prepared == nullptr ? own : const_cast<std::byte*>(context.prepared)));
-    const FilterFacts facts{survey.groups, survey.outputs};
-    const Ledger ledger(mend_.regions, reinterpret_cast<std::uint64_t*>(own + survey_bytes_),
-                        entries_);
-    const Watch watch(problem_, operands, facts, ledger);
-    plan_.run_watched(operands, inner(context), &watch);
-    if (!ledger.is_clean()) mend(mend_, operands, facts, ledger, inner(context));
+        problem_, context.prepared == nullptr ? own : const_cast<std::byte*>(context.prepared));
+    if (context.prepared == nullptr) survey.take(problem_, operands.weight, context.team);
+    const Ledger ledger(mend_.shape.grid, problem_.groups,
+                        reinterpret_cast<Ledger::Entry*>(own + survey_bytes_), entries_);
+    const Watch watch(problem_, mend_.exposure, survey, ledger, &operands.input);
+    const auto unfit = [](const GroupSize& group) { return std::isinf(group.largest_total); };
+    if (!mend_.exposure.mixes() && std::any_of(survey.groups, survey.groups + problem_.groups, unfit)) {
+      ledger.discard_all();
+    } else {
+      plan_.run_watched(operands, inner(context), &watch);
+    }
+    if (ledger.is_clean()) return;
+    mend_.lenses ? mend(mend_, operands, survey, ledger, inner(context))
+                 : sum_directly(mend_, operands, context);
   }
 
  private:
@@ -89,68 +88,6 @@ class Guarded final : public Executable {
     const bool prepared = context.prepared != nullptr && plan_.prepared_bytes() > 0;
     context.prepared = prepared ? context.prepared + survey_bytes_ : nullptr;
     return context;
-  }
-
-  void take_survey(const Operands& operands, const Team& team, std::byte* memory) const {
-    const Survey survey(problem_, Carver(memory));
-    problem_.dtype == DType::float32
-        ? measure_filters(operands.weight.as<const float>(), team, survey.outputs)
-        : measure_filters(operands.weight.as<const double>(), team, survey.outputs);
-    for (Index group = 0; group < problem_.groups; ++group) {
-      survey.groups[group] = allowance_of({survey.outputs + group * problem_.out_channels,
-                                           static_cast<std::size_t>(problem_.out_channels)});
-    }
-  }
-
-  template <class Stored>
-  void measure_filters(const Tensor<const Stored>& weight, const Team& team, Magnitudes* to) const {
-    constexpr Index kTaskTaps = 1 << 15;
-    const ScanKernels<Stored> kernels = scan_kernels<Stored>();
-    const Runs runs({problem_.in_channels, problem_.rows.kernel, problem_.cols.kernel},
-                    weight.stride);
-    const Index filters = problem_.groups * problem_.out_channels;
-    const Index together = ceil_div(kTaskTaps, runs.count() + 256);
-    const double repeats = terms() / real(runs.count());
-    team.for_each(ceil_div(filters, together), [&](Index task, int /*worker*/) {
-      const Range some = part_of(filters, together, task);
-      for (Index filter = some.first; filter < some.end(); ++filter) {
-        to[filter] = {};
-        runs.for_each({0, runs.count()}, [&](Index at, Index step, Index count) {
-          kernels.add_magnitudes(weight.item(filter).data + at, step, count, to[filter]);
-        });
-        to[filter].total *= repeats;
-      }
-    });
-  }
-
-  Allowance allowance_of(std::span<const Magnitudes> filters) const {
-    const Arithmetic arithmetic(problem_.compute_type());
-    double largest = 0;
-    double least = HUGE_VAL;
-    double concentration = 0;
-    for (const Magnitudes& filter : filters) {
-      if (filter.total == 0) continue;
-      largest = std::isnan(filter.total) ? HUGE_VAL : std::max(largest, filter.total);
-      least = std::min(least, filter.total);
-      concentration = std::max(concentration, filter.largest / filter.total);
-    }
-    const auto ceiling = [&](double total) {
-      return arithmetic.ceiling(total, terms(), mend_.exposure.points);
-    };
-    const Arithmetic stored(problem_.dtype);
-    const double harmless =
-        stored.huge * stored.rounding / std::max(0x1p-60, arithmetic.tolerance * largest);
-    const bool widened = problem_.dtype != problem_.compute_type();
-    return {.ceiling = std::min({ceiling(largest), ceiling(std::min(least, largest)),
-                                 widened ? harmless : HUGE_VAL}),
-            .least_share = arithmetic.least_share(mend_.exposure.smear, std::sqrt(concentration)),
-            .largest_total = largest,
-            .harmless = harmless,
-            .scalable = !widened && least >= arithmetic.tiny * 0x1p76};
-  }
-
-  double terms() const {
-    return real(problem_.in_channels * problem_.rows.kernel * problem_.cols.kernel);
   }
 
   Problem problem_;
@@ -167,12 +104,14 @@ class Guarded final : public Executable {
 Offer offer_guarded(OfferFunction offer, Doubts doubts, const Problem& problem) {
   if (problem.precision == Precision::fast) return offer(problem);
   Offer all = offer(with_less_room(problem));
+  if (all.candidates.empty()) return all;
+  const double extra = doubts == Doubts::faint_sums ? expected_cycles(problem) : 0;
   for (Candidate& candidate : all.candidates) {
-    if (doubts == Doubts::faint_windows) candidate.cycles += expected_mending(problem);
-    candidate.workspace_bytes += own_bytes(problem);
-    candidate.build = [problem, offer, build = std::move(candidate.build)] {
-      return std::make_unique<Guarded>(problem, offer, build());
+    candidate.build = [problem, offer, cycles = candidate.cycles, build = std::move(candidate.build)] {
+      return std::make_unique<Guarded>(problem, offer, build(), cycles);
     };
+    candidate.cycles += extra;
+    candidate.workspace_bytes += own_bytes(problem);
   }
   return all;
 }

@@ -8,12 +8,12 @@ namespace faltung::cpu {
 using OfferFunction = Offer (*)(const Problem&);
 
 // Which inputs put a plan's results in doubt.
-enum class Doubts { faint_windows, non_finite_values };
+enum class Doubts { faint_sums, non_finite_values };
 
 // The plans of `offer` must be Watchable. With precision "fast" they are passed on as they are.
 Offer offer_guarded(OfferFunction offer, Doubts doubts, const Problem& problem);
 
-template <OfferFunction Unguarded, Doubts Kind = Doubts::faint_windows>
+template <OfferFunction Unguarded, Doubts Kind = Doubts::faint_sums>
 Offer guarded(const Problem& problem) {
   return offer_guarded(Unguarded, Kind, problem);
 }

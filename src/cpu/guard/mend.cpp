@@ -1,197 +1,283 @@
+// Chooses by cost how a region's open outputs are found.
+//
+// Each output has the level of the largest input in its window. Attempts serve the faintest
+// windows first, without the inputs that are too bright for them. A few such inputs are added
+// directly, and one attempt then serves all. What stays open is summed directly, and so is the whole
+// region if all that would cost more.
 #include "cpu/guard/mend.h"
 
-#include <array>
 #include <cmath>
+#include <cstdio>
 
-#include "cpu/cost/cost.h"
-#include "cpu/guard/staged_region.h"
+#include "cpu/guard/attempts.h"
 
 namespace faltung::cpu {
 namespace {
 
-// Cycles for a tap of a window that is summed alone, and of an outlier.
-constexpr double kLoneTapCycles = 2;
-constexpr double kPassCycles = 0.3;  // For a value, in the passes that go with a layer.
+constexpr double kPassCycles = 2.5;  // For a vector, in the passes that go with an attempt.
+
+#define TRACE(...) if (kTrace) std::fprintf(stderr, __VA_ARGS__)
+const bool kTrace = std::getenv("TRACE") != nullptr;
 
 template <class Stored, class T>
 class Mender {
  public:
-  Mender(const MendPlan& plan, const Operands& operands, FilterFacts facts, const Team& team,
-         std::byte* memory)
+  Mender(const MendPlan& plan, const Lenses& lenses, const Operands& operands, const Survey& survey,
+         const Team& team, std::byte* memory)
       : plan_(plan),
-        facts_(facts),
-        region_(plan, operands, team, memory),
-        outlier_cycles_(kLoneTapCycles * real(plan.part.out_channels * plan.part.rows.kernel) *
-                        real(plan.part.cols.kernel + 4)),
-        window_cycles_(outlier_cycles_ * real(plan.part.in_channels)),
-        pass_cycles_(kPassCycles * real(plan.part.in_channels * plan.plane_pixels())) {}
+        survey_(survey),
+        buffers_(plan, lenses, team.size(), Carver(memory)),
+        attempts_(plan, operands, survey, lenses, buffers_, team),
+        region_(attempts_.region),
+        summer_(attempts_.summer),
+        tolerance_(tolerance_of(plan.problem)),
+        pass_cycles_(kPassCycles / real(plan.shape.lanes) *
+                     real(plan.problem.in_channels * plan.shape.input_plane() +
+                          3 * plan.problem.out_channels * plan.shape.output_plane())) {}
 
-  void mend(Index index, double peak) {
-    const Regions& regions = plan_.regions;
-    const Index group = index / regions.in_group;
-    const Index row = index % regions.in_group / regions.across;
-    const Range rows = part_of(plan_.problem.rows.output(), regions.height, row % regions.down);
-    const Range cols = part_of(plan_.problem.cols.output(), regions.width, index % regions.across);
-    region_.load({row / regions.down, {rows.first, 1, rows.count}, {cols.first, 1, cols.count}},
-                 group);
-    allowance_ = facts_.groups[group];
-    if (allowance_.ceiling < 0) {
-      region_.sum_all();
-      region_.assume_windows_are_ordinary();
-      return region_.store(kNanLevel, facts_.outputs);
+  void expect(const Tile& tile, Index group) const { attempts_.judge.expect(tile, group); }
+
+  void mend(const Tile& tile, Index group, Estimate estimate) {
+    attempts_.aim(tile, group);
+    const bool kept = attempts_.judge_first(estimate);
+    if (attempts_.open() == 0) return;
+    TRACE("region %s\n", kept ? "kept" : "discarded");
+    region_.load();
+    const bool fit = plan_.exposure.ceiling(survey_.groups[group]) >= 0;
+    if (!fit || !sum_in_parts(kept)) { TRACE("direct\n"); region_.sum_directly(); }
+    // Adjacent filters may be adjacent in the user's array.
+    for (Index first = 0, end = 0; first < plan_.problem.out_channels; first = ++end) {
+      while (end < plan_.problem.out_channels && buffers_.open[end] != attempts_.kTrusted) ++end;
+      if (end > first) region_.store_results({first, end - first});
     }
-    region_.measure_windows();
-    const double trusted = std::max(kArithmetic.floor(), peak * allowance_.least_share);
-    const Level kept_from = std::isinf(peak) ? kNanLevel : level_of(static_cast<T>(trusted)) + 1;
-    sum_levels({1, static_cast<Level>(kept_from - 1)});
-    region_.store(kept_from, facts_.outputs);
   }
 
  private:
-  static constexpr Arithmetic kArithmetic{dtype_of<T>()};
-  static constexpr std::size_t kMostSteps = 64;
+  static constexpr T kMost = std::numeric_limits<T>::max();
+  static constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  static constexpr Arithmetic kOwn{dtype_of<T>()};
 
-  struct Step {
-    Band band;
-    T limit;  // Of a layer's inputs; 0 to sum each window alone.
-    T scale;
-  };
-
-  // The last step of a course may take all brighter windows too, by adding their outliers.
-  struct Course {
-    std::size_t steps = 0;  // None stands for the direct sum of the whole region.
-    bool outliers = false;
-    double cycles;
-    Step last = {};
-  };
-
-  void sum_levels(Band pending) {
-    const Census all = region_.census(pending);
-    if (all.count == 0) return;
-    const Course course = cheapest_course(all);
-    if (course.steps == 0) return region_.sum_all();
-    steps_.at(course.steps - 1) = course.last;
-    for (std::size_t index = 0; index < course.steps; ++index) {
-      const Step& step = steps_.at(index);
-      if (step.limit == 0) {
-        region_.sum_band(step.band);
-        continue;
-      }
-      const double slack = kArithmetic.tolerance * allowance_.largest_total *
-                           (std::min(step.limit, std::numeric_limits<T>::max()) * step.scale);
-      const Merge<T> merge{step.band, 1 / step.scale, std::numeric_limits<T>::max() * step.scale,
-                           static_cast<T>(slack)};
-      region_.run_layer(step.limit, step.scale, index == 0 && step.scale == 1 ? nullptr : &merge);
+  // False if the direct sum of the whole region is cheaper.
+  bool sum_in_parts(bool kept) {
+    region_.measure_windows();
+    Index infinities = 0;
+    if (region_.brightest_input() >= kInfiniteLevel<T>) {
+      const auto most = static_cast<Index>(
+          plan_.direct.cycles / 2 / summer_.scatter_cycles(false) / real(plan_.problem.out_channels));
+      infinities = region_.count_inputs(kInfinity, kInfinity, most);
+      if (infinities > most) return false;
     }
-    if (course.outliers) region_.add_outliers(course.last.limit);
+    attempts_.open_results(kept);
+    if (!make_attempts(kept)) return false;
+    if (attempts_.open() > 0) {
+      if (summer_.open_cycles(plan_.direct.cycles) > plan_.direct.cycles) return false;
+      TRACE("spots %ld\n", attempts_.open());
+      summer_.sum_open();
+    }
+    for (Index out = 0; infinities > 0 && out < plan_.problem.out_channels; ++out) {
+      if (buffers_.open[out] != attempts_.kTrusted)
+        summer_.scatter(out, kInfinity, kInfinity, buffers_.results);
+    }
+    return true;
   }
 
-  Course cheapest_course(Census left) {
-    Course best{.cycles = plan_.direct.cycles};
-    const double layer_cycles = plan_.layer.cycles + pass_cycles_;
+  bool make_attempts(bool kept) {
+    if (attempts_.open() == 0) return true;
+    const double one = cycles_of(kNarrow);
+    if (kept && summer_.open_cycles(HUGE_VAL) < one / 2) return true;
+    if (outlier_cycles(std::numeric_limits<T>::denorm_min(), std::min(one, plan_.direct.cycles)) < HUGE_VAL) {
+      TRACE("scatter\n");
+      attempts_.scatter_all();
+      return true;
+    }
+    for (Level from = 1;; kept = false) {
+      region_.mark_open();
+      const Census left = region_.pending(from);
+      if (left.count == 0) return true;
+      const std::optional<Attempt<T>> next = next_attempt(left, kept);
+      if (!next) return false;
+      if (next->windows == 0) {
+        if (kept) judge_closely_if_cheap({}, 1);
+        return true;
+      }
+      const Index before = attempts_.open();
+      TRACE("attempt %s %s %s\n", next->width == kWide ? "wide" : "narrow", next->outliers ? "outliers" : "", next->windows == left.count ? "all" : "layer");
+      if (!attempts_.run(*next)) return true;
+      if (attempts_.open() == 0) return true;
+      const double share = real(next->windows) / real(left.count);
+      if (!follow_up(*next, left)) return true;
+      // Where taps hide the bright inputs, further layers would fail too.
+      if (2 * real(before - attempts_.open()) < share * real(before) || next->high >= left.high) return true;
+      from = static_cast<Level>(next->high + 1);
+    }
+  }
+
+  // Gives the outputs that an attempt failed a second chance. False if that was of no use.
+  bool follow_up(const Attempt<T>& attempt, Census before) {
+    region_.mark_open();
+    const Census all = region_.pending(before.low);
+    if (all.count == 0 || all.low > attempt.high) return true;
+    const Index failed = all.count - (attempt.high < all.high ? region_.pending(attempt.high + 1).count : 0);
+    const double share = real(failed) / real(all.count);
+    if (attempt.width == kWide || !plan_.transforms[kWide].plan) {
+      judge_closely_if_cheap(attempt, share);
+      return true;
+    }
+    const Attempt<T> wide = attempt_for(kWide, all, false);
+    if (wide.windows == 0 || direct_cycles(wide.cycles / share) * share <= wide.cycles) return true;
+    TRACE("follow wide\n");
+    return attempts_.run(wide);
+  }
+
+  void judge_closely_if_cheap(const Attempt<T>& attempt, double share) {
+    const double cycles = 1.5 * cycles_of(kNarrow) / share;
+    if (plan_.sums_magnitudes && attempts_.may_cancel(region_.has_negatives()) &&
+        direct_cycles(cycles) > cycles) {
+      TRACE("closely\n");
+      attempts_.judge_closely(attempt);
+    }
+  }
+
+  double direct_cycles(double enough) {
+    return std::min(plan_.direct.cycles, summer_.open_cycles(enough));
+  }
+
+  // The first of the cheapest course, which has no windows if the course has no attempt. None if
+  // the direct sum of the whole region is cheaper.
+  std::optional<Attempt<T>> next_attempt(Census left, bool kept) {
+    constexpr int kMostSteps = 64;
+    const Index all = left.count;
+    const double covered = real(all) / real(region_.tile().rows.count * region_.tile().cols.count);
+    std::optional<double> lone_cycles;
+    Attempt<T> first;
     double spent = 0;
-    for (std::size_t count = 1; count <= kMostSteps && spent < best.cycles; ++count) {
-      const auto consider = [&](const Step& last, bool outliers, double cycles) {
-        if (spent + cycles < best.cycles) best = {count, outliers, spent + cycles, last};
-      };
-      const Band rest{left.low, left.high};
-      consider({rest, 0, 1}, false, real(left.count) * window_cycles_);
-
-      Step step = layer_from(rest);
-      const bool layered = step.limit > 0 && spent + layer_cycles < best.cycles;
-      if (step.band.high == rest.high) {
-        if (layered) consider(step, false, layer_cycles);
-        break;
-      }
-      if (layered && (step.limit <= allowance_.harmless || std::isinf(step.limit))) {
-        const double affordable = (best.cycles - spent - layer_cycles) / outlier_cycles_;
-        consider({rest, step.limit, step.scale}, true,
-                 layer_cycles + outlier_cycles(step.limit, rest.high, affordable));
-      }
-      const Census brighter = region_.census({static_cast<Level>(step.band.high + 1), rest.high});
-      const double alone = real(left.count - brighter.count) * window_cycles_;
-      if (!layered || alone < layer_cycles) step.limit = 0;
-      spent += pass_cycles_ + (step.limit == 0 ? alone : layer_cycles);
-      steps_.at(count - 1) = step;
-      left = brighter;
+    for (int step = 0; left.count > 0 && step < kMostSteps; ++step) {
+      const Attempt<T> narrow = attempt_for(kNarrow, left, kept);
+      const Attempt<T> wide = narrow.windows == left.count ? narrow : attempt_for(kWide, left, kept);
+      const Attempt<T>& best =
+          wide.cycles * real(narrow.windows) < narrow.cycles * real(wide.windows) || narrow.windows == 0 ? wide : narrow;
+      if (!kept && best.windows == all && best.cycles < covered * plan_.direct.cycles / 2) return best;
+      if (!lone_cycles) lone_cycles = summer_.open_cycles(best.cycles < HUGE_VAL ? best.cycles : plan_.direct.cycles) / real(all);
+      const Index windows = best.windows == 0 ? left.count : best.windows;
+      const double alone = real(windows) * *lone_cycles;
+      if (best.cycles < alone && first.windows == 0) first = best;
+      spent += std::min(best.cycles, alone);
+      if (spent > plan_.direct.cycles) return std::nullopt;
+      if (windows == left.count) return first;
+      left = region_.pending(static_cast<Level>(best.high + 1));
     }
-    return best;
+    if (spent + real(left.count) * lone_cycles.value_or(0) > plan_.direct.cycles) return std::nullopt;
+    return first;
   }
 
-  // Infinite if there are more outliers than are affordable, or too many finite ones.
-  double outlier_cycles(T limit, Level highest, double affordable) const {
-    const auto most = static_cast<Index>(std::min(affordable, 0x1p40));
-    const Index infinite = highest < kInfiniteLevel<T>
-                               ? 0
-                               : region_.count_outliers(std::numeric_limits<T>::infinity(), most);
-    if (infinite > most) return HUGE_VAL;
-    const Index all = region_.count_outliers(limit, infinite + kMostOutliers);
-    return all > infinite + kMostOutliers ? HUGE_VAL : real(all) * outlier_cycles_;
+  double cycles_of(Width width) const { return plan_.transforms.at(width).cycles + pass_cycles_; }
+
+  // Infinite if that is over `most`, or they are too many for one running sum.
+  double outlier_cycles(T limit, double most) const {
+    const double each = summer_.scatter_cycles(true) * real(attempts_.open_filters());
+    const double terms = tolerance_ / 2 / kOwn.rounding;
+    const auto room = static_cast<Index>(
+        std::min({most / each, 0x1p40, real(plan_.shape.taps()) <= terms ? HUGE_VAL : terms}));
+    const Index count = region_.count_inputs(limit, kMost, room);
+    return count > room ? HUGE_VAL : real(count) * each;
   }
 
-  // The faintest windows that can share a transform. Its limit is 0 if none can serve them.
-  Step layer_from(Band rest) const {
-    // Level 1 has no lower end. But its windows may be off by `tiny` for each term, which is more
-    // than level 2's are allowed, unless the weights are large.
-    const T least = least_of<T>(std::max<int>(2, rest.low));
-    const bool forgiven = kArithmetic.tolerance * allowance_.largest_total <= 1;
-    if ((rest.low == 1 && !forgiven) || rest.low == kInfiniteLevel<T>)
-      return {{rest.low, rest.low}, 0, 1};
-    const double most =
-        std::min<double>(least / allowance_.least_share, std::numeric_limits<T>::max());
-    const int end = level_of(static_cast<T>(most)) + (most == std::numeric_limits<T>::max());
-    const Band band{rest.low, static_cast<Level>(std::min<int>(rest.high, end - 1))};
-    const T limit = least_of<T>(band.high + 1);
-    const auto fits = [&](double scale) {
-      return least * scale >= kArithmetic.floor() &&
-             std::min(limit, std::numeric_limits<T>::max()) * scale <= allowance_.ceiling;
+  // For the faintest windows that can share a transform. It has none if no such attempt could do
+  // better than the first run, where that was `kept`.
+  Attempt<T> attempt_for(Width width, Census left, bool kept) const {
+    // A transform's error, in roundings of its largest input times the filter's total.
+    constexpr double kRoundings = 64;
+    if (!plan_.transforms.at(width).plan) return {};
+    const double faint = least_of<T>(std::max<int>(2, left.low));
+    const auto level_at = [&](double ratio) {
+      return static_cast<Level>(std::min<int>(left.high, level_of(static_cast<T>(std::min<double>(faint * ratio, kMost)))));
     };
-    if (fits(1)) return {band, limit, 1};
-    // Its error alone might be past the end of the range.
-    const double share = std::min<double>(1, double{limit} / std::numeric_limits<T>::max());
-    if (kArithmetic.tolerance * allowance_.largest_total * share > 1) return {band, 0, 1};
-    constexpr int kReach = std::numeric_limits<T>::max_exponent - 8;
-    const T scale = std::ldexp(T{1}, std::clamp(-std::ilogb(least), -kReach, kReach));
-    return {band, allowance_.scalable && fits(scale) ? limit : 0, scale};
+    const double rounding = width == kWide ? Arithmetic(DType::float64).rounding : kOwn.rounding;
+    const Level most =
+        plan_.exposure.mixes() ? level_at(std::max(4.0, tolerance_ / rounding / kRoundings)) : left.high;
+    const auto up_to = [&](Level high) -> Attempt<T> {
+      const T limit = least_of<T>(high + 1);
+      if (kept && width == kNarrow && limit > least_of<T>(std::max<int>(2, region_.brightest_input())) / 8) return {};
+      return {width, limit, false, scale_for(limit), high, left.count, cycles_of(width)};
+    };
+    if (most == left.high) {
+      const Attempt<T> whole = up_to(most);
+      if (whole.windows > 0) return whole;
+    }
+    // The fainter the rest, the surer its outputs are to pass.
+    for (const auto& [high, share] : {std::pair{level_at(4), 0.5}, std::pair{most, 1.0}}) {
+      Attempt<T> attempt = up_to(high);
+      if (attempt.windows == 0 || attempt.scale != 1 || high == left.high) continue;
+      attempt.cycles += outlier_cycles(attempt.limit, share * attempt.cycles);
+      attempt.outliers = true;
+      attempt.high = kNanLevel;
+      if (attempt.cycles < HUGE_VAL) return attempt;
+    }
+    Attempt<T> layer = up_to(most);
+    if (layer.windows > 0) layer.windows -= region_.pending(static_cast<Level>(most + 1)).count;
+    return layer;
+  }
+
+  T scale_for(T limit) const {
+    constexpr int kReach = std::numeric_limits<T>::max_exponent - 2;
+    const int exponent = std::ilogb(std::min(limit, kMost));
+    return std::abs(exponent) <= kReach / 4 || !plan_.exposure.mixes()
+               ? 1
+               : std::ldexp(T{1}, std::clamp(-exponent, -kReach, kReach));
   }
 
   const MendPlan& plan_;
-  FilterFacts facts_;
-  StagedRegion<Stored, T> region_;
-  double outlier_cycles_;
-  double window_cycles_;
+  Survey survey_;
+  MendBuffers<T> buffers_;
+  Attempts<Stored, T> attempts_;
+  StagedRegion<Stored, T>& region_;
+  LoneSummer<Stored, T>& summer_;
+  double tolerance_;
   double pass_cycles_;
-  Allowance allowance_{};
-  std::array<Step, kMostSteps> steps_{};
 };
 
 template <class Stored, class T>
-void mend_as(const MendPlan& plan, const Operands& operands, FilterFacts facts,
-             const Ledger& ledger, const Team& team, std::byte* workspace) {
+void mend_as(const MendPlan& plan, const Lenses& lenses, const Operands& operands,
+             const Survey& survey, const Ledger& ledger, const Team& team, std::byte* workspace) {
+  const RegionShape& shape = plan.shape;
+  const Index tiles = shape.grid.tiles();
+  // A worker keeps what it knows of a group's filters, so it takes whole groups if there are enough.
+  const Index together = plan.problem.groups >= 8 * Index{team.size()} && tiles <= 64
+                             ? tiles
+                             : std::clamp<Index>(shape.count / 16 / team.size(), 1, 8);
   std::atomic<Index> taken{0};
   const auto work = [&](const Team& crew, std::byte* memory) {
-    Mender<Stored, T> mender(plan, operands, facts, crew, memory);
-    for (Index region = taken++; region < plan.regions.count; region = taken++) {
-      if (const double peak = ledger.peak_of(region); peak > 0) mender.mend(region, peak);
+    Mender<Stored, T> mender(plan, lenses, operands, survey, crew, memory);
+    for (Index first = 0; (first = taken.fetch_add(together)) < shape.count;) {
+      const Index end = std::min(shape.count, first + together);
+      Tile next = shape.grid.at(first % tiles);
+      for (Index region = first; region < end; ++region) {
+        crew.checkpoint();
+        const Tile tile = std::exchange(next, shape.grid.at((region + 1) % tiles));
+        const Estimate estimate = ledger.of(region);
+        if (estimate.error == 0 || tile.empty()) continue;
+        if (region + 1 < end && !next.empty()) mender.expect(next, (region + 1) / tiles);
+        mender.mend(tile, region / tiles, estimate);
+      }
     }
   };
   if (plan.shared) return work(team, workspace);
+  const std::size_t each = plan.bytes_for(1);
   team.for_each(team.size(), [&](Index /*turn*/, int worker) {
-    work(team.at_most(1), workspace + static_cast<std::size_t>(worker) * plan.bytes_for(1));
+    work(team.at_most(1), workspace + static_cast<std::size_t>(worker) * each);
   });
 }
 
 }  // namespace
 
-void mend(const MendPlan& plan, const Operands& operands, FilterFacts facts, const Ledger& ledger,
-          const Context& context) {
+void mend(const MendPlan& plan, const Operands& operands, const Survey& survey,
+          const Ledger& ledger, const Context& context) {
   const Team team = context.team.at_most(plan.helpers(context.team.size()));
-  if (!plan.staged) return plan.direct.plan->run(operands, {context.workspace, team});
   auto* typed = mend_as<float, float>;
-  if (plan.part.dtype == DType::float64) {
+  if (plan.shape.part.dtype == DType::float64) {
     typed = plan.problem.dtype == DType::float64 ? mend_as<double, double> : mend_as<float, double>;
   }
-  typed(plan, operands, facts, ledger, team, context.workspace);
+  if (plan.lenses) typed(plan, *plan.lenses, operands, survey, ledger, team, context.workspace);
 }
 
 }  // namespace faltung::cpu

@@ -1,9 +1,9 @@
-// Chooses the regions that are mended, and plans for one of them.
+#include "cpu/guard/mend_plan.h"
+
 #include <algorithm>
 #include <initializer_list>
 
-#include "cpu/cost/cost.h"
-#include "cpu/guard/mend.h"
+#include "core/dispatch.h"
 #include "cpu/methods/methods.h"
 
 namespace faltung::cpu {
@@ -12,109 +12,136 @@ namespace {
 constexpr Index kLeastSide = 32;  // Smaller regions would be mostly overlap.
 constexpr double kMostStagedBytes = 192 << 20;
 constexpr double kMostBytesForEachWorker = 16 << 20;
-
-Axis part_axis(Axis axis, Index outputs) {
-  axis.input = (outputs - 1) * axis.stride + axis.window();
-  axis.pad_before = axis.pad_after = 0;
-  return axis;
-}
-
-Problem region_problem(Problem problem, Index rows, Index cols) {
-  problem.dtype = problem.compute_type();
-  problem.precision = Precision::fast;
-  problem.batch = problem.groups = 1;
-  problem.rows = part_axis(problem.rows, rows);
-  problem.cols = part_axis(problem.cols, cols);
-  problem.border = Border::zeros;
-  problem.input_packing = problem.output_packing = Packing::planar;
-  return problem;
-}
+constexpr Index kMostMagnitudeTaps = 1 << 22;
 
 // Near enough, and without overflow.
-double staged_bytes(const Problem& part, bool widened) {
-  const auto scalar = static_cast<double>(size_of(part.dtype));
-  const Index weights = part.out_channels * part.in_channels * part.rows.kernel * part.cols.kernel;
-  return (widened ? scalar * real(weights) : 0) +
-         2 * real(part.rows.input) * real(part.cols.input) * (scalar * real(part.in_channels) + 2) +
-         2 * real(part.rows.output() * part.cols.output()) * scalar * real(part.out_channels) +
-         sizeof(Index) * kMostOutliers + 10 * kCacheLine;
+double staged_bytes(const Problem& problem, Index rows, Index cols) {
+  const RegionShape shape(problem, rows, cols);
+  const Problem& part = shape.part;
+  const double taps = real(part.in_channels) * real(part.rows.kernel) * real(part.cols.kernel);
+  const double values =
+      (problem.dtype != part.dtype ? taps * real(part.out_channels) : 0) + 2 * taps +
+      real(part.rows.input) * real(shape.input_pitch()) * (3 * real(part.in_channels) + 1) +
+      3 * real(shape.height()) * real(shape.output_pitch()) * real(part.out_channels);
+  return values * static_cast<double>(size_of(part.dtype));
 }
 
-MendPlan::Tool best_of(std::initializer_list<OfferFunction> offers, const Problem& problem) {
+// Offsets in a stage have 32 bits.
+double room_of(const Problem& problem) {
+  return std::min(0x1p33, 0.6 * static_cast<double>(problem.max_workspace));
+}
+
+// A region is one worker's, so no stage is started or waited for.
+double own_cycles(const Candidate& candidate) {
+  double cycles = candidate.cycles;
+  for (const Unit unit : {Unit::stage, Unit::tail}) {
+    const auto at = static_cast<std::size_t>(unit);
+    cycles -= candidate.work.at(at) * prices()[at].cycles;
+  }
+  return cycles;
+}
+
+Tool best_of(std::initializer_list<OfferFunction> offers, const Problem& problem) {
   Candidate best{.detail = "", .cycles = HUGE_VAL, .build = nullptr};
   for (const OfferFunction offer : offers) {
     for (Candidate& candidate : offer(problem).candidates) {
-      if (candidate.workspace_bytes <= problem.max_workspace && candidate.cycles < best.cycles) {
+      candidate.cycles = own_cycles(candidate);
+      if (candidate.workspace_bytes <= problem.max_workspace && candidate.cycles < best.cycles)
         best = std::move(candidate);
-      }
     }
   }
   return {best.build ? best.build() : nullptr, best.cycles};
 }
 
-MendPlan::Tool best_direct(const Problem& problem) {
+Tool best_direct(const Problem& problem) {
   return best_of({offer_direct, offer_panel_direct, offer_stencil}, problem);
 }
 
-}  // namespace
-
-std::size_t MendPlan::bytes_for(int helpers) const {
-  if (!staged) return direct.plan->workspace_bytes(helpers);
-  Carver carver;
-  MendBuffers<std::byte>(*this, carver);
-  const int crew = shared ? helpers : 1;
-  carver.take<std::byte>(static_cast<Index>(std::max(
-      direct.plan->workspace_bytes(crew), layer.plan ? layer.plan->workspace_bytes(crew) : 0)));
-  return carver.used() * static_cast<std::size_t>(helpers / crew);
-}
-
-int MendPlan::helpers(int workers) const {
-  if (staged && !shared) workers = static_cast<int>(std::clamp<Index>(regions.count, 1, workers));
-  while (workers > 1 && bytes_for(workers) > problem.max_workspace) --workers;
-  return workers;
-}
-
-MendPlan plan_mending(const Problem& problem, OfferFunction offer, const Exposure& exposure) {
-  // Whole tiles, so that one doubted tile costs one region.
-  Index rows = std::min(problem.rows.output(), round_up(kLeastSide, exposure.rows));
-  Index cols = std::min(problem.cols.output(), round_up(kLeastSide, exposure.cols));
-  const double room = static_cast<double>(problem.max_workspace) / 2;
-  const auto bytes = [&] {
-    return staged_bytes(region_problem(problem, rows, cols),
-                        problem.dtype != problem.compute_type());
-  };
+// Whole tiles, so that one doubted tile costs one region.
+RegionShape choose_regions(const Problem& problem, const Exposure& exposure) {
+  Index rows = std::min(Phases(problem.rows).outputs(), round_up(kLeastSide, exposure.rows));
+  Index cols = std::min(Phases(problem.cols).outputs(), round_up(kLeastSide, exposure.cols));
   const auto halve = [&](Index least_rows, Index least_cols) {
     const bool tall = rows > least_rows && (rows >= cols || cols <= least_cols);
     if (!tall && cols <= least_cols) return false;
     (tall ? rows : cols) = ceil_div(tall ? rows : cols, 2);
     return true;
   };
-  while (bytes() > kMostStagedBytes && halve(4 * problem.rows.kernel, 4 * problem.cols.kernel)) {
+  while (staged_bytes(problem, rows, cols) > kMostStagedBytes &&
+         halve(4 * problem.rows.kernel, 4 * problem.cols.kernel)) {
   }
-  while (bytes() > room && halve(kLeastSide / 2, kLeastSide / 2)) {
+  while (staged_bytes(problem, rows, cols) > room_of(problem) &&
+         halve(kLeastSide / 2, kLeastSide / 2)) {
   }
+  return {problem, rows, cols};
+}
 
-  MendPlan plan{problem, exposure, {problem, rows, cols}, region_problem(problem, rows, cols)};
-  if (bytes() <= room) {
-    plan.part.max_workspace -= static_cast<std::size_t>(bytes());
-    plan.direct = best_direct(plan.part);
+// Each is added only if it fits beside those before it.
+void add_tools(MendPlan& plan, OfferFunction offer) {
+  const std::size_t limit = plan.problem.max_workspace;
+  const auto fits = [&] { return plan.bytes_for(1) <= limit; };
+  if (!fits()) return;
+  Problem part = plan.shape.part;
+  part.max_workspace = limit - plan.bytes_for(1);
+  plan.direct = best_direct(part);
+  if (!plan.direct.plan) return;
+  for (const Width width : {kNarrow, kWide}) {
+    if (width == kWide && (part.dtype == DType::float64 || !plan.exposure.mixes())) break;
+    if (width == kWide) part.precision = Precision::high;
+    plan.transforms.at(width) = best_of({offer}, part);
+    if (!fits()) plan.transforms.at(width) = {};
   }
-  if (!plan.direct.plan) {
-    plan.staged = false;
-    plan.direct = best_direct(problem);
-    // The planner then finds the whole plan too large.
-    if (!plan.direct.plan) plan.direct.plan = offer_direct(problem).candidates.front().build();
+  plan.sums_magnitudes = part.dtype == DType::float64 && plan.exposure.mixes() &&
+                         plan.transforms[kNarrow].plan &&
+                         plan.shape.taps() <= kMostMagnitudeTaps / part.out_channels;
+  plan.sums_magnitudes = plan.sums_magnitudes && fits();
+}
+
+}  // namespace
+
+std::size_t MendPlan::bytes_for(int helpers) const {
+  if (!lenses) return direct.plan->workspace_bytes(helpers);
+  const int crew = shared ? helpers : 1;
+  std::size_t most = 0;
+  for (const Tool* tool : {&direct, &transforms[kNarrow], &transforms[kWide]})
+    most = std::max(most, tool->plan ? tool->plan->workspace_bytes(crew) : 0);
+  const std::size_t own = with_real_type(shape.part.dtype, [&]<class T>(T) {
+    return MendBuffers<T>(*this, *lenses, crew, Carver()).bytes;
+  });
+  return (own + static_cast<std::size_t>(round_up(static_cast<Index>(most), kCacheLine))) *
+         static_cast<std::size_t>(helpers / crew);
+}
+
+int MendPlan::helpers(int workers) const {
+  if (lenses && !shared) workers = static_cast<int>(std::clamp<Index>(shape.count, 1, workers));
+  while (workers > 1 && bytes_for(workers) > problem.max_workspace) --workers;
+  return workers;
+}
+
+bool has_room_to_mend(const Problem& problem) {
+  return staged_bytes(problem, kLeastSide / 2, kLeastSide / 2) <= room_of(problem);
+}
+
+MendPlan plan_mending(const Problem& problem, OfferFunction offer, const Exposure& exposure,
+                      double cycles) {
+  MendPlan plan{problem, exposure, choose_regions(problem, exposure)};
+  const RegionShape& shape = plan.shape;
+  if (staged_bytes(problem, shape.height(), shape.width()) <= room_of(problem)) {
+    const double vectors = real(shape.count) * real(problem.out_channels) *
+                           real(shape.output_plane()) / real(shape.lanes);
+    plan.lenses = lenses_for(problem, shape, cycles / vectors);
+    add_tools(plan, offer);
+  }
+  if (plan.lenses && plan.direct.plan) {
+    std::ranges::for_each(*plan.lenses, list_offsets);
+    plan.shared =
+        shape.count == 1 || static_cast<double>(plan.bytes_for(1)) > kMostBytesForEachWorker;
     return plan;
   }
-  plan.layer = best_of({offer}, plan.part);
-  if (plan.bytes_for(1) > problem.max_workspace) plan.layer = {};
-  if (plan.layer.plan) {
-    const Exposure own = dynamic_cast<const Watchable&>(*plan.layer.plan).exposure();
-    plan.exposure.smear.even = std::max(exposure.smear.even, own.smear.even);
-    plan.exposure.points = std::max(exposure.points, own.points);
-  }
-  plan.shared =
-      plan.regions.count == 1 || static_cast<double>(plan.bytes_for(1)) > kMostBytesForEachWorker;
+  plan.lenses.reset();
+  plan.direct = best_direct(problem);
+  // The planner then finds the whole plan too large.
+  if (!plan.direct.plan) plan.direct.plan = offer_direct(problem).candidates.front().build();
   return plan;
 }
 

@@ -95,8 +95,7 @@ static __global__ void __launch_bounds__(kRowWarps* kWarp, 4)
     if (real) row = row_start(patch, within % round.filter_rows);
   }
   Point x[kBand];
-  transform_rows(row, patch,
-                 row == nullptr ? nullptr : round.marks.of_filter(round.channel_of(output)), x);
+  transform_rows(row, patch, nullptr, x);
   store_band(x, round.row_spectra + Index{warp} * kWarp + lane_index(), round.row_pitch());
 }
 
@@ -115,9 +114,7 @@ static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
   load_band(x, own_band().own_column(), kLinePitch);
   const Index tile = round.slab.first + blockIdx.x % tiles;
   const Index channel = round.channel_of(blockIdx.x / tiles);
-  finish_tile(x, round.bands, round.tiles.at(tile), channel, round.results, [&] {
-    return non_negative(round.marks.of_tile(round.group, tile), round.marks.of_filter(channel));
-  });
+  finish_tile(x, round.bands, round.tiles.at(tile), channel, round.results);
 }
 
 }  // namespace faltung::cuda

@@ -1,8 +1,10 @@
-// The guard on the GPU: tiles that the FFT cannot be trusted with are flagged, and summed directly.
+// The guard on the GPU: after the FFT, each output adds up the magnitudes of its terms until they
+// are enough for its tile's error. One that runs out of terms has its direct sum.
 #pragma once
 
+#include <cmath>
+
 #include "core/promise.h"
-#include "cuda/kernels/direct.cuh"
 #include "cuda/kernels/tiles.cuh"
 
 namespace faltung::cuda {
@@ -10,89 +12,174 @@ namespace faltung::cuda {
 inline constexpr int kGuardThreads = 128;
 
 struct ClearArgs {
-  unsigned* words;
+  Extremes* marks;
   Index count;
 };
 
 static __global__ void __launch_bounds__(kGuardThreads) clear_marks(const ClearArgs args) {
   const Index index = Index{blockIdx.x} * kGuardThreads + thread_index();
-  if (index < args.count) args.words[index] = 0;
+  if (index < args.count) args.marks[index].bits = 0;
 }
 
-struct Flags {
-  Tiles tiles;
-  unsigned* any;
-  unsigned* each;  // [group][tile]
-};
+// Combines a value from each thread of the block, in a fixed order, and gives it to all.
+template <class Combine>
+__device__ __forceinline__ double reduce_block(double own, const Combine& combine) {
+  double* const values = shared_memory<double>();
+  __syncthreads();
+  values[thread_index()] = own;
+  for (int half = kGuardThreads / 2; half > 0; half /= 2) {
+    __syncthreads();
+    if (thread_index() < half)
+      values[thread_index()] = combine(values[thread_index()], values[thread_index() + half]);
+  }
+  __syncthreads();
+  return values[0];
+}
+
+__device__ __forceinline__ double block_sum(double own) {
+  return reduce_block(own, [](double a, double b) { return a + b; });
+}
 
 struct JudgeArgs {
-  Flags flags;
+  Tiles tiles;
   Marks marks;
+  FilterSize* filters;
   Tensor<const float> input;
-  Phases rows;  // With the kernel in one piece.
-  Phases cols;
+  Tensor<const float> weight;
+  Results results;
   Smear smear;
+  double tolerance;
 };
 
-// A block for each group and each tile.
-static __global__ void __launch_bounds__(kGuardThreads) judge_tiles(const JudgeArgs args) {
-  const Tiles& tiles = args.flags.tiles;
-  const Problem& problem = tiles.problem;
-  const Index group = blockIdx.x / args.marks.tile_count;
-  const Tile tile = tiles.at(blockIdx.x % args.marks.tile_count);
-  if (tile.rows.count <= 0 || tile.cols.count <= 0) return;
-  constexpr Arithmetic kArithmetic(DType::float32);
-  const float peak = args.marks.tiles[blockIdx.x].peak();
-  const auto terms =
-      static_cast<double>(problem.in_channels * problem.rows.kernel * problem.cols.kernel);
-  const auto points = static_cast<double>(tiles.rows.length() * kTileCols);
-
-  bool trusted = true;
-  for (Index out = thread_index(); out < problem.out_channels; out += kGuardThreads) {
-    // Only the largest tap is known, which bounds the filter's total from both sides.
-    const double tap = args.marks.filters[group * problem.out_channels + out].peak();
-    trusted = trusted && peak <= kArithmetic.ceiling(tap, terms, points) &&
-              peak <= kArithmetic.ceiling(tap * terms, terms, points);
+// A block for each output channel.
+static __global__ void __launch_bounds__(kGuardThreads) measure_filters(const JudgeArgs args) {
+  const Problem& problem = args.tiles.problem;
+  const Index width = problem.cols.kernel;
+  const Index plane = problem.rows.kernel * width;
+  double total = 0;
+  double squares = 0;
+  double sum = 0;
+  double fractions = 0;
+  for (Index at = thread_index(); at < problem.in_channels * plane; at += kGuardThreads) {
+    const double tap = *args.weight.item(blockIdx.x).at(at / plane, at % plane / width, at % width).data;
+    total += fabs(tap);
+    squares += tap * tap;
+    sum += tap;
+    fractions += fabs(tap - rint(tap));
   }
-  const Witnesses down(args.rows, tile.rows, problem.rows.input);
-  const Witnesses across(args.cols, tile.cols, problem.cols.input);
-  const auto least = static_cast<float>(
-      std::max(kArithmetic.floor(), peak * kArithmetic.least_share(args.smear, 1)));
-  const Planes<const float> planes = args.input.item(tile.image).at(group * problem.in_channels);
-  const auto width = static_cast<int>(across.count());
-  const int count = peak == 0 ? 0 : static_cast<int>(down.count()) * width;
-  for (int index = thread_index(); index < count && trusted; index += kGuardThreads) {
-    trusted = reaches(planes, problem.in_channels, down.at(index / width), across.at(index % width),
-                      least);
-  }
-  if (trusted) return;
-  atomicMax(args.flags.each + blockIdx.x, 1U);
-  atomicMax(args.flags.any, 1U);
+  const FilterSize size{block_sum(total), sqrt(block_sum(squares)), fabs(block_sum(sum)),
+                        block_sum(fractions) == 0};
+  if (thread_index() == 0) args.filters[blockIdx.x] = size;
 }
 
-struct RedoArgs {
-  DirectArgs<float> direct;
-  Flags flags;
+// One output channel's part of one tile.
+class Judged {
+ public:
+  __device__ __forceinline__ Judged(const JudgeArgs& args, const Tile& tile, Index channel)
+      : problem_(args.tiles.problem),
+        tile_(tile),
+        image_(args.input.item(tile.image).at(channel / problem_.out_channels * problem_.in_channels)),
+        taps_(args.weight.item(channel)),
+        outputs_(args.results.output.item(tile.image).at(channel)) {}
+
+  // Calls visit(row, col, output) for this thread's share.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_output(const Visit& visit) const {
+    const auto width = static_cast<int>(tile_.cols.count);
+    for (int at = thread_index(); at < tile_.rows.count * width; at += kGuardThreads) {
+      const Index row = tile_.rows.at(at / width);
+      const Index col = tile_.cols.at(at % width);
+      visit(row, col, *outputs_.at(0, row, col).data);
+    }
+  }
+
+  // Whether the inputs of the tile's windows are whole numbers.
+  __device__ __forceinline__ bool has_whole_inputs(const Tiles& tiles) const {
+    double fractions = 0;
+    for (Index term = 0; term < tiles.terms() && fractions == 0; ++term) {
+      const Source source = tiles.source_of({term, 1});
+      const Samples rows = tiles.rows.inputs_of(tile_.rows, source.row_phase);
+      const Samples cols = tiles.cols.inputs_of(tile_.cols, source.col_phase);
+      for (Index at = thread_index(); at < rows.count * cols.count; at += kGuardThreads) {
+        const float value = input(source.channels.first, row_of(rows.at(at / cols.count)), cols.at(at % cols.count));
+        fractions += fabsf(value - rintf(value)) > 0 ? 1 : 0;
+      }
+    }
+    return block_sum(fractions) == 0;
+  }
+
+  // Adds up the magnitudes of an output's terms until they reach `least`, which is true. If they
+  // never do, `sum` is the direct sum.
+  __device__ __forceinline__ bool reaches(Index row, Index col, double least, double& sum) const {
+    double magnitudes = 0;
+    for (Index channel = 0; channel < problem_.in_channels; ++channel) {
+      for (Index i = 0; i < problem_.rows.kernel; ++i) {
+        const Index source = row_of(problem_.rows.position(row, i));
+        for (Index j = 0; j < problem_.cols.kernel; ++j) {
+          const double term = double{*taps_.at(channel, i, j).data} *
+                              input(channel, source, problem_.cols.position(col, j));
+          sum += term;
+          magnitudes += fabs(term);
+        }
+        if (magnitudes > least) return true;
+      }
+    }
+    return false;
+  }
+
+ private:
+  __device__ __forceinline__ Index row_of(Index position) const {
+    return source_index(position, problem_.rows.input, problem_.border);
+  }
+  __device__ __forceinline__ float input(Index channel, Index row, Index position) const {
+    const Index col = source_index(position, problem_.cols.input, problem_.border);
+    return row < 0 || col < 0 ? 0.0F : __ldg(image_.at(channel, row, col).data);
+  }
+
+  const Problem& problem_;
+  const Tile& tile_;
+  Planes<const float> image_;
+  Planes<const float> taps_;
+  Planes<float> outputs_;
 };
 
-// The direct sum's grid. Only blocks with a pixel in a flagged tile do their work.
-template <int Channels>
-__global__ void __launch_bounds__(kDirectThreads, Channels == 1 ? 3 : 2)
-    redo_tiles(const RedoArgs args) {
-  if (*args.flags.any == 0) return;
-  const DirectArgs<float>& direct = args.direct;
-  const Tiles& tiles = args.flags.tiles;
-  const unsigned* flags = args.flags.each + direct.group() * tiles.count();
-  int& wanted = *shared_memory<int>();
-  if (thread_index() == 0) wanted = 0;
-  __syncthreads();
-  FALTUNG_NO_UNROLL
-  for (int pixel = 0; pixel < kThreadPixels; ++pixel) {
-    const Place place = direct.place_of(direct.first_pixel() + pixel * kDirectThreads);
-    if (flags[tiles.index_of(place.image, place.row, place.col)] != 0) atomicMax(&wanted, 1);
+// A block for each output channel and each tile.
+static __global__ void __launch_bounds__(kGuardThreads) judge_outputs(const JudgeArgs args) {
+  constexpr Arithmetic kArithmetic(DType::float32);
+  const Tiles& tiles = args.tiles;
+  const Index channel = blockIdx.x / args.marks.tile_count;
+  const Index index = blockIdx.x % args.marks.tile_count;
+  const Tile tile = tiles.at(index);
+  if (tile.empty()) return;
+  const FilterSize filter = args.filters[channel];
+  const double peak = args.marks.of_tile(channel / tiles.problem.out_channels, index)->peak();
+  const Results& results = args.results;
+  const double bias = results.bias == nullptr ? 0 : results.bias[channel * results.bias_stride];
+  const Judged judged(args, tile, channel);
+
+  double least = HUGE_VAL;
+  if (peak <= kArithmetic.ceiling(filter.total, static_cast<double>(tiles.rows.length() * kTileCols))) {
+    if (peak == 0 || filter.total == 0) return;  // Zeros transform exactly.
+    double own = 0;
+    judged.for_each_output([&](Index, Index, float output) { own = fmax(own, fabs(output - bias)); });
+    const double largest = fmin(peak * filter.total, reduce_block(own, [](double a, double b) { return fmax(a, b); }));
+    const double of_peak = largest / (peak * filter.norm);
+    const double of_gain = filter.gain / filter.norm;
+    const double error = kArithmetic.error(
+        kArithmetic.rounding * peak * sqrt(args.smear.squared(of_peak * of_peak, 0, of_gain * of_gain)), filter);
+    least = error / args.tolerance;
+    if (filter.whole && bias == rint(bias) && judged.has_whole_inputs(tiles)) {
+      if (rounds_to_truth(error, largest, bias, kArithmetic.rounding))
+        return judged.for_each_output([](Index, Index, float& output) { output = rintf(output) + 0.0F; });
+      least = fmax(least, kArithmetic.inexact());
+    }
   }
-  __syncthreads();
-  if (wanted != 0) sum_block<float, float, Channels>(direct);
+  const double near = least + 4 * kArithmetic.rounding * fabs(bias);
+  judged.for_each_output([&](Index row, Index col, float& output) {
+    double sum = 0;
+    if (fabs(output - bias) > near || judged.reaches(row, col, least, sum)) return;
+    output = static_cast<float>(sum + bias);
+  });
 }
 
 }  // namespace faltung::cuda

@@ -32,7 +32,7 @@ static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
   prepare_twiddles(round.bands);
   Point x[kBand];
   forward_tile(round.tiles.filter(round.weight, round.outputs.first + output, term),
-               round.marks.of_filter(round.outputs.first + output), round.bands, x);
+               nullptr, round.bands, x);
   store_band(x, round.own_spectrum(output, term), kBand);
 }
 
@@ -45,13 +45,12 @@ __global__ void __launch_bounds__(kMaxBands* kWarp, OneTerm ? 2 : 1)
   const Index channel = round.outputs.first + output;
   // Kept in shared memory, where it takes no registers during the transforms.
   Tile& tile = own_band().tile;
-  Extremes*(&marks)[2] = own_band().marks;
+  Extremes*& marks = own_band().marks;
   const Index group = channel / round.tiles.problem.out_channels;
   if (lane_index() == 0) {
     const Index index = round.slab.first + blockIdx.x % tiles;
     tile = round.tiles.at(index);
-    marks[0] = round.marks.of_tile(group, index);
-    marks[1] = round.marks.of_filter(channel);
+    marks = round.marks.of_tile(group, index);
   }
   prepare_twiddles(round.bands);
 
@@ -59,7 +58,7 @@ __global__ void __launch_bounds__(kMaxBands* kWarp, OneTerm ? 2 : 1)
   FALTUNG_NO_UNROLL
   for (int term = 0; term < (OneTerm ? 1 : round.terms); ++term) {
     Point x[kBand];
-    forward_tile(round.tiles.input(round.input, tile, group, term), marks[0], round.bands, x);
+    forward_tile(round.tiles.input(round.input, tile, group, term), marks, round.bands, x);
     __syncwarp();  // Keeps the filter from being loaded early, into registers that are not free.
     const float2* filter = round.own_spectrum(output, term);
     FALTUNG_UNROLL
@@ -70,8 +69,7 @@ __global__ void __launch_bounds__(kMaxBands* kWarp, OneTerm ? 2 : 1)
     }
   }
   __syncwarp();  // Likewise for the twiddles.
-  finish_tile(sums, round.bands, tile, channel, round.results,
-              [&] { return non_negative(marks[0], marks[1]); });
+  finish_tile(sums, round.bands, tile, channel, round.results);
 }
 
 }  // namespace faltung::cuda

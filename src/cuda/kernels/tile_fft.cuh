@@ -17,7 +17,7 @@ struct BandMemory {
   BandTwiddles row_twiddles;
   BandTwiddles column_twiddles;
   Tile tile;
-  Extremes* marks[2];  // Of that tile, and of its filter.
+  Extremes* marks;  // Of that tile.
 
   __device__ __forceinline__ float2* own_row() { return lines + lane_index() * kLinePitch; }
   __device__ __forceinline__ float2* own_column() { return lines + lane_index(); }
@@ -113,11 +113,8 @@ __device__ __forceinline__ void forward_tile(const Patch& patch, Extremes* const
 }
 
 // Inverts a spectrum, and stores the outputs that are valid. Begins by writing its own column.
-// is_non_negative() says whether a sum below zero must be a rounding error.
-template <class NonNegative>
 __device__ __forceinline__ void finish_tile(Point (&x)[kBand], int bands, const Tile& tile,
-                                            Index channel, const Results& results,
-                                            const NonNegative& is_non_negative) {
+                                            Index channel, const Results& results) {
   BandMemory& band = own_band();
   inverse_band(x, band.column_twiddles);
   store_band(x, band.own_column(), kLinePitch);
@@ -140,10 +137,8 @@ __device__ __forceinline__ void finish_tile(Point (&x)[kBand], int bands, const 
   const int lane = lane_index();
   const int rows =
       static_cast<int>(tile.rows.count - first_row < kBand ? tile.rows.count - first_row : kBand);
-  const bool raise = is_non_negative();
   for (int row = 0; row < rows; ++row) {
-    float2 halves = band.own_column()[row * kLinePitch];
-    if (raise) halves = make_float2(fmaxf(halves.x, 0), fmaxf(halves.y, 0));
+    const float2 halves = band.own_column()[row * kLinePitch];
     if (lane < tile.cols.count) *to.at(0, row, lane).data = mul_add(halves.x, scale, bias);
     if (lane + kBand < tile.cols.count)
       *to.at(0, row, lane + kBand).data = mul_add(halves.y, scale, bias);

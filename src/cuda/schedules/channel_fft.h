@@ -146,7 +146,7 @@ class ChannelFft {
     launch(transform_filter_rows, tile_grid(round.row_pitch() / (kRowWarps * kWarp), kRowWarps),
            round,
            Work{"filter rows", taps * sizeof(float) + spectra,
-                rows * (kForwardInstructions + marking_instructions(round.marks)), 4 * spectra});
+                rows * kForwardInstructions, 4 * spectra});
   }
 
   template <class Launch>

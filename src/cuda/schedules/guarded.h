@@ -1,14 +1,14 @@
-// An FFT's schedule with the guard around it. Nothing comes back to the host: the last two launches
-// are always made, and do next to nothing for ordinary inputs.
+// An FFT's schedule with the guard around it. Nothing comes back to the host.
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <vector>
 
 #include "core/workspace.h"
 #include "cuda/kernels/guard.cuh"
-#include "cuda/schedules/direct.h"
+#include "cuda/schedules/tiled.h"
 
 namespace faltung::cuda {
 
@@ -35,38 +35,36 @@ class Guarded {
     const Problem& problem = tiles.problem;
     Carver carver(workspace);
     const JudgeArgs args = carve(operands, carver);
-    const auto words = static_cast<Index>(carver.used() / sizeof(unsigned));
-    launch(clear_marks, Grid{ceil_div(words, kGuardThreads), kGuardThreads},
-           ClearArgs{args.flags.any, words}, Work{"guard: clearing", 4 * real(words), 0});
+    const Index marks = problem.groups * tiles.count();
+    launch(clear_marks, Grid{ceil_div(marks, kGuardThreads), kGuardThreads},
+           ClearArgs{args.marks.tiles, marks}, Work{"guard: clearing", 4 * real(marks), 0});
     fft_.enqueue(operands, carver.take<std::byte>(0), launch, args.marks);
 
-    const Index blocks = std::max<Index>(1, problem.groups * tiles.count());
-    const double witnesses = real(ceil_div(tiles.rows.tile_outputs(), args.rows.taps() / 2 + 1) *
-                                  ceil_div(tiles.cols.tile_outputs(), args.cols.taps() / 2 + 1));
-    launch(
-        judge_tiles, Grid{blocks, kGuardThreads}, args,
-        Work{"guard: judging", real(blocks) * witnesses * 32, real(blocks) * kGuardThreads * 20});
-    const auto redo = [&]<int Channels>(std::integral_constant<int, Channels>) {
-      const DirectArgs<float> direct = direct_args<float>(problem, operands, Channels);
-      launch(redo_tiles<Channels>, direct_grid<float, Channels>(problem),
-             RedoArgs{direct, args.flags}, Work{"guard: no tile to redo", 0, 0});
-    };
-    problem.out_channels > 2 ? redo(std::integral_constant<int, kWideChannels<float>>())
-                             : redo(std::integral_constant<int, 1>());
+    constexpr Index kSharedBytes = kGuardThreads * sizeof(double);
+    const Index filters = problem.groups * problem.out_channels;
+    const double taps = real(problem.in_channels) * real(problem.rows.kernel * problem.cols.kernel);
+    launch(measure_filters, Grid{filters, kGuardThreads, kSharedBytes}, args,
+           Work{"guard: filters", 4 * real(filters) * taps, 20 * real(filters) * taps});
+    // On noise nearly every warp has an output that needs this many terms.
+    const double terms = std::min(taps, real(problem.cols.kernel) + std::sqrt(taps) / 4);
+    const double outputs = real(problem.batch * filters) * real(problem.rows.output()) *
+                           real(problem.cols.output());
+    launch(judge_outputs, Grid{filters * tiles.count(), kGuardThreads, kSharedBytes}, args,
+           Work{"guard: judging", 4 * outputs, outputs * (20 + 12 * terms)});
   }
 
  private:
   JudgeArgs carve(const Operands& operands, Carver& carver) const {
     const Tiles& tiles = fft_.tiles();
     const Problem& problem = tiles.problem;
-    const Index count = problem.groups * tiles.count();
-    return {{tiles, carver.take<unsigned>(1), carver.take<unsigned>(count)},
-            {carver.take<Extremes>(count),
-             carver.take<Extremes>(problem.groups * problem.out_channels), tiles.count()},
+    return {tiles,
+            {carver.take<Extremes>(problem.groups * tiles.count()), tiles.count()},
+            carver.take<FilterSize>(problem.groups * problem.out_channels),
             operands.input.as<const float>(),
-            Phases(problem.rows),
-            Phases(problem.cols),
-            fft_smear(tiles.terms(), Fft::kSummedTerms)};
+            operands.weight.as<const float>(),
+            results_of(operands),
+            smear_of_kept_outputs(tiles, Fft::kSummedTerms),
+            tolerance_of(problem)};
   }
 
   std::size_t own_bytes() const {

@@ -7,14 +7,16 @@ namespace faltung::test {
 namespace {
 
 struct Format {
-  explicit Format(DType dtype)
-      : tolerance(dtype == DType::float32 ? 1e-4 : 1e-12),
+  explicit Format(DType dtype, bool high = false)
+      : tolerance(dtype == DType::float32 ? (high ? 1e-10 : 1e-4) : (high ? 1e-12 : 1e-10)),
+        rounds_once(dtype == DType::float32 && high),
         rounding(dtype == DType::float32 ? 0x1p-24 : 0x1p-53),
         tiny(dtype == DType::float32 ? FLT_MIN : DBL_MIN),
         huge(dtype == DType::float32 ? FLT_MAX : DBL_MAX),
         decades(dtype == DType::float32 ? 36 : 306) {}
 
   double tolerance;
+  bool rounds_once;
   double rounding;
   double tiny;
   double huge;
@@ -60,21 +62,23 @@ struct Sum {
     const Wide term = tap * value;
     total += term;
     magnitudes += std::abs(term);
-    taps += std::abs(tap);
-    largest = std::max(largest, std::abs(value));
-    negative_tap = negative_tap || tap < 0;
+    largest = std::max(largest, term);
+    negative = negative || term < 0;
   }
 
   Wide total = 0;
   Wide magnitudes = 0;
-  Wide taps = 0;
   Wide largest = 0;
-  bool negative_tap = false;
+  bool negative = false;
 };
 
+bool are_whole(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double value) { return !(std::abs(value - std::rint(value)) > 0); });
+}
+
 template <class Wide>
-const char* fault_of(double got, const Sum<Wide>& sum, double bias, bool negative_input,
-                     Index terms, const Format& format) {
+const char* fault_of(double got, const Sum<Wide>& sum, double bias, bool whole, Index terms,
+                     const Format& format) {
   if (sum.magnitudes + std::abs(bias) > format.huge) return nullptr;
   const Wide truth = sum.total + bias;
   if (std::isnan(truth)) return std::isnan(got) ? nullptr : "a NaN is missing";
@@ -83,28 +87,28 @@ const char* fault_of(double got, const Sum<Wide>& sum, double bias, bool negativ
     // So near the end of the range, a direct sum's own roundings may overflow.
     return sum.magnitudes > format.huge * (1 - 64 * format.rounding) ? nullptr : "it is not finite";
   }
-  if (sum.largest == 0) return got == bias ? nullptr : "a window of zeros gives more than the bias";
-  if (!negative_input && !sum.negative_tap && got < bias) return "the sum is negative";
-  const Wide bound = format.tolerance * sum.taps * sum.largest + format.rounding * std::abs(bias) +
-                     format.tiny * terms;
+  if (sum.magnitudes == 0) return got == bias ? nullptr : "terms of zero give more than the bias";
+  if (!sum.negative && got < bias) return "the sum is negative";
+  if (!sum.negative && bias == 0 && sum.largest >= format.tiny && got == 0) return "the sum is zero";
+  if (whole && sum.magnitudes + std::abs(bias) < 1 / format.rounding)
+    return got == truth ? nullptr : "a sum of whole numbers is not exact";
+  const Wide bound = format.tolerance * sum.magnitudes + format.tiny * terms +
+                     format.rounding * (format.rounds_once ? std::abs(truth) : std::abs(bias));
   return std::abs(got - truth) <= bound ? nullptr : "the error is over the bound";
 }
 
-template <class Wide>
-std::string first_fault(const Case& shape, DType dtype, const std::vector<double>& input,
-                        const std::vector<double>& weight, const std::vector<double>& bias,
-                        const std::vector<double>& got) {
+// Calls visit(index, sum) for each output in turn, while that is true.
+template <class Wide, class Visit>
+void for_each_sum(const Case& shape, const std::vector<double>& input,
+                  const std::vector<double>& weight, const Visit& visit) {
   const std::vector<Index> rows = sources(shape, 2, &Pair::height);
   const std::vector<Index> cols = sources(shape, 3, &Pair::width);
-  const bool negative_input = std::ranges::any_of(input, [](double value) { return value < 0; });
   const Index channels = shape.weight[1];
   const Index height = shape.weight[2];
   const Index width = shape.weight[3];
-  std::ostringstream text;
-  bool broken = false;
-  auto result = got.begin();
+  bool wanted = true;
   for_each_index(shape.output(), [&](const Dims& at) {
-    if (broken) return;
+    if (!wanted) return;
     const Index first_plane =
         at[0] * shape.input[1] + at[1] / (shape.weight[0] / shape.options.groups) * channels;
     const double* tap = &weight[at[1] * channels * height * width];
@@ -125,15 +129,29 @@ std::string first_fault(const Case& shape, DType dtype, const std::vector<double
       }
     }
     sum.total += infinities;
+    wanted = visit(at, sum);
+  });
+}
+
+template <class Wide>
+std::string first_fault(const Case& shape, DType dtype, const std::vector<double>& input,
+                        const std::vector<double>& weight, const std::vector<double>& bias,
+                        const std::vector<double>& got) {
+  const bool whole = are_whole(input) && are_whole(weight) && are_whole(bias);
+  const Format format(dtype, shape.options.precision == Precision::high);
+  const Index terms = element_count(shape.weight) / shape.weight[0];
+  std::ostringstream text;
+  text.precision(17);
+  auto result = got.begin();
+  for_each_sum<Wide>(shape, input, weight, [&](const Dims& at, const Sum<Wide>& sum) {
     const double offset = bias.empty() ? 0 : bias[at[1]];
-    if (const char* fault = fault_of(*result, sum, offset, negative_input,
-                                     channels * height * width, Format(dtype))) {
-      broken = true;
+    const char* fault = fault_of(*result, sum, offset, whole, terms, format);
+    if (fault != nullptr) {
       text << "at " << to_string(at) << ", " << fault << ": " << *result << " for "
-           << sum.total + offset << ", with inputs up to " << sum.largest << " and taps of "
-           << sum.taps << " in all";
+           << sum.total + offset << ", with terms of " << sum.magnitudes << " in all";
     }
     ++result;
+    return fault == nullptr;
   });
   return text.str();
 }
@@ -162,6 +180,67 @@ Case roomy_case(Random& random, Algorithm algorithm) {
   return suited(shape, algorithm);
 }
 
+namespace {
+
+// Sparse counts, a fading spot, or channels of unlike scale; or nothing.
+void shade(const Dims& shape, const Format& format, std::vector<double>& values, Random& random) {
+  const Index kind = random.between(0, 7);
+  const Index rarity = random.between(2, 300);
+  const Index row = random.between(0, shape[2] - 1);
+  const Index col = random.between(0, shape[3] - 1);
+  const double slope = static_cast<double>(random.between(1, format.decades)) /
+                       static_cast<double>(shape[2] * shape[2] + shape[3] * shape[3]);
+  double scale = 1;
+  auto value = values.begin();
+  for_each_index(shape, [&](const Dims& at) {
+    const auto distance = static_cast<double>((at[2] - row) * (at[2] - row) + (at[3] - col) * (at[3] - col));
+    if (kind == 0) scale = random.one_in(rarity) ? 1 : 0;
+    if (kind == 1) scale = std::pow(10.0, -2 * slope * distance);
+    if (kind == 2 && at[2] + at[3] == 0) scale = std::min(1.0, power_of_ten(12, random));
+    *value++ *= scale;
+  });
+}
+
+// A disk, a lone tap, tails over 30 decades, or channels of unlike scale; or nothing.
+void reshape(const Dims& shape, std::vector<double>& taps, Random& random) {
+  const Index kind = random.between(0, 6);
+  const Dims lone{0, random.between(0, shape[1] - 1), random.between(0, shape[2] - 1),
+                  random.between(0, shape[3] - 1)};
+  const auto from_centre = [&](const Dims& at, int axis) {
+    return static_cast<double>(2 * at[axis] + 1 - shape[axis]) / static_cast<double>(shape[axis]);
+  };
+  double scale = 1;
+  auto tap = taps.begin();
+  for_each_index(shape, [&](const Dims& at) {
+    const double y = from_centre(at, 2);
+    const double x = from_centre(at, 3);
+    if (kind == 0) *tap = x * x + y * y < 1 ? 1 : 0;
+    if (kind == 1) scale = at[1] == lone[1] && at[2] == lone[2] && at[3] == lone[3] ? 1 : 0;
+    if (kind == 2) *tap = std::pow(10.0, -10 * (x * x + x * y + y * y));
+    if (kind == 3 && at[2] + at[3] == 0) scale = std::min(1.0, power_of_ten(12, random));
+    *tap++ *= scale;
+  });
+}
+
+}  // namespace
+
+void make_whole(const Case& shape, std::vector<double>& input, std::vector<double>& weight, Random& random) {
+  const double size = std::ldexp(1, static_cast<int>(random.between(0, random.one_in(3) ? 50 : 16)));
+  for (double& value : input) {
+    if (std::isfinite(value)) value = std::rint(std::clamp(value, -1e3, 1e3) * size / 4);
+  }
+  // Each side of a separable filter is rounded alone.
+  std::vector<double> row(shape.weight[3]);
+  double column = 0;
+  auto tap = weight.begin();
+  for_each_index(shape.weight, [&](const Dims& at) {
+    if (at[2] == 0) row[at[3]] = std::rint(4 * random.normal());
+    if (at[3] == 0) column = std::rint(4 * random.normal());
+    *tap = shape.separable ? column * row[at[3]] : std::rint(std::clamp(3 * *tap, -99.0, 99.0));
+    ++tap;
+  });
+}
+
 std::vector<double> hostile_inputs(const Case& shape, DType dtype, Random& random) {
   const Format format(dtype);
   const bool finite = random.one_in(2);
@@ -178,6 +257,7 @@ std::vector<double> hostile_inputs(const Case& shape, DType dtype, Random& rando
   const Paint ground =
       random.one_in(4) ? random_paint(format, usual, true, random) : Paint{usual, true};
   for (double& value : values) apply(ground, value);
+  shade(shape.input, format, values, random);
 
   const auto stretch = [&](Index length, bool spot) {
     const Index first = spot || random.one_in(2) ? random.between(0, length - 1) : 0;
@@ -227,6 +307,7 @@ std::vector<double> hostile_weights(const Case& shape, DType dtype, Random& rand
     taps[i] = std::ldexp(non_negative ? std::abs(taps[i]) : taps[i], shift - fading);
     if (gaps && i % width % 3 == 1) taps[i] = 0;
   }
+  if (!shape.separable && !odd) reshape(shape.weight, taps, random);
   if (!odd || shape.separable) return taps;
   const auto first = taps.begin() + random.between(0, shape.weight[0] - 1) * each;
   if (random.one_in(2)) {
@@ -235,6 +316,18 @@ std::vector<double> hostile_weights(const Case& shape, DType dtype, Random& rand
     std::generate_n(first, each, [&] { return format.tiny * random.normal() / 100; });
   }
   return taps;
+}
+
+std::vector<long double> wide_sums(const Case& shape, DType dtype, const std::vector<double>& input,
+                                   const std::vector<double>& weight) {
+  std::vector<long double> sums;
+  const auto keep = [&](const Dims& /*at*/, const auto& sum) {
+    sums.push_back(sum.total);
+    return true;
+  };
+  dtype == DType::float32 ? for_each_sum<double>(shape, input, weight, keep)
+                          : for_each_sum<long double>(shape, input, weight, keep);
+  return sums;
 }
 
 std::string broken_promise(const Case& shape, DType dtype, const std::vector<double>& input,

@@ -144,16 +144,13 @@ struct ExitButterfly {
   const RowLegs<T, Radix>& to;
   Index offset;
   const T* twiddles;
-  Finish<T> finish;
+  const T* bias;
   bool uncached;
 
   HWY_INLINE void write(Vec<T> value, T* row) const {
     const Tag<T> d;
     if (HWY_UNLIKELY(row == nullptr)) return;
-    if (finish.bias != nullptr) {
-      if (finish.floor != nullptr) value = hn::Max(value, hn::LoadU(d, finish.floor));
-      value += hn::LoadU(d, finish.bias);
-    }
+    if (bias != nullptr) value += hn::LoadU(d, bias);
     uncached ? hn::Stream(value, d, row + offset) : hn::StoreU(value, d, row + offset);
   }
   HWY_INLINE Complex<Vec<T>> operator()(int j) const { return swapped(load_once(from[j])); }
@@ -176,7 +173,7 @@ void exit_pass(const ExitArgs<T>& given) {
           *opaque(&rows),
           opaque(line * args.to.line_stride),
           opaque(args.twiddles),
-          args.finish,
+          args.bias,
           args.uncached};
       dft<Radix, Vec<T>>(butterfly, butterfly);
     }

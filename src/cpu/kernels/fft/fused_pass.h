@@ -40,13 +40,6 @@ struct TurnArgs {
   Upcoming* upcoming;
 };
 
-// What becomes of results on their way to an array: max(result, floor) + bias.
-template <class T>
-struct Finish {
-  const T* floor;  // A vector, or null. With a floor, NaNs may be lost.
-  const T* bias;   // Likewise, and not null if there is a floor.
-};
-
 // The last inverse pass, to an array.
 template <class T>
 struct ExitArgs {
@@ -55,7 +48,7 @@ struct ExitArgs {
   Index lines;
   Index span;
   const T* twiddles;
-  Finish<T> finish;
+  const T* bias;  // A vector, or null.
   bool uncached;
   Upcoming* upcoming;
 };

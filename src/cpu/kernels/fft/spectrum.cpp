@@ -199,17 +199,10 @@ void scatter(const T* from, T* to, Index to_stride, Index count) {
 inline void fence() { hwy::FlushStream(); }
 
 template <class T>
-void scale_and_shift(T* vectors, Index count, T scale, const T* shift, const T* floor) {
+void scale_and_shift(T* vectors, Index count, T scale, const T* shift) {
   const Tag<T> d;
   const Vec<T> factor = hn::Set(d, scale);
   const Vec<T> term = hn::LoadU(d, shift);
-  if (floor != nullptr) {
-    const Vec<T> least = hn::LoadU(d, floor);
-    for (Index i = 0; i < count * kLanes<T>; i += kLanes<T>) {
-      hn::Store(hn::MulAdd(hn::Max(hn::Load(d, vectors + i), least), factor, term), d, vectors + i);
-    }
-    return;
-  }
   for (Index i = 0; i < count * kLanes<T>; i += kLanes<T>) {
     hn::Store(hn::MulAdd(hn::Load(d, vectors + i), factor, term), d, vectors + i);
   }

@@ -53,9 +53,8 @@ struct SpectrumKernels {
   void (*scatter_uncached)(const T* from, T* to, Index to_stride, Index count);
   void (*fence)();
 
-  // vectors[i] = max(vectors[i], floor) * scale + shift, where `shift` is a vector and `floor` one
-  // too, or null. With a floor, NaNs may be lost.
-  void (*scale_and_shift)(T* vectors, Index count, T scale, const T* shift, const T* floor);
+  // vectors[i] = vectors[i] * scale + shift, where `shift` is a vector.
+  void (*scale_and_shift)(T* vectors, Index count, T scale, const T* shift);
 };
 
 // For float and double.

@@ -45,46 +45,130 @@ Census census(const Level* levels, Index count, Band band) {
 }
 
 template <class T>
-Index count_outliers(const T* values, Index count, T limit) {
+Index count_between(const T* values, Index count, T low, T high) {
   BitsOf<T> found = 0;
-  for (Index i = 0; i < count; ++i) found += std::abs(values[i]) >= limit ? 1 : 0;
+  for (Index i = 0; i < count; ++i)
+    found += (std::abs(values[i]) >= low ? 1 : 0) & (std::abs(values[i]) <= high ? 1 : 0);
   return found;
 }
 
 template <class T>
-void sift(const T* HWY_RESTRICT values, T* HWY_RESTRICT to, Index count, T limit, T scale) {
-  for (Index i = 0; i < count; ++i) to[i] = (std::abs(values[i]) < limit ? values[i] : 0) * scale;
-}
-
-template <class T>
-void merge(const T* HWY_RESTRICT layer, const Level* HWY_RESTRICT levels, T* HWY_RESTRICT sums,
-           Index count, Merge<T> how) {
+void sift(const T* HWY_RESTRICT values, T* HWY_RESTRICT to, Index count, T limit, T scale,
+          bool signs) {
+  const BitsOf<T> kept = signs ? -1 : std::numeric_limits<BitsOf<T>>::max();
   for (Index i = 0; i < count; ++i) {
-    const T size = std::abs(layer[i]);
-    const T capped = size < how.most ? size : how.most;
-    const T value =
-        std::copysign(size - how.most > how.slack ? size : capped, layer[i]) * how.scale;
-    const T other = sums[i];
-    const T from_low = levels[i] >= how.band.low ? value : other;
-    sums[i] = levels[i] <= how.band.high ? from_low : other;
+    const T value = (std::abs(values[i]) < limit ? values[i] : 0) * scale;
+    to[i] = __builtin_bit_cast(T, __builtin_bit_cast(BitsOf<T>, value) & kept);
   }
 }
 
+// All ones or 0.
 template <class T>
-void finish(const T* HWY_RESTRICT before, const Level* HWY_RESTRICT levels, T* HWY_RESTRICT sums,
-            Index count, LayerFinish<T> how) {
+HWY_INLINE BitsOf<T> when(bool condition) {
+  return condition ? -1 : 0;
+}
+
+template <class T>
+HWY_INLINE BitsOf<T> bits_of(T value) {
+  return __builtin_bit_cast(BitsOf<T>, value);
+}
+
+template <class T>
+HWY_INLINE T either(BitsOf<T> mask, T yes, T no) {
+  return __builtin_bit_cast(T, (bits_of(yes) & mask) | (bits_of(no) & ~mask));
+}
+
+template <class T>
+Index open_results(const Level* HWY_RESTRICT levels, T* HWY_RESTRICT results, Index count, T bias) {
+  BitsOf<T> found = 0;
   for (Index i = 0; i < count; ++i) {
-    const T raised = sums[i] < how.floor ? how.floor : sums[i];
-    const T fresh = (levels[i] == 0 ? 0 : raised) + how.bias;
-    const T old = before[i];
-    const T value = levels[i] >= how.kept_from ? old : fresh;
-    sums[i] = levels[i] == kNanLevel ? std::numeric_limits<T>::quiet_NaN() : value;
+    const BitsOf<T> level = levels[i];
+    const BitsOf<T> open = when<T>(level > 0) & when<T>(level < kInfiniteLevel<T>);
+    const T known = either(when<T>(level == kNanLevel), std::numeric_limits<T>::quiet_NaN(), bias);
+    results[i] = __builtin_bit_cast(T, bits_of(known) | open);
+    found -= open;
   }
+  return found;
+}
+
+template <class T>
+HWY_INLINE BitsOf<T> takes_part(T result, BitsOf<T> level, BitsOf<T> high) {
+  return when<T>(bits_of(result) == kOpen<T>) & when<T>(level <= high);
+}
+
+template <class T, bool Needs>
+Index merge_as(const T* HWY_RESTRICT sums, const T* HWY_RESTRICT needs,
+               const Level* HWY_RESTRICT levels, T* HWY_RESTRICT results, Index count,
+               Merge<T> how) {
+  BitsOf<T> found = 0;
+  for (Index i = 0; i < count; ++i) {
+    const T beyond = std::abs(sums[i]) - how.most;
+    const T sum = either(when<T>(beyond > 0) & when<T>(beyond <= how.slack),
+                         std::copysign(how.most, sums[i]), sums[i]);
+    BitsOf<T> taken = takes_part(results[i], levels[i], how.high);
+    if (Needs) taken &= when<T>(needs[i] == 0);
+    const T result = either(taken, sum * how.scale + how.bias, results[i]);
+    results[i] = result;
+    found -= when<T>(bits_of(result) == kOpen<T>);
+  }
+  return found;
+}
+
+template <class T>
+Index merge(const T* sums, const T* needs, const Level* levels, T* results, Index count,
+            Merge<T> how) {
+  return (needs == nullptr ? merge_as<T, false> : merge_as<T, true>)(sums, needs, levels, results,
+                                                                     count, how);
+}
+
+template <class T>
+void mark_open(const T* HWY_RESTRICT results, const Level* HWY_RESTRICT levels,
+               Level* HWY_RESTRICT pending, Index count) {
+  for (Index i = 0; i < count; ++i)
+    pending[i] |= levels[i] & static_cast<Level>(when<T>(bits_of(results[i]) == kOpen<T>));
+}
+
+template <class T>
+Index doubt_all(const T* HWY_RESTRICT sums, T* HWY_RESTRICT needs, Index count, T centre, T near,
+                T least) {
+  BitsOf<T> found = 0;
+  for (Index i = 0; i < count; ++i) {
+    const BitsOf<T> doubted = when<T>(std::abs(sums[i] - centre) < near);
+    needs[i] = either(doubted, least, T{0});
+    found -= doubted;
+  }
+  return found;
+}
+
+template <class T>
+Index doubt_open(const T* HWY_RESTRICT sums, const T* HWY_RESTRICT results,
+                 const Level* HWY_RESTRICT levels, T* HWY_RESTRICT needs, Index count, Level high,
+                 T least) {
+  BitsOf<T> found = 0;
+  for (Index i = 0; i < count; ++i) {
+    const BitsOf<T> doubted =
+        takes_part(results[i], levels[i], high) & when<T>(std::abs(sums[i]) < least);
+    needs[i] = either(doubted, least, T{0});
+    found -= doubted;
+  }
+  return found;
+}
+
+template <class T>
+Index clear_by_magnitudes(const T* HWY_RESTRICT magnitudes, T* HWY_RESTRICT needs, Index count,
+                          T slack) {
+  BitsOf<T> found = 0;
+  for (Index i = 0; i < count; ++i) {
+    needs[i] = either(when<T>(magnitudes[i] - slack >= needs[i]), T{0}, needs[i]);
+    found -= when<T>(needs[i] != 0);
+  }
+  return found;
 }
 
 template <class T>
 void get_level_kernels(LevelKernels<T>& kernels) {
-  kernels = {raise_levels<T>, larger, census, count_outliers<T>, sift<T>, merge<T>, finish<T>};
+  kernels = {raise_levels<T>, larger,       census,       count_between<T>, sift<T>, open_results<T>,
+             merge<T>,        mark_open<T>, doubt_all<T>, doubt_open<T>,    clear_by_magnitudes<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

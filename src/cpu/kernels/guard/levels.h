@@ -1,4 +1,5 @@
-// The loops of the guard's slow path, which sorts inputs and windows by their magnitude.
+// The loops of the guard's slow path, which sorts inputs and windows by their magnitude, and keeps
+// track of the outputs that are still to be found.
 #pragma once
 
 #include <algorithm>
@@ -54,23 +55,20 @@ struct Census {
   Level high = 0;
 };
 
-// Where a window's level is in the band, sums = layer * scale. A value that is at most `slack`
-// beyond `most` may be so by rounding alone, and is taken as `most`.
+// A result with these bits is open: still to be found. It is a NaN that no arithmetic makes.
+template <class T>
+inline constexpr BitsOf<T> kOpen = -1;
+
+// Open results whose windows are at most this high take part in an attempt. Those of them that
+// need nothing more become sums * scale + bias. A sum that is at most `slack` beyond `most` may be
+// so by its error alone, and is taken as `most`.
 template <class T>
 struct Merge {
-  Band band;
+  Level high;
   T scale;
+  T bias;
   T most;
   T slack;
-};
-
-// By its window's level, a result is NaN, the bias alone, what it was before, or else
-// max(sum, floor) + bias.
-template <class T>
-struct LayerFinish {
-  Level kept_from;
-  T floor;
-  T bias;
 };
 
 // Arrays that are written overlap no other. A census takes fewer than 2^15 levels.
@@ -81,12 +79,25 @@ struct LevelKernels {
   void (*larger)(const Level* a, const Level* b, Level* to, Index count);
   Census (*census)(const Level* levels, Index count, Band band);
 
-  // Magnitudes from `limit` on are outliers. NaNs are not, but they are sifted out too.
-  Index (*count_outliers)(const T* values, Index count, T limit);
-  void (*sift)(const T* values, T* to, Index count, T limit, T scale);
+  // Of the magnitudes from `low` to `high`.
+  Index (*count_between)(const T* values, Index count, T low, T high);
+  // Keeps what is below `limit`, times `scale`, and perhaps without its sign.
+  void (*sift)(const T* values, T* to, Index count, T limit, T scale, bool signs);
 
-  void (*merge)(const T* layer, const Level* levels, T* sums, Index count, Merge<T> how);
-  void (*finish)(const T* before, const Level* levels, T* sums, Index count, LayerFinish<T> how);
+  // These give the number of open results. The first leaves the bias for a window of zeros or with
+  // an infinity, and NaN for one with a NaN. `needs` may be null.
+  Index (*open)(const Level* levels, T* results, Index count, T bias);
+  Index (*merge)(const T* sums, const T* needs, const Level* levels, T* results, Index count,
+                 Merge<T> how);
+  // pending = levels where a result is open, and else what it was.
+  void (*mark_open)(const T* results, const Level* levels, Level* pending, Index count);
+
+  // These give the number of needs that are not 0. The first sets them to `least` where a sum is
+  // nearer than `near` to `centre`. The second does so for the results that take part in an attempt.
+  Index (*doubt_all)(const T* sums, T* needs, Index count, T centre, T near, T least);
+  Index (*doubt_open)(const T* sums, const T* results, const Level* levels, T* needs, Index count,
+                      Level high, T least);
+  Index (*clear_reached)(const T* magnitudes, T* needs, Index count, T slack);
 };
 
 // For float and double.

@@ -5,26 +5,42 @@
 
 namespace faltung::cpu {
 
-struct Magnitudes {
-  double total = 0;  // Not finite if any value is not.
+struct Moments {
+  double total = 0;  // Of the magnitudes. Not finite if any value is not.
+  double sum = 0;
+  double squares = 0;  // They may have left the range of the values' type.
   double largest = 0;
-  bool negative = false;
+};
+
+// Groups of pairs of aligned vectors. Steps count scalars.
+template <class T>
+struct Groups {
+  const T* values;
+  Index count;
+  Index step;
+  Index pairs;
+  Index pair_step;
+  Index partner;              // From the first of a pair to the second.
+  const T* centre = nullptr;  // A vector that is taken from each.
 };
 
 template <class T>
 struct ScanKernels {
   Index lanes;
 
-  // These two take `count` values that are `step` apart.
+  // These take `count` values that are `step` apart. What is not finite counts as whole.
   bool (*all_finite)(const T* values, Index step, Index count);
-  void (*add_magnitudes)(const T* values, Index step, Index count, Magnitudes& to);
-
-  // True only if each `span` adjacent values hold one of at least this magnitude, judging by five
-  // of each. The values are finite, and make at least a vector of spans.
-  bool (*spans_reach)(const T* values, Index count, Index span, T least);
+  bool (*all_whole)(const T* values, Index step, Index count);
+  void (*round)(T* values, Index step, Index count);
+  void (*add_moments)(const T* values, Index step, Index count, Moments& to);
 
   // `rows` runs of `pairs` pairs of aligned vectors, `pitch` scalars apart.
   void (*add_extremes)(const T* values, Index rows, Index pitch, Index pairs, Extremes<T>& to);
+
+  // Raises each lane of a vector to the largest sum of squares that a group has in it.
+  void (*raise_energies)(const Groups<T>& groups, T* energies);
+  // The largest sum of squares over all lanes of one of `count` adjacent runs of aligned vectors.
+  T (*largest_energy)(const T* values, Index count, Index vectors);
 };
 
 // For float and double.

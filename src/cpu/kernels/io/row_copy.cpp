@@ -46,13 +46,11 @@ void rows_in(const RowsIn<T>& given) {
   seen.save(*args.seen);
 }
 
-template <class T, bool NonNegative>
+template <class T>
 struct Finisher {
   template <class D>
   HWY_INLINE hn::Vec<D> operator()(D d, const T* from) const {
-    hn::Vec<D> value = hn::LoadU(d, from);
-    if (NonNegative) value = hn::Max(value, hn::Zero(d));
-    return hn::MulAdd(value, hn::Set(d, scale), hn::Set(d, bias));
+    return hn::MulAdd(hn::LoadU(d, from), hn::Set(d, scale), hn::Set(d, bias));
   }
 
   // Less than a line, without touching its neighbours.
@@ -68,13 +66,13 @@ struct Finisher {
   T bias;
 };
 
-template <class T, bool NonNegative>
-void finish_rows(const RowsOut<T>& given) {
+template <class T>
+void rows_out(const RowsOut<T>& given) {
   const Tag<T> d;
   constexpr Index kWidth = kLanes<T>;
   constexpr Index kLine = kCacheLine / Index{sizeof(T)};
   const RowsOut<T> args = given;
-  const Finisher<T, NonNegative> finished{args.scale, args.bias};
+  const Finisher<T> finished{args.scale, args.bias};
   const Index last = args.count - kWidth;
   for (Index row = 0; row < args.rows; ++row) {
     const T* const from = args.from + row * args.from_pitch;
@@ -95,11 +93,6 @@ void finish_rows(const RowsOut<T>& given) {
     }
     if (col < args.count) finished.few(d, from + col, to + col, args.count - col);
   }
-}
-
-template <class T>
-void rows_out(const RowsOut<T>& args) {
-  args.non_negative ? finish_rows<T, true>(args) : finish_rows<T, false>(args);
 }
 
 template <class T>

@@ -20,7 +20,7 @@ struct RowsIn {
   Extremes<T>* seen;
 };
 
-// to = from * scale + bias, where the product is first raised to zero if `non_negative`.
+// to = from * scale + bias
 template <class T>
 struct RowsOut {
   const T* from;
@@ -31,7 +31,6 @@ struct RowsOut {
   Index to_pitch = 0;
   T scale = 1;
   T bias = T{-0.0};  // This changes nothing, not even the sign of a zero.
-  bool non_negative = false;
   bool uncached = false;  // Whether whole lines bypass the caches, until the next fence().
 };
 

@@ -31,8 +31,7 @@ class ChannelFft final : public Watchable {
 
   // The filters' transforms are shared by all tiles, so a whole image is done best.
   Exposure exposure() const override {
-    // A term is rounded in three running sums, whose sizes add up to half as much again as two's.
-    return {fft_smear(shape_.channels, shape_.block_channels, 1.5),
+    return {smear_of_kept_outputs(shape_.grid, shape_.block_channels), dtype_of<T>(),
             real(2 * shape_.us() * shape_.vs()), problem_.rows.output(), problem_.cols.output()};
   }
 
@@ -114,7 +113,7 @@ class ChannelFft final : public Watchable {
           for (Index vector = 1; vector < shape_.channel_vectors(); ++vector)
             peaks->add(peaks[vector]);
           const Tile tile = tile_at(round, index);
-          if (!tile.empty() && round.watch->inspect(tile, {round.group, 1}, peaks)) wanted = true;
+          if (!tile.empty() && round.watch->admit(tile, round.group, *peaks)) wanted = true;
         });
     return wanted;
   }
@@ -334,11 +333,7 @@ class ChannelFft final : public Watchable {
     const Range channels = out_channels_of(round, vector);
     std::array<T, kMaxLanes> bias{};
     load_bias<Stored>(round.operands, channels, bias.data());
-    Floors<T> floors;
-    for (Index lane = 0; lane < channels.count && round.watch != nullptr; ++lane) {
-      if (round.watch->is_non_negative(*peaks_of(round, index), channels.first + lane))
-        floors.raise(lane);
-    }
+    std::array<T, kMaxLanes> energies{};
     const T scale = static_cast<T>(1 / static_cast<double>(shape_.us() * shape_.vs()));
     const Planes<Stored> image = round.operands.output.template as<Stored>().item(tile.image);
     const Lines<T> spectra = outputs_of(round, vector, index);
@@ -355,14 +350,20 @@ class ChannelFft final : public Watchable {
       }
       row_fft_.inverse(spectra.at(part.first).read_only(), lines, lines, part.count, shape_.us(),
                        &upcoming);
-      spectrum_.scale_and_shift(lines.data, 2 * part.count * shape_.us(), scale, bias.data(),
-                                floors.vector());
+      if (round.watch != nullptr) {
+        scan_.raise_energies({lines.data, part.count * shape_.us(), complex_, 1, 0, shape_.lanes},
+                             energies.data());
+      }
+      spectrum_.scale_and_shift(lines.data, 2 * part.count * shape_.us(), scale, bias.data());
       for (Index half = 0; half < 2; ++half) {
         const Samples cols = tile.cols.slice(part_of(tile.cols.count, shape_.us(), half));
         store_window(store_, half_of(halves(scratch), half).read_only(),
                      {channels, tile.rows.slice(part), cols}, image);
       }
     });
+    if (round.watch == nullptr) return;
+    round.watch->report(tile, round.group, *peaks_of(round, index), channels, energies.data(),
+                        {double{scale} * scale, 2});
   }
 
   // ---- Real rows, whose two halves are the real and imaginary parts of a complex line

@@ -48,6 +48,22 @@ class PlaneColumns {
     }
   }
 
+  // Before store(). Each group of points holds the energy of the outputs that are a pack apart, over
+  // the column transform's length.
+  void raise_energies(const T* plane, Range strips, T* energies) const {
+    const Index pitch = shape_.strip_pitch() * complex_;
+    if (shape_.pack() == 1) {
+      return scan_.raise_energies(
+          {plane + strips.first * pitch, strips.count, pitch, shape_.us(), complex_, shape_.lanes},
+          energies);
+    }
+    for (Index strip = strips.first; strip < strips.end(); ++strip) {
+      scan_.raise_energies({plane + strip * pitch, shape_.pack(), complex_, shape_.lines(),
+                            shape_.pack() * complex_, shape_.lanes},
+                           energies);
+    }
+  }
+
   // Whether store() bypasses the caches for this window.
   template <class Stored>
   bool bypasses(const Window& window, Planes<Stored> to) const {
@@ -57,7 +73,7 @@ class PlaneColumns {
   // Inverts some strips, and stores them as their part of the window.
   template <class Stored>
   void store(const CopyKernels<T, Stored>& kernels, T* plane, Range strips, T** table,
-             std::span<T> room, Finish<T> finish, const Window& window, Planes<Stored> to,
+             std::span<T> room, const T* bias, const Window& window, Planes<Stored> to,
              Upcoming* upcoming) const {
     const Index us = shape_.us();
     const Index pack = shape_.pack();
@@ -73,10 +89,10 @@ class PlaneColumns {
         const ArrayLines<T> rows{table, pack * target.stride.col};
         const bool bypassing = bypasses(window, to);
         if (bypassing && !fills_lines(target)) {
-          column_fft_.inverse_by_runs(columns, rows, whole, shape_.strips_at_once(), finish, room,
+          column_fft_.inverse_by_runs(columns, rows, whole, shape_.strips_at_once(), bias, room,
                                       upcoming);
         } else {
-          column_fft_.inverse(columns, rows, whole, shape_.strips_at_once(), finish, bypassing,
+          column_fft_.inverse(columns, rows, whole, shape_.strips_at_once(), bias, bypassing,
                               upcoming);
         }
         strips = {strips.first + whole, strips.count - whole};
@@ -87,9 +103,8 @@ class PlaneColumns {
     for_each_part(strips.count, shape_.strips_at_once(), [&](Range part) {
       const Lines<T> some = columns.at(part.first);
       column_fft_.inverse(some.read_only(), some, some, part.count, us, upcoming);
-      if (finish.bias == nullptr) return;
-      spectrum_.scale_and_shift(some.data, 2 * part.count * shape_.strip_pitch(), 1, finish.bias,
-                                finish.floor);
+      if (bias == nullptr) return;
+      spectrum_.scale_and_shift(some.data, 2 * part.count * shape_.strip_pitch(), 1, bias);
     });
     const Index first = strips.first * pack;
     const Index cols = std::min(strips.count * pack, window.cols.count - first);

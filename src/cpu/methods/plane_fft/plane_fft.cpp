@@ -1,6 +1,7 @@
 #include "cpu/methods/plane_fft/plane_fft.h"
 
 #include <array>
+#include <cmath>
 #include <mutex>
 
 #include "cpu/guard/watch.h"
@@ -45,8 +46,9 @@ class PlaneFft final : public Watchable {
   }
 
   Exposure exposure() const override {
-    return exposure_of(shape_.grid, fft_smear(shape_.channels(), kPointwiseChannels),
-                       real(2 * shape_.us() * shape_.vs()));
+    const double terms = real(std::min(shape_.channels(), 4 * kPointwiseChannels));
+    return exposure_of(shape_.grid, {8, std::sqrt(900 + 4 * terms), std::sqrt(400 + 4 * terms), 6},
+                       dtype_of<T>(), real(2 * shape_.us() * shape_.vs()));
   }
 
   void run_watched(const Operands& operands, const Context& context,
@@ -350,7 +352,9 @@ class PlaneFft final : public Watchable {
     const Tile& tile = job.tile;
     const Range groups = job.groups;
     T* const plane = crew.own.plane;
-    const Index strips = ceil_div(tile.cols.count, shape_.pack());
+    // Sums that wrap around leave their errors in the others, so the guard must see them too.
+    const Index strips =
+        crew.watch != nullptr ? shape_.strips() : ceil_div(tile.cols.count, shape_.pack());
     Range live;
     crew.seen = {};
     for (Index channel = 0; channel < shape_.channels(); ++channel) {
@@ -363,10 +367,12 @@ class PlaneFft final : public Watchable {
       });
     }
     if (crew.watch != nullptr) {
+      bool wanted = false;
       for (Index lane = 0; lane < groups.count; ++lane) {
         crew.peaks[lane] = crew.seen.of_lanes({lane, shape_.pack()});
+        wanted = crew.watch->admit(tile, groups.first + lane, crew.peaks[lane]) || wanted;
       }
-      if (!crew.watch->inspect(tile, groups, crew.peaks.data())) return;
+      if (!wanted) return;
     }
     for (Index out = job.outputs.first; out < job.outputs.end(); ++out) {
       for_each_lines(crew, [&](Range lines, T* work) {
@@ -380,7 +386,28 @@ class PlaneFft final : public Watchable {
                            crew.if_alone(*crew.backward));
         }
       });
+      if (crew.watch != nullptr) report(job, out, crew);
       store_channel(out);
+    }
+  }
+
+  void report(const Job& job, Index out, Crew& crew) const {
+    std::array<T, kMaxLanes> energies{};
+    crew.for_each(shape_.strips(), strips_together(crew, shape_.strips()),
+                  [&](Range strips, int /*worker*/) {
+                    std::array<T, kMaxLanes> own{};
+                    columns_.raise_energies(crew.own.plane, strips, own.data());
+                    std::unique_lock lock(crew.seen_mutex, std::defer_lock);
+                    if (crew.team != nullptr) lock.lock();
+                    for (Index lane = 0; lane < kMaxLanes; ++lane)
+                      energies[lane] = std::max(energies[lane], own[lane]);
+                  });
+    for (Index lane = 0; lane < job.groups.count; ++lane) {
+      const Index group = job.groups.first + lane;
+      const T* const own = energies.data() + lane;
+      crew.watch->report(job.tile, group, crew.peaks[lane], {group * shape_.out_channels + out, 1},
+                         std::max_element(own, own + shape_.pack()),
+                         {real(shape_.lines()), real(2 * shape_.lines())});
     }
   }
 
@@ -411,19 +438,15 @@ class PlaneFft final : public Watchable {
   void store(const CopyKernels<T, To>& kernels, const Operands& operands, Range groups, Index out,
              const Window& window, Planes<To> to, Crew& crew) const {
     std::array<T, kMaxLanes> bias{};
-    Floors<T> floors;
-    for (Index lane = 0; lane < shape_.lanes; ++lane) {
+    for (Index lane = 0; lane < shape_.lanes && operands.bias != nullptr; ++lane) {
       const Index own = std::min(lane, groups.count - 1);
       const Index channel = (groups.first + own) * shape_.out_channels + out;
       load_bias<Stored>(operands, {channel, 1}, &bias[lane]);
-      if (crew.watch != nullptr && crew.watch->is_non_negative(crew.peaks[own], channel))
-        floors.raise(lane);
     }
-    const bool plain = operands.bias == nullptr && floors.vector() == nullptr;
     const Index count = ceil_div(window.cols.count, shape_.pack());
     crew.for_each(count, strips_together(crew, count), [&](Range strips, int worker) {
       columns_.store(kernels, crew.own.plane, strips, crew.buffers.table(worker),
-                     crew.buffers.lines(worker), {floors.vector(), plain ? nullptr : bias.data()},
+                     crew.buffers.lines(worker), operands.bias == nullptr ? nullptr : bias.data(),
                      window, to, crew.if_alone(*crew.backward));
     });
   }

@@ -31,8 +31,7 @@ class PlaneRows {
       fft_.forward(rows_of(plane, lines).read_only(), lines_of(work), lines_of(to), lines.count,
                    end, upcoming);
       for (Index line = 0; line < lines.count && scale != 1; ++line)
-        spectrum_.scale_and_shift(lines_of(to).at(line).data, 2 * shape_.vs(), scale, kZeros.data(),
-                                  nullptr);
+        spectrum_.scale_and_shift(lines_of(to).at(line).data, 2 * shape_.vs(), scale, kZeros.data());
       return;
     }
     for (Index line = 0; line < lines.count; ++line) {

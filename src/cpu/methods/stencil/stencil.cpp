@@ -131,7 +131,8 @@ class Stencil final : public Watchable {
   // Two sums in turn keep errors within their windows, and fail only where values are not finite.
   Exposure exposure() const override {
     constexpr Index kSide = 128;
-    return {{0, 0},
+    return {{},
+            dtype_of<T>(),
             1,
             std::max(kSide, 4 * problem_.rows.kernel),
             std::max(kSide, 4 * problem_.cols.kernel)};

@@ -1,6 +1,8 @@
 #include "cpu/methods/vertical_fft/vertical_fft.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -60,9 +62,9 @@ class VerticalFft final : public Watchable {
   }
 
   Exposure exposure() const override {
-    const Index taps = shape_.grid.cols.taps();
-    return exposure_of(shape_.grid, fft_smear(shape_.channels() * taps, taps),
-                       real(2 * shape_.points()));
+    const double terms = real(shape_.channels() + shape_.grid.cols.taps());
+    return exposure_of(shape_.grid, {8, std::sqrt(400 + terms * terms / 4), std::sqrt(256 + 4 * terms), 6},
+                       dtype_of<T>(), real(2 * shape_.points()));
   }
 
   // A group's filters take so little time that each run of tasks transforms them for itself.
@@ -123,7 +125,7 @@ class VerticalFft final : public Watchable {
     Extremes<T> seen;
     for (Index channel = 0; channel < shape_.channels(); ++channel) enter(worker, channel, seen);
     const Peak peak = seen.of_lanes({0, shape_.lanes});
-    if (worker.watch != nullptr && !worker.watch->inspect(tile, {group, 1}, &peak)) return;
+    if (worker.watch != nullptr && !worker.watch->admit(tile, group, peak)) return;
 
     const Index work = shape_.channels() * shape_.points() * output_vectors(worker);
     worker.inputs = {};
@@ -142,8 +144,7 @@ class VerticalFft final : public Watchable {
                              .during(work);
       }
       convolve_within(worker, out, 0, 0);
-      leave(worker, channel,
-            worker.watch != nullptr && worker.watch->is_non_negative(peak, channel));
+      leave(worker, channel, peak);
     }
   }
 
@@ -252,7 +253,7 @@ class VerticalFft final : public Watchable {
 
   // ---- Step 3
 
-  void leave(const Worker& worker, Index channel, bool non_negative) const {
+  void leave(const Worker& worker, Index channel, const Peak& peak) const {
     const Tile& tile = worker.job.tile;
     const Index points = shape_.points();
     const SplitRows<T> plane = sum_plane(worker);
@@ -268,7 +269,14 @@ class VerticalFft final : public Watchable {
 
     const RowPass<T>& pass = passes_.front();
     const Index pitch = 2 * pass.span * pitch_;
-    for (Index point = 0; point < std::min(pass.span, tile.rows.count); ++point) {
+    std::array<T, kMaxLanes> energies{};
+    for (Index point = 0; point < pass.span; ++point) {
+      if (worker.watch != nullptr) {
+        scan_.raise_energies(
+            {plane.at(point).data, output_vectors(worker), shape_.lanes, pass.radix, pitch, pitch_},
+            energies.data());
+      }
+      if (point >= tile.rows.count) continue;
       pass.kernels.inverse(pass.at(plane, 0, point, output_vectors(worker)));
       for (Index row = point; row < tile.rows.count && row < 2 * points; row += points) {
         T* const own = plane.at(point, row / points * pitch_).data;
@@ -281,9 +289,13 @@ class VerticalFft final : public Watchable {
                    .to_pitch = direct ? pass.span * row_step : pitch,
                    .scale = static_cast<T>(1 / real(points)),
                    .bias = bias,
-                   .non_negative = non_negative,
                    .uncached = direct && shape_.uncached_outputs});
       }
+    }
+    if (worker.watch != nullptr) {
+      worker.watch->report(tile, worker.job.group, peak, {channel, 1},
+                           std::max_element(energies.data(), energies.data() + shape_.lanes),
+                           {real(pass.radix) / real(points * points), real(2 * pass.radix)});
     }
     for (Index half = 0; half * points < tile.rows.count && target == nullptr; ++half) {
       const Samples rows = tile.rows.slice(part_of(tile.rows.count, points, half));

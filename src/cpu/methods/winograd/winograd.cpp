@@ -131,7 +131,7 @@ class Winograd final : public Watchable {
   Exposure exposure() const override {
     const Index terms =
         std::min(problem_.in_channels, kPassChannels) + problem_.in_channels / kPassChannels;
-    return exposure_of(shape_.grid, {60 + 3 * real(terms), 160}, 256);
+    return exposure_of(shape_.grid, {40 + 2 * real(terms), 0, 250, 20}, dtype_of<T>(), 256);
   }
 
   void run_watched(const Operands& operands, const Context& context,
@@ -158,7 +158,7 @@ class Winograd final : public Watchable {
                              watch == nullptr ? nullptr : &seen);
             if (watch == nullptr) return;
             peaks.at(first) = seen.of_lanes({0, shape_.panels.lanes});
-            watch->inspect(block, {group, 1}, &peaks.at(first));
+            watch->admit(block, group, peaks.at(first));
           });
           // Of several blocks, which are then small images, only the first is prefetched.
           const Index work = tiles * shape_.axes.points() * shape_.passes();
@@ -282,11 +282,15 @@ class Winograd final : public Watchable {
     const Planes<T> stage{scratch.stage, {1, kWinogradOutputs * tiles.cols * width, width}};
     transform_.outputs({scratch.sums, shape_.sum_pitch(), width, first}, scratch.bias, stage,
                        tiles);
-    for (Index out = 0; watch != nullptr && !peak.negative && out < channels.count; ++out) {
-      if (!watch->is_non_negative(peak, channels.first + out)) continue;
-      for (Index at = out; at < kWinogradOutputs * tiles.rows * stage.stride.row; at += width) {
-        stage.data[at] = std::max(stage.data[at], scratch.bias[out]);
-      }
+    const Index lanes = shape_.panels.lanes;
+    for (Index out = 0; watch != nullptr && out < channels.count; out += lanes) {
+      std::array<T, kMaxLanes> energies{};
+      const Index pairs = kWinogradOutputs * kWinogradOutputs / 2 * tiles.rows * tiles.cols;
+      scan_.raise_energies({stage.data + out, pairs, 2 * width, 1, 0, width, scratch.bias + out},
+                           energies.data());
+      watch->report(block, channels.first / problem_.out_channels, peak,
+                    {channels.first + out, std::min(lanes, channels.count - out)}, energies.data(),
+                    {1, 2});
     }
     store_window(store_, stage.read_only(), {channels, block.rows, block.cols},
                  operands.output.as<Stored>().item(block.image));

@@ -1,0 +1,197 @@
+// The direct sums of a staged region that are not worth a plan: of a few inputs, and for a few
+// outputs.
+#pragma once
+
+#include <bit>
+
+#include "cpu/guard/staged_region.h"
+
+namespace faltung::cpu {
+
+template <class Stored, class T>
+class LoneSummer {
+ public:
+  LoneSummer(const MendPlan& plan, const StagedRegion<Stored, T>& region,
+             const MendBuffers<T>& buffers, const Team& team)
+      : shape_(plan.shape), part_(plan.shape.part), region_(region), buffers_(buffers), team_(team) {}
+
+  // For a new region. Sums may leave out terms that add up to this share of them.
+  void reset(double tolerance) {
+    tolerance_ = tolerance;
+    has_peaks_ = false;
+  }
+
+  // For one input and one filter.
+  double scatter_cycles(bool finite) const {
+    const double taps = real(part_.cols.kernel) / real(part_.cols.stride);
+    const double row = finite && part_.cols.stride == 1 ? 1.5 * (taps / real(shape_.lanes) + 1) : 2 * taps;
+    return 30 + (row + 4) * real(part_.rows.kernel) / real(part_.rows.stride);
+  }
+
+  // Adds the terms of the inputs with a magnitude from `low` to `high`.
+  void scatter(Index out, T low, T high, T* to) {
+    const TurnedFilter<T> filter = turned(out);
+    const Index rows = region_.tile().rows.count;
+    const Index together = ceil_div(rows, team_.parts_of_each(1));
+    team_.for_each(ceil_div(rows, together), [&](Index task, int /*worker*/) {
+      // Short enough for an interruption to be noticed.
+      for_each_part(part_of(rows, together, task).count, std::max<Index>(1, (Index{1} << 28) / shape_.taps() / shape_.width()), [&](Range some) {
+        team_.checkpoint();
+        kernels_.scatter({filter, region_.inputs(buffers_.pixels).read_only(), part_.rows.stride,
+                          part_.cols.stride, low, high, region_.outputs(to).at(out),
+                          {task * together + some.first, some.count}, region_.tile().cols.count});
+      });
+    });
+  }
+
+  // What sum_open() would cost. It looks closer only if that may be more than `enough`.
+  double open_cycles(double enough) {
+    constexpr Index kSamples = 16;
+    Index spots = 0;
+    Index filters = 0;
+    Index listed = 0;
+    Index last = 0;
+    for (Index out = 0; out < part_.out_channels; ++out) {
+      if (buffers_.open[out] <= 0) continue;
+      spots += listed = list_open(last = out);
+      ++filters;
+    }
+    const Index runs = part_.in_channels * part_.rows.kernel * ceil_div(part_.cols.kernel, shape_.lanes);
+    const auto cycles = [&](double share) {
+      const double each = 200 + real(runs) * (1.5 + 6 * share) + kTapCycles * share * real(shape_.taps());
+      return real(spots * part_.cols.stride) * each + 3 * real(filters * shape_.taps());
+    };
+    if (listed == 0 || cycles(1) <= enough) return cycles(1);
+    const TurnedFilter<T> filter = turned(last);
+    if (!has_peaks_) find_peaks(finite_inputs());
+    const Index samples = std::min(kSamples, listed);
+    Index summed = 0;
+    for (Index i = 0; i < samples; ++i) {
+      const Index spot = buffers_.spots[listed * (2 * i + 1) / (2 * samples)];
+      summed += kernels_.count_runs(args_of(filter, buffers_.pixels, spot / shape_.output_pitch(),
+                                            spot % shape_.output_pitch() * part_.cols.stride));
+    }
+    return cycles(real(summed) / real(samples * runs));
+  }
+
+  void sum_open() {
+    T* const inputs = finite_inputs();
+    if (!has_peaks_) find_peaks(inputs);
+    for (Index out = 0; out < part_.out_channels; ++out) {
+      if (buffers_.open[out] <= 0) continue;
+      const TurnedFilter<T> filter = turned(out);
+      const T bias = region_.bias(out);
+      for_each_share(team_, list_open(out), shape_.taps() / 4 + 1, [&](Range some) {
+        for (Index i = some.first; i < some.end(); ++i)
+          sum_spot(filter, inputs, buffers_.spots[i], bias, region_.outputs(buffers_.results).at(out));
+      });
+      buffers_.open[out] = 0;
+    }
+  }
+
+ private:
+  static constexpr double kTapCycles = 2.8;
+
+  T* finite_inputs() const { return region_.sift(std::numeric_limits<T>::infinity(), 1); }
+
+  Index list_open(Index out) const {
+    return kernels_.list_open(region_.outputs(buffers_.results).at(out).data,
+                              region_.tile().rows.count, shape_.output_pitch(), buffers_.spots);
+  }
+
+  TurnedFilter<T> turned(Index out) {
+    const Extents size{part_.in_channels, part_.rows.kernel, part_.cols.kernel};
+    const Index lanes = shape_.lanes;
+    const Index runs = ceil_div(size.cols, lanes);
+    const Index peak_pitch = round_up(size.rows, lanes);
+    T* const taps = buffers_.turned + lanes;
+    const Index number = region_.group() * part_.out_channels + out;
+    if (std::exchange(turned_filter_, number) != number) {
+      std::fill(buffers_.turned, taps + size.channels * size.rows * buffers_.turned_pitch, T{0});
+      std::fill_n(buffers_.tap_peaks, size.channels * runs * peak_pitch, T{0});
+      for (Index channel = 0; channel < size.channels; ++channel) {
+        for (Index row = 0; row < size.rows; ++row) {
+          const Planes<const Stored> from = region_.filter(out).at(channel, row);
+          T* const last = taps + (channel * size.rows + row) * buffers_.turned_pitch + size.cols - 1;
+          for (Index run = 0; run < runs; ++run) {
+            T peak = 0;
+            for (Index col = run * lanes; col < std::min(size.cols, (run + 1) * lanes); ++col)
+              peak = std::max(peak, std::abs(last[-col] = from.data[col * from.stride.col]));
+            buffers_.tap_peaks[(channel * runs + run) * peak_pitch + row] = peak;
+          }
+        }
+      }
+    }
+    return {size, taps, buffers_.turned_pitch, buffers_.tap_peaks, peak_pitch};
+  }
+
+  Planes<T> peaks() const {
+    const Index pitch = buffers_.peak_pitch;
+    return {buffers_.peaks, {shape_.input_pitch() / shape_.lanes * pitch, pitch, 1}};
+  }
+
+  void find_peaks(T* inputs) {
+    const Index vectors = shape_.input_pitch() / shape_.lanes;
+    for_each_share(team_, part_.in_channels * vectors, part_.rows.input * shape_.lanes, [&](Range some) {
+      for (Index at = some.first; at < some.end(); ++at) {
+        const Index vector = at % vectors;
+        kernels_.find_peaks(region_.inputs(inputs).at(at / vectors, 0, vector * shape_.lanes).data,
+                            shape_.input_pitch(), vector + 1 == vectors, part_.rows.input,
+                            part_.rows.stride, peaks().at(0, at).data, buffers_.peak_pitch);
+      }
+    });
+    has_peaks_ = true;
+  }
+
+  SpotArgs<T> args_of(const TurnedFilter<T>& filter, T* inputs, Index row, Index position) const {
+    const Index top = row * part_.rows.stride;
+    return {filter, region_.inputs(inputs).at(0, top, position).read_only(), part_.rows.stride,
+            peaks().at(0, position / shape_.lanes, top).read_only(), tolerance_, nullptr, nullptr};
+  }
+
+  // With a stride, the lanes are adjacent windows, of which only some are outputs.
+  void sum_spot(const TurnedFilter<T>& filter, T* inputs, Index spot, T bias, Planes<T> results) const {
+    const Index lanes = shape_.lanes;
+    const Index stride = part_.cols.stride;
+    const Index top = spot / shape_.output_pitch();
+    const Index left = spot - top * shape_.output_pitch();
+    const Index rows = std::min(kSpotRows, region_.tile().rows.count - top);
+    for (Index start = 0; start < lanes * stride; start += lanes) {
+      const auto for_each_output = [&](const auto& visit) {
+        const Index first = stride == 1 ? 0 : ceil_div(start, stride);
+        for (Index row = 0; row < rows; ++row) {
+          T* result = results.at(0, top + row, left + first).data;
+          for (Index lane = first * stride - start; lane < lanes; lane += stride)
+            visit(row * lanes + lane, *result++);
+        }
+      };
+      bool wanted[kSpotRows * kMaxLanes] = {};
+      bool any = false;
+      for_each_output([&](Index at, T result) {
+        any |= wanted[at] = std::bit_cast<BitsOf<T>>(result) == kOpen<T>;
+      });
+      if (!any) continue;
+      double sums[kSpotRows * kMaxLanes];
+      SpotArgs<T> args = args_of(filter, inputs, top, left * stride + start);
+      args.wanted = wanted;
+      args.sums = sums;
+      kernels_.sum_spot(args);
+      for_each_output([&](Index at, T& result) {
+        const auto fresh = std::bit_cast<BitsOf<T>>(static_cast<T>(sums[at] + bias));
+        result = std::bit_cast<T>(wanted[at] ? fresh : std::bit_cast<BitsOf<T>>(result));
+      });
+    }
+  }
+
+  const RegionShape& shape_;
+  const Problem& part_;
+  const StagedRegion<Stored, T>& region_;
+  const MendBuffers<T>& buffers_;
+  Team team_;
+  double tolerance_ = 0;
+  bool has_peaks_ = false;
+  Index turned_filter_ = -1;
+  LoneKernels<T> kernels_ = lone_kernels<T>();
+};
+
+}  // namespace faltung::cpu

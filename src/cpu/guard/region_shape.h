@@ -1,0 +1,75 @@
+// The guard judges and mends one region at a time: a rectangle of one phase of one group's outputs.
+#pragma once
+
+#include "core/tile_grid.h"
+#include "cpu/cost/cost.h"
+
+namespace faltung::cpu {
+
+// Sizes count scalars of the type that the problem's sums are formed in.
+struct RegionShape {
+  // With up to this many outputs.
+  RegionShape(const Problem& problem, Index rows, Index cols)
+      : grid(grid_of(problem, rows, cols)),
+        part(problem),
+        lanes(Machine(problem).lanes),
+        count(problem.groups * grid.tiles()) {
+    part.dtype = problem.compute_type();
+    part.precision = Precision::fast;
+    part.batch = part.groups = 1;
+    part.rows = part_axis(problem.rows, grid.rows.tile_outputs());
+    part.cols = part_axis(problem.cols, grid.cols.tile_outputs());
+    part.border = Border::zeros;
+    part.input_packing = part.output_packing = Packing::planar;
+  }
+
+  static TileGrid grid_of(const Problem& problem, Index rows, Index cols) {
+    return {tiling_of(problem.rows, rows), tiling_of(problem.cols, cols), problem.batch,
+            problem.in_channels};
+  }
+
+  Index height() const { return grid.rows.tile_outputs(); }
+  Index width() const { return grid.cols.tile_outputs(); }
+  Index taps() const { return part.in_channels * part.rows.kernel * part.cols.kernel; }
+
+  Index input_pitch() const { return odd(ceil_div(part.cols.input, lanes)) * lanes; }
+  Index input_plane() const { return part.rows.input * input_pitch(); }
+  Index output_pitch() const { return round_up(width(), lanes); }
+  Index output_plane() const { return height() * output_pitch(); }
+
+  // The inputs that some outputs of one phase meet, which the part has side by side.
+  static Samples span_of(const Axis& axis, const Samples& outputs) {
+    return {axis.position(outputs.first, 0), axis.kernel == 1 ? axis.stride : axis.dilation,
+            part_axis(axis, outputs.count).input};
+  }
+
+  TileGrid grid;
+  Problem part;  // One region as a problem of its own, with no padding or dilation.
+  Index lanes;
+  Index count;
+
+ private:
+  static AxisTiling tiling_of(const Axis& axis, Index outputs) {
+    const Phases phases(axis);
+    AxisTiling tiling(phases, phases.outputs() + phases.taps() - 1);
+    tiling.cut_tiles(phases.outputs(), outputs);
+    return tiling;
+  }
+
+  static Axis part_axis(const Axis& axis, Index outputs) {
+    const Index stride = axis.kernel == 1 ? 1 : lattice_of(axis).period;
+    return {(outputs - 1) * stride + axis.kernel, axis.kernel, stride};
+  }
+};
+
+// Calls visit(part) for parts of [0, count) that are worth a task each, if one weighs this much.
+template <class Visit>
+void for_each_share(const Team& team, Index count, Index weight, const Visit& visit) {
+  constexpr Index kTaskWeight = 1 << 14;
+  const Index size = std::max<Index>(1, kTaskWeight / weight);
+  if (count <= size) return visit(Range{0, count});
+  team.for_each(ceil_div(count, size),
+                [&](Index task, int /*worker*/) { visit(part_of(count, size, task)); });
+}
+
+}  // namespace faltung::cpu

@@ -1,0 +1,39 @@
+// What the guard knows of the filters. A Filter keeps it.
+#pragma once
+
+#include "core/algorithm.h"
+#include "core/promise.h"
+#include "core/workspace.h"
+
+namespace faltung::cpu {
+
+struct GroupSize {
+  double largest_total;  // Infinite if only a direct sum can serve its filters.
+  bool any_whole;
+};
+
+struct Survey {
+  Survey(const Problem& problem, std::byte* memory) : Survey(problem, Carver(memory)) {}
+
+  void take(const Problem& problem, const Tensor<const void>& weight, const Team& team) const;
+
+  // For a problem that has only that group.
+  Survey of_group(const Problem& problem, Index group) const {
+    Survey own = *this;
+    own.groups += group;
+    own.filters += group * problem.out_channels;
+    return own;
+  }
+
+  GroupSize* groups;
+  FilterSize* filters;
+  std::size_t bytes;
+
+ private:
+  Survey(const Problem& problem, Carver&& carver)
+      : groups(carver.take<GroupSize>(problem.groups)),
+        filters(carver.take<FilterSize>(problem.groups * problem.out_channels)),
+        bytes(carver.used()) {}
+};
+
+}  // namespace faltung::cpu

@@ -1,0 +1,255 @@
+#include "cpu/kernels/guard/lone_sums.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "cpu/kernels/guard/levels.h"
+#include "cpu/simd/isa.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/guard/lone_sums.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace faltung::cpu::HWY_NAMESPACE {
+
+template <class D, class Visit>
+HWY_INLINE void for_each_lane(D d, hn::Mask<D> mask, const Visit& visit) {
+  std::uint8_t bytes[8] = {};
+  hn::StoreMaskBits(d, mask, bytes);
+  unsigned bits = bytes[0];
+  if (kLanesOf<D> > 8) bits |= unsigned{bytes[1]} << 8;
+  for (; bits != 0; bits &= bits - 1) visit(Index{std::countr_zero(bits)});
+}
+
+// The outputs whose windows hold an input.
+HWY_INLINE Range reached(Index input, Index taps, Index stride, Range outputs) {
+  const Index before = std::max<Index>(0, input - taps + 1);
+  const Index first = std::max(outputs.first, stride == 1 ? before : ceil_div(before, stride));
+  return {first, std::min(outputs.end(), (stride == 1 ? input : input / stride) + 1) - first};
+}
+
+template <class T>
+HWY_INLINE void scatter_one(const ScatterArgs<T>& args, Index channel, Index row, Index col, T value) {
+  const Tag<T> d;
+  const Extents& size = args.filter.size;
+  const Range rows = reached(row, size.rows, args.row_stride, args.rows);
+  const Range cols = reached(col, size.cols, args.col_stride, {0, args.cols});
+  // Whole vectors reach into the zeros beside the taps, which an infinity would turn into NaNs.
+  const bool by_vectors = args.col_stride == 1 && std::isfinite(value);
+  const Index start = cols.first / kLanes<T> * kLanes<T>;
+  for (Index out = rows.first; out < rows.end(); ++out) {
+    const T* const taps = args.filter.taps +
+                          (channel * size.rows + row - out * args.row_stride) * args.filter.pitch;
+    const Index shift = size.cols - 1 - col;
+    T* const sums = args.sums.at(0, out).data;
+    if (by_vectors) {
+      for (Index at = start; at < cols.end(); at += kLanes<T>) {
+        hn::Store(hn::MulAdd(hn::Set(d, value), hn::LoadU(d, taps + (shift + at)), hn::Load(d, sums + at)), d,
+                  sums + at);
+      }
+    } else {
+      for (Index at = cols.first; at < cols.end(); ++at)
+        sums[at] += value * taps[shift + at * args.col_stride];
+    }
+  }
+}
+
+template <class T>
+void scatter(const ScatterArgs<T>& given) {
+  const Tag<T> d;
+  const ScatterArgs<T> args = given;
+  const Extents& size = args.filter.size;
+  const Index end = (args.rows.end() - 1) * args.row_stride + size.rows;
+  const Index width = (args.cols - 1) * args.col_stride + size.cols;
+  for (Index channel = 0; channel < size.channels; ++channel) {
+    for (Index row = args.rows.first * args.row_stride; row < end; ++row) {
+      const T* const values = args.inputs.at(channel, row).data;
+      for (Index col = 0; col < width; col += kLanes<T>) {
+        const Vec<T> sizes = hn::Abs(hn::Load(d, values + col));
+        const auto chosen =
+            hn::And(hn::Ge(sizes, hn::Set(d, args.low)), hn::Le(sizes, hn::Set(d, args.high)));
+        if (hn::AllFalse(d, chosen)) continue;
+        for_each_lane(d, chosen, [&](Index lane) HWY_ATTR {
+          scatter_one(args, channel, row, col + lane, values[col + lane]);
+        });
+      }
+    }
+  }
+}
+
+// Calls visit(channel, run, first row, bounds) with the largest term of a vector of runs.
+template <class T, class Visit>
+HWY_INLINE void for_each_bounds(const SpotArgs<T>& args, const Visit& visit) {
+  const Tag<T> d;
+  const TurnedFilter<T>& filter = args.filter;
+  const T* own = filter.peaks;
+  for (Index channel = 0; channel < filter.size.channels; ++channel) {
+    for (Index run = 0; run * kLanes<T> < filter.size.cols; ++run, own += filter.peak_pitch) {
+      const T* const met = args.peaks.at(channel, run).data;
+      for (Index row = 0; row < filter.peak_pitch; row += kLanes<T>)
+        visit(channel, run, row, hn::Load(d, own + row) * hn::LoadU(d, met + row));
+    }
+  }
+}
+
+template <class T>
+HWY_INLINE T largest_term(const SpotArgs<T>& args) {
+  const Tag<T> d;
+  Vec<T> top = hn::Zero(d);
+  for_each_bounds(args, [&](Index, Index, Index, Vec<T> bounds) HWY_ATTR { top = hn::Max(top, bounds); });
+  return hn::GetLane(hn::MaxOfLanes(d, top));
+}
+
+// Terms up to this size may all be left out of a sum.
+template <class T>
+HWY_INLINE T negligible(const SpotArgs<T>& args, double sum) {
+  const Extents& size = args.filter.size;
+  return static_cast<T>(std::min<double>(sum, std::numeric_limits<T>::max()) *
+                        (args.tolerance / static_cast<double>(size.channels * size.rows * size.cols)));
+}
+
+template <class T>
+Index count_runs(const SpotArgs<T>& args) {
+  const Tag<T> d;
+  const Vec<T> least = hn::Set(d, negligible(args, largest_term(args)));
+  Index count = 0;
+  for_each_bounds(args, [&](Index, Index, Index, Vec<T> bounds) HWY_ATTR {
+    count += static_cast<Index>(hn::CountTrue(d, hn::Gt(bounds, least)));
+  });
+  return count;
+}
+
+// Adds the runs whose largest terms lie in (low, high], and gives the largest of those below.
+template <class T>
+T sum_runs(const SpotArgs<T>& given, T low, T high) {
+  constexpr Index kMostTerms = 256;  // In one running sum.
+  const Tag<T> d;
+  const SpotArgs<T> args = given;
+  const TurnedFilter<T>& filter = args.filter;
+  const Index down = args.row_stride * args.inputs.stride.row;
+  Vec<T> sums[kSpotRows] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+  Vec<T> below = hn::Zero(d);
+  Index terms = 0;
+  const auto flush = [&]() HWY_ATTR {
+    HWY_ALIGN T some[kSpotRows * kLanes<T>];
+    FALTUNG_UNROLL
+    for (Index i = 0; i < kSpotRows; ++i) {
+      hn::Store(sums[i], d, some + i * kLanes<T>);
+      sums[i] = hn::Zero(d);
+    }
+    for (Index i = 0; i < kSpotRows * kLanes<T>; ++i) args.sums[i] += some[i];
+    terms = 0;
+  };
+  for_each_bounds(args, [&](Index channel, Index run, Index first, Vec<T> bounds) HWY_ATTR {
+    const auto above = hn::Gt(bounds, hn::Set(d, low));
+    below = hn::Max(below, hn::IfThenZeroElse(above, bounds));
+    const Index col = run * kLanes<T>;
+    const Index count = std::min(kLanes<T>, filter.size.cols - col);
+    const T* const last_taps =
+        filter.taps + (channel * filter.size.rows + first) * filter.pitch + filter.size.cols - 1 - col;
+    const T* const corner = args.inputs.at(channel, first, col).data;
+    for_each_lane(d, hn::And(above, hn::Le(bounds, hn::Set(d, high))), [&](Index row) HWY_ATTR {
+      const T* const taps = last_taps + row * filter.pitch;
+      const T* const values = corner + row * args.inputs.stride.row;
+      const auto add = [&](Index j) HWY_ATTR {
+        const Vec<T> tap = hn::Set(d, taps[-j]);
+        FALTUNG_UNROLL
+        for (Index i = 0; i < kSpotRows; ++i)
+          sums[i] = hn::MulAdd(tap, hn::LoadU(d, values + i * down + j), sums[i]);
+      };
+      if (count == kLanes<T>) {
+        FALTUNG_UNROLL
+        for (Index j = 0; j < kLanes<T>; ++j) add(j);
+      } else {
+        for (Index j = 0; j < count; ++j) add(j);
+      }
+      terms += count;
+    });
+    if (terms >= kMostTerms) flush();
+  });
+  flush();
+  return hn::GetLane(hn::MaxOfLanes(d, below));
+}
+
+template <class T>
+void sum_spot(const SpotArgs<T>& args) {
+  std::fill_n(args.sums, kSpotRows * kLanes<T>, 0.0);
+  T high = std::numeric_limits<T>::infinity();
+  T idle = 0;
+  for (T next = largest_term(args); next > idle;) {
+    const T low = std::max(idle, std::min(next, std::numeric_limits<T>::max()) * T{0x1p-24});
+    next = sum_runs(args, low, high);
+    high = low;
+    double least = HUGE_VAL;
+    for (Index i = 0; next > 0 && i < kSpotRows * kLanes<T>; ++i) {
+      const double size = std::abs(args.sums[i]);
+      least = args.wanted[i] && size < least ? size : least;
+    }
+    idle = negligible(args, least);
+  }
+}
+
+template <class T>
+void find_peaks(const T* inputs, Index pitch, bool last, Index rows, Index row_stride, T* to,
+                Index room) {
+  const Tag<T> d;
+  const Index beside = last ? 0 : kLanes<T>;
+  for (Index row = 0; row < rows; ++row, inputs += pitch) {
+    to[row] = hn::GetLane(hn::MaxOfLanes(
+        d, hn::Max(hn::Abs(hn::Load(d, inputs)), hn::Abs(hn::Load(d, inputs + beside)))));
+  }
+  std::fill(to + rows, to + room, T{0});
+  for (Index row = 0; row < rows; row += kLanes<T>) {
+    Vec<T> peak = hn::LoadU(d, to + row);
+    FALTUNG_UNROLL
+    for (Index i = 1; i < kSpotRows; ++i) peak = hn::Max(peak, hn::LoadU(d, to + row + i * row_stride));
+    hn::StoreU(peak, d, to + row);
+  }
+}
+
+template <class T>
+Index list_open(const T* results, Index rows, Index pitch, std::int32_t* spots) {
+  const Tag<T> d;
+  const hn::RebindToSigned<Tag<T>> words;
+  Index count = 0;
+  for (Index row = 0; row < rows; row += kSpotRows) {
+    for (Index col = 0; col < pitch; col += kLanes<T>) {
+      const auto open_in = [&](Index i) HWY_ATTR {
+        const T* const at = results + std::min(row + i, rows - 1) * pitch + col;
+        return hn::Eq(hn::BitCast(words, hn::Load(d, at)), hn::Set(words, kOpen<T>));
+      };
+      auto open = open_in(0);
+      FALTUNG_UNROLL
+      for (Index i = 1; i < kSpotRows; ++i) open = hn::Or(open, open_in(i));
+      spots[count] = static_cast<std::int32_t>(row * pitch + col);
+      count += hn::AllFalse(words, open) ? 0 : 1;
+    }
+  }
+  return count;
+}
+
+template <class T>
+void get_lone_kernels(LoneKernels<T>& kernels) {
+  kernels = {scatter<T>, sum_spot<T>, count_runs<T>, find_peaks<T>, list_open<T>};
+}
+
+}  // namespace faltung::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace faltung::cpu {
+
+template <class T>
+LoneKernels<T> lone_kernels() {
+  return FALTUNG_KERNELS(get_lone_kernels, LoneKernels<T>);
+}
+
+template LoneKernels<float> lone_kernels();
+template LoneKernels<double> lone_kernels();
+
+}  // namespace faltung::cpu
+#endif

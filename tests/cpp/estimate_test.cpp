@@ -1,0 +1,191 @@
+// A search for the worst error of each transform, beside the estimate that the guard rests on.
+#include <gtest/gtest.h>
+
+#include <cstdio>
+#include <numbers>
+
+#include "cpu/guard/region_shape.h"
+#include "cpu/guard/watch.h"
+#include "cpu/methods/methods.h"
+#include "support/hostile.h"
+#include "support/plans.h"
+
+namespace faltung::test {
+namespace {
+
+// Values with a structure that makes a transform's errors as large, or as lopsided, as they get.
+class Pattern {
+ public:
+  Pattern(const Dims& shape, Random& random)
+      : shape_(shape),
+        random_(random),
+        texture_(random.between(0, 7)),
+        outline_(random.between(0, 6)),
+        channels_(random.between(0, 4)),
+        spot_{0, random.between(0, shape[1] - 1), random.between(0, shape[2] - 1),
+              random.between(0, shape[3] - 1)},
+        radius_(static_cast<double>(random.between(1, std::max(shape[2], shape[3]) / 3 + 1))),
+        scale_(1 + std::abs(random.normal())) {}
+
+  double at(const Dims& at, double down, double across) const {
+    return scale_ * texture(at, down, across) * outline(at) * channel(at[1]);
+  }
+
+  std::string describe() const { return to_string(Dims{texture_, outline_, channels_}); }
+
+ private:
+  double texture(const Dims& at, double down, double across) const {
+    switch (texture_) {
+      case 0:
+        return random_.one_in(2) ? 1 : -1;
+      case 1:
+        return 1;
+      case 2:
+        return (at[2] + at[3]) % 2 == 0 ? 1 : -1;
+      case 3:
+        return at[2] % 2 == 0 ? 1 : -1;
+      case 4:
+        return std::cos(down * static_cast<double>(at[2]) + across * static_cast<double>(at[3]));
+      case 5:
+        return 1 - std::abs(random_.normal()) / 1000;
+      case 6:  // The same signs in both arrays, as in matching a template.
+        return std::sin(static_cast<double>(at[2] * at[2] * 7 + at[3] * at[3] * at[3])) > 0 ? 1 : -1;
+      default:
+        return random_.normal();
+    }
+  }
+
+  double outline(const Dims& at) const {
+    const auto y = static_cast<double>(at[2] - spot_[2]) / radius_;
+    const auto x = static_cast<double>(at[3] - spot_[3]) / radius_;
+    switch (outline_) {
+      case 0:
+        return x == 0 && y == 0 ? 1 : 0;
+      case 1:
+        return std::exp(-std::min(20.0, x * x + y * y));
+      case 2:
+        return std::abs(x) < 0.3 ? 1 : 0;
+      case 3:
+        return std::abs(y) < 0.3 ? 1 : 0;
+      default:
+        return 1;
+    }
+  }
+
+  double channel(Index index) const {
+    if (channels_ == 0) return index == spot_[1] ? 1 : 0;
+    return channels_ == 1 && 2 * index >= shape_[1] ? -1 : 1;
+  }
+
+  Dims shape_;
+  Random& random_;
+  Index texture_;
+  Index outline_;
+  Index channels_;
+  Dims spot_;
+  double radius_;
+  double scale_;
+};
+
+Case searched_case(unsigned seed, Algorithm algorithm, Random& random) {
+  Case shape = roomy_case(random, algorithm);
+  if (seed % 7 == 0) {
+    const Index channels = random.between(30, 700);
+    shape = {{1, 2 * channels, 9, 10}, {2, channels, 4, 4}, {.stride = shape.options.stride, .groups = 2}};
+  } else if (seed % 7 == 1) {
+    // The longest running sums along rows.
+    shape = {{1, 1, 120, 100}, {1, 1, random.between(1, 30), random.between(25, 40)}, {}};
+  } else if (seed % 7 == 2) {
+    shape = {{1, 1, random.between(100, 500), random.between(100, 300)},
+             {1, 1, random.between(2, 9), random.between(2, 9)}, {}};
+  } else if (seed % 21 == 3) {
+    shape = {{1, 1, 100, 110}, {1, 1, random.between(60, 95), random.between(60, 95)}, {}};
+  }
+  shape.options.precision = Precision::fast;
+  return suited(shape, algorithm);
+}
+
+// The largest error of any output, over its tile's estimate.
+template <class T>
+double worst_share(const Problem& problem, const cpu::Watchable& plan, Hostile<T>& data,
+                   const std::vector<long double>& truth) {
+  const Operands operands{as_tensor<const void>(data.input.view()),
+                          as_tensor<const void>(data.weight.view()), nullptr, 0,
+                          as_tensor(data.output.view())};
+  const cpu::Exposure exposure = plan.exposure();
+  const Poisoned memory(cpu::Survey(problem, nullptr).bytes);
+  const cpu::Survey survey(problem, memory.data());
+  survey.take(problem, operands.weight, Team(1));
+  const TileGrid grid = cpu::RegionShape::grid_of(problem, exposure.rows, exposure.cols);
+  std::vector<cpu::Ledger::Entry> entries(problem.groups * grid.tiles());
+  const cpu::Ledger ledger(grid, problem.groups, entries.data(), std::ssize(entries));
+  const cpu::Watch watch(problem, exposure, survey, ledger);
+  plan.run_watched(operands, {Poisoned(plan.workspace_bytes(1)).data(), Team(1)}, &watch);
+
+  double worst = 0;
+  auto right = truth.begin();
+  for_each_index(data.output.shape(), [&](const Dims& at) {
+    const cpu::Estimate estimate =
+        ledger.of(at[1] / problem.out_channels * grid.tiles() + grid.index_of(at[0], at[2], at[3]));
+    // Sums that are wider than the array are rounded once more.
+    const long double rounded = exposure.sums == dtype_of<T>() ? 0 : 0x1p-24 * std::abs(*right);
+    const auto error = static_cast<double>(std::abs(data.output[at] - *right++) - rounded);
+    worst = std::max(worst, error / Arithmetic(dtype_of<T>()).error(estimate.error, survey.filters[at[1]]));
+  });
+  return worst;
+}
+
+template <class T>
+void search(const char* name, Offer (*offer)(const Problem&), Algorithm algorithm, unsigned seeds) {
+  double worst = 0;
+  std::string where;
+  for (unsigned seed = 0; seed < seeds * thoroughness(); ++seed) {
+    Random random(seed);
+    const Case shape = searched_case(seed, algorithm, random);
+    Hostile<T> data(shape, random);
+    // Periods of a few pixels make errors repeat.
+    const auto frequency = [&] {
+      return random.one_in(2) ? random.normal() : 2 * std::numbers::pi / static_cast<double>(random.between(1, 16));
+    };
+    const double down = frequency();
+    const double across = frequency();
+    std::string patterns;
+    for (Array<T>* array : {&data.input, &data.weight}) {
+      const Pattern pattern(array->shape(), random);
+      for_each_index(array->shape(), [&](const Dims& at) {
+        (*array)[at] = static_cast<T>(array == &data.weight && at[0] > 0 ? 0 : pattern.at(at, down, across));
+      });
+      patterns += pattern.describe();
+    }
+    const Problem problem = problem_of(shape, data);
+    const std::vector<Candidate> candidates = offer(problem).candidates;
+    if (candidates.empty()) continue;
+    const std::vector<long double> truth = wide_sums(shape, dtype_of<T>(), data.input.template values<double>(),
+                                                     data.weight.template values<double>());
+    for (int turn = 0; turn < 2; ++turn) {
+      const Candidate& candidate = candidates[random.between(0, std::ssize(candidates) - 1)];
+      const auto plan = candidate.build();
+      const double share = worst_share(problem, dynamic_cast<const cpu::Watchable&>(*plan), data, truth);
+      if (std::getenv("SHOW") && share > 0.4) std::printf("  %s %.2f %s %s %s\n", name, share, patterns.c_str(), shape.describe().substr(0,70).c_str(), candidate.detail.c_str());
+      if (share <= worst) continue;
+      worst = share;
+      where = "seed " + std::to_string(seed) + ", " + patterns + ", " + shape.describe() + ", " + candidate.detail;
+    }
+  }
+  std::printf("%s: the largest error is %.2f of its estimate\n", name, worst);
+  EXPECT_LE(worst, 0.5) << where;
+  EXPECT_GE(worst, 0.1);
+}
+
+void search_both(const char* name, Offer (*offer)(const Problem&), Algorithm algorithm) {
+  search<float>(name, offer, algorithm, 100);
+  search<double>(name, offer, algorithm, 20);
+}
+
+TEST(Estimate, OfThePlaneFftHasRoomToSpare) { search_both("plane_fft", cpu::offer_plane_fft, Algorithm::fft); }
+TEST(Estimate, OfTheVerticalFftHasRoomToSpare) { search_both("vertical_fft", cpu::offer_vertical_fft, Algorithm::fft); }
+TEST(Estimate, OfTheChannelFftHasRoomToSpare) { search_both("channel_fft", cpu::offer_channel_fft, Algorithm::fft); }
+TEST(Estimate, OfWinogradHasRoomToSpare) { search_both("winograd", cpu::offer_winograd, Algorithm::winograd); }
+
+}  // namespace
+}  // namespace faltung::test
