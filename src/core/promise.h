@@ -17,35 +17,38 @@ constexpr double tolerance_of(const Problem& problem) {
   return whole * problem.share_of_error;
 }
 
-// Of all the taps of one output channel.
+// Of the magnitudes of all the taps of one output channel.
 struct FilterSize {
-  double total;  // Of their magnitudes. Not finite if any tap is not.
+  double total;  // Not finite if any tap is not.
   double norm;   // The root of the sum of their squares.
-  double gain;   // The magnitude of their sum.
+  double largest;
+  bool mixed;  // Whether a good part of them has each sign.
   bool whole;
 };
 
 // An algorithm's error in any output of a tile, as so many roundings of each of four sizes. They
-// have separate causes, so their squares add up. Each is at least twice the most that was seen.
+// have separate causes, so their squares add up. The whole is twice the most that a search finds.
 struct Smear {
-  double peak;   // The largest sum, among the outputs and those that wrap around.
-  double line;   // The rms of the sums that one butterfly mixes with it.
-  double norm;   // The largest input times the filter's norm,
-  double gain;   // and times its gain, for errors that repeat from pixel to pixel.
+  double peak;  // The largest sum, among the outputs and those that wrap around.
+  double line;  // The rms of the sums that a few butterflies mix with it.
+  double norm;  // The largest input times the filter's norm, for errors that are random,
+  double gain;  // and times its largest gain at any frequency, for those that repeat.
 
-  // From the squares of the four, each over that of the third.
-  constexpr double squared(double of_peak, double of_line, double of_gain) const {
-    return peak * peak * of_peak + line * line * of_line + norm * norm + gain * gain * of_gain;
+  // From the squares of the four.
+  constexpr double squared(double of_peak, double of_line, double of_norm, double of_gain) const {
+    return peak * peak * of_peak + line * line * of_line + norm * norm * of_norm +
+           gain * gain * of_gain;
   }
 };
 
-// For an FFT that never finishes some of the sums that wrap around. The most that one channel's can
-// be stands in for them. Channels are summed in blocks.
+// For an FFT that sums channels in blocks, and sees neither all of the sums that wrap around nor
+// its filters' gains. Those are at most each channel's norm times the root of its taps, and the
+// filter's total.
 inline Smear smear_of_kept_outputs(const TileGrid& grid, Index block) {
-  const auto unseen = static_cast<double>(4 * grid.rows.taps() * grid.cols.taps());
+  const auto taps = static_cast<double>(grid.rows.taps() * grid.cols.taps());
   const auto terms = static_cast<double>(grid.channels());
   const auto run = static_cast<double>(std::min(grid.channels(), block));
-  return {std::sqrt(900 + run * run / 2 + terms), 0, std::sqrt(400 + unseen + 4 * terms), 6};
+  return {std::sqrt(900 + run * run / 2 + terms), 0, std::sqrt(400 + 30 * taps + 4 * terms), 1.5};
 }
 
 struct Arithmetic {

@@ -101,7 +101,6 @@ Case searched_case(unsigned seed, Algorithm algorithm, Random& random) {
   } else if (seed % 21 == 3) {
     shape = {{1, 1, 100, 110}, {1, 1, random.between(60, 95), random.between(60, 95)}, {}};
   }
-  shape.options.precision = Precision::fast;
   return suited(shape, algorithm);
 }
 
@@ -117,16 +116,16 @@ double worst_share(const Problem& problem, const cpu::Watchable& plan, Hostile<T
   const cpu::Survey survey(problem, memory.data());
   survey.take(problem, operands.weight, Team(1));
   const TileGrid grid = cpu::RegionShape::grid_of(problem, exposure.rows, exposure.cols);
-  std::vector<cpu::Ledger::Entry> entries(problem.groups * grid.tiles());
-  const cpu::Ledger ledger(grid, problem.groups, entries.data(), std::ssize(entries));
-  const cpu::Watch watch(problem, exposure, survey, ledger);
+  std::vector<cpu::Ledger::Entry> entries(problem.groups * problem.out_channels * grid.tiles());
+  const cpu::Ledger ledger(problem, grid, entries.data(), std::ssize(entries));
+  const cpu::Watch watch(problem, operands.input, exposure, survey, ledger);
   plan.run_watched(operands, {Poisoned(plan.workspace_bytes(1)).data(), Team(1)}, &watch);
 
   double worst = 0;
   auto right = truth.begin();
   for_each_index(data.output.shape(), [&](const Dims& at) {
     const cpu::Estimate estimate =
-        ledger.of(at[1] / problem.out_channels * grid.tiles() + grid.index_of(at[0], at[2], at[3]));
+        ledger.of(at[1] / problem.out_channels * grid.tiles() + grid.index_of(at[0], at[2], at[3]), at[1] % problem.out_channels);
     // Sums that are wider than the array are rounded once more.
     const long double rounded = exposure.sums == dtype_of<T>() ? 0 : 0x1p-24 * std::abs(*right);
     const auto error = static_cast<double>(std::abs(data.output[at] - *right++) - rounded);

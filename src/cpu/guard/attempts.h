@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cpu/guard/lone_summer.h"
+#include "cpu/io/runs.h"
 
 namespace faltung::cpu {
 
@@ -32,20 +33,32 @@ class Attempts {
         plan_(plan),
         survey_(survey),
         buffers_(buffers),
+        team_(team),
         doubts_(buffers.doubts, plan.problem.out_channels),
         tolerance_(tolerance_of(plan.problem)) {}
 
   void aim(const Tile& tile, Index group) {
     region.aim(tile, group);
-    judge.aim(tile, group);
+    judge.aim(tile, group, 1);
     whole_ = survey_.groups[group].any_whole && region.has_whole_inputs();
     summer.reset(whole_ ? 0 : tolerance_ / 4);
     std::fill_n(buffers_.open, doubts_.size(), 1);
   }
 
+  // Whether the same region of several images passes at a glance, which small planes mostly do.
+  bool pass_together(const Tile& tile, Index group, const Ledger& ledger, Range numbers) {
+    if (survey_.groups[group].any_whole) return false;
+    aim(tile, group);
+    judge.aim(tile, group, numbers.count);
+    if (!set_doubts(ledger, numbers, plan_.exposure, 1, true)) return false;
+    judge.screen(doubts_, 1);
+    return std::ranges::all_of(doubts_, [](const Doubt<T>& doubt) { return doubt.left == 0; });
+  }
+
   // Judges the algorithm's own run, without staging the region. False if it is of no use.
-  bool judge_first(Estimate estimate) {
-    if (!set_doubts(estimate.error, plan_.exposure, 1, true)) return false;
+  bool judge_first(const Ledger& ledger, Index number) {
+    if (!set_doubts(ledger, {number, 1}, plan_.exposure, 1, true)) return false;
+    if (plan_.even_channels > 0) judge_by_evenness();
     judge.screen(doubts_, 1);
     for_each_doubt([&](Index out, Doubt<T>& doubt) {
       region.fetch_outputs(out);
@@ -56,7 +69,7 @@ class Attempts {
                                   some.count, bias, near, doubt.least);
       });
     });
-    if (may_cancel(estimate.negative)) judge.refine(doubts_, region.outputs(buffers_.needs), 1);
+    if (may_cancel(ledger.of(number, 0).negative)) judge.refine(doubts_, region.outputs(buffers_.needs), 1);
     for (Index out = 0; out < filters(); ++out)
       buffers_.open[out] = doubts_[out].left == 0 ? kTrusted : doubts_[out].left;
     return true;
@@ -77,10 +90,10 @@ class Attempts {
 
   // False if it is of no use.
   bool run(const Attempt<T>& attempt) {
-    const double error = region.transform(attempt.width, region.sift(attempt.limit, attempt.scale));
+    const Ledger ledger = region.transform(attempt.width, region.sift(attempt.limit, attempt.scale));
     biased_ = false;
     const Exposure exposure = plan_.transforms.at(attempt.width).watchable().exposure();
-    if (!set_doubts(error, exposure, attempt.scale, false)) return false;
+    if (!set_doubts(ledger, {0, 1}, exposure, attempt.scale, false)) return false;
     for_each_open([&](Index out) {
       if (attempt.outliers) summer.scatter(out, attempt.limit, kMost, buffers_.sums);
     });
@@ -132,7 +145,7 @@ class Attempts {
   bool may_cancel(bool negative_inputs) const {
     bool mixed = negative_inputs;
     for_each_doubt([&](Index out, const Doubt<T>& /*doubt*/) {
-      mixed = mixed || size_of(out).gain < 0.9 * size_of(out).total;
+      mixed = mixed || size_of(out).mixed;
     });
     return mixed;
   }
@@ -179,12 +192,15 @@ class Attempts {
   }
 
   // Also rounds whole sums, where that makes them exact. The first run's are in the user's array.
-  bool set_doubts(double over_norm, const Exposure& exposure, T scale, bool first) {
+  bool set_doubts(const Ledger& ledger, Range regions, const Exposure& exposure, T scale, bool first) {
     const Arithmetic& held = first ? kStored : kOwn;
     std::ranges::fill(doubts_, Doubt<T>{0, 0});
-    if (over_norm == 0 && scale >= 1) return true;
     bool usable = true;
     for_each_open([&](Index out) {
+      double over_norm = 0;
+      for (Index at = regions.first; at < regions.end(); ++at)
+        over_norm = std::max(over_norm, ledger.of(at, out).error);
+      if (over_norm == 0 && scale >= 1) return;
       const FilterSize& size = size_of(out);
       const double error = size.total == 0 ? 0 : held.error(over_norm, size);
       // With more, the error alone could make an output overflow.
@@ -201,6 +217,29 @@ class Attempts {
       doubts_[out].least = static_cast<T>(least);
     });
     return usable;
+  }
+
+  // As even_channels() has it.
+  void judge_by_evenness() {
+    const Problem& part = plan_.shape.part;
+    const Evenness inputs = region.measure_evenness(plan_.even_channels);
+    const Runs runs({plan_.even_channels, part.rows.kernel, part.cols.kernel}, region.filter(0).stride);
+    const double terms = real(plan_.even_channels * part.rows.kernel * part.cols.kernel);
+    // The norm of what magnitudes differ from their mean by, over their sum, with room for roundings.
+    const auto spread = [&](double roughness) { return std::sqrt(1.01 * roughness - 1 / terms); };
+    if (!(inputs.least > 0x1p-30 * terms) || real(runs.count()) < terms) return;
+    const ScanKernels<Stored> scan = scan_kernels<Stored>();
+    for_each_share(team_, filters(), runs.count() / 4, [&](Range some) {
+      for (Index out = some.first; out < some.end(); ++out) {
+        Moments taps;
+        runs.for_each({0, runs.count()}, [&](Index at, Index step, Index count) {
+          scan.add_moments(region.filter(out).data + at, step, count, taps);
+        });
+        const double bound = inputs.least * taps.total *
+            (1 / terms - spread(inputs.roughness) * spread(taps.squares / taps.total / taps.total));
+        if (taps.squares_hold() && bound >= doubts_[out].least) doubts_[out].least = 0;
+      }
+    });
   }
 
   void round_sums(Index out) const {
@@ -227,6 +266,7 @@ class Attempts {
   const MendPlan& plan_;
   Survey survey_;
   const MendBuffers<T>& buffers_;
+  Team team_;
   std::span<Doubt<T>> doubts_;
   double tolerance_;
   bool whole_ = false;   // The region's inputs.

@@ -12,6 +12,8 @@
 namespace faltung::cpu {
 namespace {
 
+constexpr Index kProbes = 4;
+
 // The workspace holds what the plan and the mending use in turn, then the survey, then the ledger.
 std::size_t own_bytes(const Problem& problem) {
   Carver carver;
@@ -45,10 +47,11 @@ class Guarded final : public Executable {
         mend_(plan_mending(with_less_room(problem), offer, plan_.exposure(), cycles)),
         own_bytes_(own_bytes(problem)),
         survey_bytes_(Survey(problem, nullptr).bytes),
-        entries_(Ledger::entries_for(problem)) {}
+        entries_(Ledger::entries_for(problem)),
+        wide_(wide_plan(offer)) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return inner_bytes(workers) + own_bytes_;
+    return std::max(inner_bytes(workers) + own_bytes_, wide_ ? wide_->workspace_bytes(wide_workers(workers)) : 0);
   }
 
   std::size_t prepared_bytes() const override { return survey_bytes_ + plan_.prepared_bytes(); }
@@ -65,9 +68,10 @@ class Guarded final : public Executable {
     const Survey survey(
         problem_, context.prepared == nullptr ? own : const_cast<std::byte*>(context.prepared));
     if (context.prepared == nullptr) survey.take(problem_, operands.weight, context.team);
-    const Ledger ledger(mend_.shape.grid, problem_.groups,
+    const Ledger ledger(problem_, mend_.shape.grid,
                         reinterpret_cast<Ledger::Entry*>(own + survey_bytes_), entries_);
-    const Watch watch(problem_, mend_.exposure, survey, ledger, &operands.input);
+    const Watch watch(problem_, operands.input, mend_.exposure, survey, ledger, true);
+    if (wide_ && is_all_glare(watch)) return run_wide(operands, context);
     const auto unfit = [](const GroupSize& group) { return std::isinf(group.largest_total); };
     if (!mend_.exposure.mixes() && std::any_of(survey.groups, survey.groups + problem_.groups, unfit)) {
       ledger.discard_all();
@@ -80,6 +84,41 @@ class Guarded final : public Executable {
   }
 
  private:
+  // The whole problem in float64, for data that would fail nearly every tile in float32.
+  std::unique_ptr<const Executable> wide_plan(OfferFunction offer) const {
+    const Exposure& exposure = mend_.exposure;
+    if (!exposure.mixes() || exposure.sums != DType::float32 || problem_.in_channels * problem_.groups > kProbes ||
+        mend_.shape.count < 4 * kProbes)
+      return nullptr;
+    Problem wide = problem_;
+    wide.precision = Precision::high;
+    wide.share_of_error *= tolerance_of(problem_) / tolerance_of(wide);
+    const std::vector<Candidate> all = offer_guarded(offer, Doubts::faint_sums, wide).candidates;
+    const auto best = std::ranges::min_element(all, {}, &Candidate::cycles);
+    if (best == all.end() || best->workspace_bytes > wide.max_workspace || !has_room_to_mend(wide)) return nullptr;
+    std::unique_ptr<const Executable> plan = best->build();
+    return plan->workspace_bytes(1) <= wide.max_workspace ? std::move(plan) : nullptr;
+  }
+
+  bool is_all_glare(const Watch& watch) const {
+    const RegionShape& shape = mend_.shape;
+    for (Index probe = 0; probe < kProbes; ++probe) {
+      // Evenly spaced ones would often lie in one column.
+      const Index region = shape.count * (2 * probe + 1) / (2 * kProbes) + probe % 3 - 1;
+      const Tile tile = shape.grid.at(region % shape.grid.tiles());
+      if (tile.empty() || !watch.foresees_glare(tile, region / shape.grid.tiles())) return false;
+    }
+    return true;
+  }
+
+  int wide_workers(int workers) const {
+    while (workers > 1 && wide_->workspace_bytes(workers) > problem_.max_workspace) --workers;
+    return workers;
+  }
+  void run_wide(const Operands& operands, const Context& context) const {
+    wide_->run(operands, {context.workspace, context.team.at_most(wide_workers(context.team.size()))});
+  }
+
   std::size_t inner_bytes(int workers) const {
     return std::max(plan_.workspace_bytes(workers), mend_.workspace_bytes(workers));
   }
@@ -97,6 +136,7 @@ class Guarded final : public Executable {
   std::size_t own_bytes_;
   std::size_t survey_bytes_;
   Index entries_;
+  std::unique_ptr<const Executable> wide_;  // May be null.
 };
 
 }  // namespace

@@ -13,13 +13,6 @@
 
 namespace faltung::cpu {
 
-// One filter's outputs in a region.
-template <class T>
-struct Doubt {
-  T least;     // That S must reach; 0 if there is no doubt.
-  Index left;  // Outputs that are not known to.
-};
-
 template <class T>
 struct JudgeBuffers {
   struct Own {
@@ -31,10 +24,10 @@ struct JudgeBuffers {
   JudgeBuffers(const Lenses& lenses, Index filters, int workers, Carver& carver) {
     for (std::size_t name = 0; name < lenses.size(); ++name) {
       const Lens& lens = lenses.at(name);
-      own.at(name) = {carver.take<T>(lens.planes * lens.plane()),
+      own.at(name) = {carver.take<T>(lens.images * lens.planes * lens.plane()),
                       carver.take<Witness<T>>(filters * lens.capacity),
                       carver.take<Index>(filters)};
-      sizes_each = std::max(sizes_each, round_up(lens.candidates(), kCacheLine));
+      sizes_each = std::max(sizes_each, round_up(std::max(2 * lens.candidates() + kCacheLine, lens.pooled * lens.pitch), kCacheLine));
     }
     sizes = carver.take<T>(workers * sizes_each);
   }
@@ -58,7 +51,9 @@ class Judge {
     for (const auto& own : buffers.own) std::fill_n(own.listed, problem.out_channels, -1);
   }
 
-  void aim(const Tile& tile, Index group) {
+  // Several images are for screen() alone.
+  void aim(const Tile& tile, Index group, Index images) {
+    images_ = images;
     tile_ = tile;
     group_ = group;
     staged_scales_ = {};
@@ -67,7 +62,7 @@ class Judge {
   // Draws into the cache what screen() will read there.
   void expect(const Tile& tile, Index group) const {
     const Lens& lens = lenses_[kGlance];
-    if (lens.pooled > 1 || lens.band == 1) return;
+    if (lens.pooled > 1 || lens.band == 1 || lens.planes > 1 || tile.empty()) return;
     upcoming_window(input_of<Stored>(problem_, operands_, tile.image, group),
                     window_of(lens, tile, 0))
         .fetch_now();
@@ -75,65 +70,73 @@ class Judge {
 
   // Sets `left` to 1 unless all of a filter's outputs pass. S counts times `scale`.
   void screen(std::span<Doubt<T>> doubts, T scale) {
-    look(kGlance, doubts, scale, [](const Doubt<T>& doubt) { return doubt.least > 0; },
-         [&](Doubt<T>& doubt, Index /*out*/, const BoundArgs<T>& args, Range /*rows*/) {
-           const std::atomic_ref left(doubt.left);
-           if (left.load(std::memory_order_relaxed) == 0 && !kernels_.all_reach(args))
-             left.store(1, std::memory_order_relaxed);
-         });
+    constexpr Index kFilters = 32;
+    if (!get_ready(kGlance, doubts, scale, [](const Doubt<T>& doubt) { return doubt.least > 0; })) return;
+    for_each_part_of(kGlance, ceil_div(std::ssize(doubts), kFilters), [&](Index task, BoundArgs<T> args, Index /*row*/) {
+      const Range some = part_of(std::ssize(doubts), kFilters, task);
+      args.witnesses += some.first * args.count;
+      for (Index image = 0; image < images_; ++image, args.stage += lenses_[kGlance].plane())
+        kernels_.screen(args, &doubts[some.first], some.count);
+    });
   }
 
   // `needs` is `least` for the outputs that are left, and 0 for the others.
   void refine(std::span<Doubt<T>> doubts, Planes<T> needs, T scale) {
     for (const LensName name : {kPooling, kFine}) {
       if (name == kPooling && lenses_[name].pooled == 1) continue;
-      look(name, doubts, scale,
-           [](Doubt<T>& doubt) { return std::atomic_ref(doubt.left).load() > 0; },
-           [&](Doubt<T>& doubt, Index out, const BoundArgs<T>& args, Range rows) {
-             std::atomic_ref(doubt.left) -=
-                 kernels_.clear_reached(args, needs.at(out, rows.first).data, needs.stride.row);
-           });
+      if (!get_ready(name, doubts, scale, [](const Doubt<T>& doubt) { return doubt.left > 0; })) return;
+      for_each_part_of(name, std::ssize(doubts), [&](Index out, BoundArgs<T> args, Index row) {
+        const std::atomic_ref left(doubts[out].left);
+        args.witnesses += out * args.count;
+        if (left.load(std::memory_order_relaxed) > 0)
+          left -= kernels_.clear_reached(args, doubts[out].least, needs.at(out, row).data, needs.stride.row);
+      });
     }
   }
 
  private:
-  template <class Wanted, class Visit>
-  void look(LensName name, std::span<Doubt<T>> doubts, T scale, const Wanted& wanted,
-            const Visit& visit) {
-    if (std::ranges::none_of(doubts, wanted)) return;
+  // A team of one would take longer to start than most of these tasks.
+  template <class Body>
+  void for_each(Index tasks, const Body& body) const {
+    if (team_.size() > 1) return team_.for_each(tasks, body);
+    for (Index task = 0; task < tasks; ++task) body(task, 0);
+  }
+
+  T* scratch(int worker) const { return buffers_.sizes + worker * buffers_.sizes_each; }
+
+  // False if no filter is wanted.
+  template <class Wanted>
+  bool get_ready(LensName name, std::span<Doubt<T>> doubts, T scale, const Wanted& wanted) {
+    if (std::ranges::none_of(doubts, wanted)) return false;
+    const auto& own = buffers_.own[name];
+    if (std::exchange(staged_scales_[name], scale) != scale) stage(name, scale);
+    const auto is_missing = [&](Index out) { return wanted(doubts[out]) && own.listed[out] != group_; };
+    Index first = 0;
+    while (first < std::ssize(doubts) && !is_missing(first)) ++first;
+    for_each(std::ssize(doubts) - first, [&](Index task, int worker) {
+      const Index out = first + task;
+      if (!is_missing(out)) return;
+      list_taps(lenses_[name], out, scratch(worker), own.lists + out * lenses_[name].capacity);
+      own.listed[out] = group_;
+    });
+    return true;
+  }
+
+  // Calls visit(task, args, first row) for each task and each part of the rows.
+  template <class Visit>
+  void for_each_part_of(LensName name, Index tasks, const Visit& visit) const {
     const Lens& lens = lenses_[name];
     const auto& own = buffers_.own[name];
-    stage(name, scale);
-    const auto for_each = [&](Index tasks, const auto& body) {
-      if (team_.size() > 1) return team_.for_each(tasks, body);
-      for (Index task = 0; task < tasks; ++task) body(task, 0);
-    };
-    const auto filters = static_cast<Index>(doubts.size());
-    for_each(filters, [&](Index out, int worker) {
-      if (wanted(doubts[out]) && std::exchange(own.listed[out], group_) != group_)
-        list_taps(lens, out, buffers_.sizes + worker * buffers_.sizes_each,
-                  own.lists + out * lens.capacity);
-    });
     const Index rows = tile_.rows.count;
-    const Index together =
-        team_.size() == 1
-            ? rows
-            : round_up(ceil_div(rows, team_.parts_of_each(filters / 4 + 1) * 2), kBandsAtOnce * lens.band);
-    const Index parts = team_.size() == 1 ? 1 : ceil_div(rows, together);
-    for_each(filters * parts, [&](Index task, int /*worker*/) {
-      const Index out = parts == 1 ? task : task / parts;
-      if (!wanted(doubts[out])) return;
-      const Range some = part_of(rows, together, task - out * parts);
-      visit(doubts[out], out,
-            {.stage = own.stage + (some.first == 0 ? 0 : some.first / lens.band * lens.pitch),
-             .pitch = lens.pitch,
-             .witnesses = own.lists + out * lens.capacity,
-             .count = lens.capacity,
-             .band = lens.band,
-             .rows = some.count,
-             .cols = tile_.cols.count,
-             .least = doubts[out].least},
-            some);
+    const BoundArgs<T> whole{own.stage, lens.pitch, own.lists, lens.capacity, lens.band, rows, tile_.cols.count};
+    if (team_.size() == 1) return for_each(tasks, [&](Index task, int /*worker*/) { visit(task, whole, 0); });
+    const Index together = round_up(ceil_div(rows, 2 * team_.parts_of_each(tasks / 4 + 1) - 1), kBandsAtOnce * lens.band);
+    for_each(tasks * ceil_div(rows, together), [&](Index task, int /*worker*/) {
+      const Range some = part_of(rows, together, task / tasks);
+      BoundArgs<T> args = whole;
+      args.stage += some.first / lens.band * lens.pitch;
+      args.rows = some.count;
+      visit(task % tasks, args, some.first);
     });
   }
 
@@ -151,37 +154,41 @@ class Judge {
     return window;
   }
 
-  Planes<T> stage_of(LensName name) const {
-    return {buffers_.own[name].stage, {lenses_[name].plane(), lenses_[name].pitch, 1}};
-  }
-
-  // NOLINTNEXTLINE(misc-no-recursion): the fine lens does not pool.
-  void stage(LensName name, T scale) {
-    if (std::exchange(staged_scales_[name], scale) == scale) return;
+  void stage(LensName name, T scale) const {
     const Lens& lens = lenses_[name];
-    const Planes<T> to = stage_of(name);
-    if (lens.pooled > 1) {
-      stage(kFine, scale);
-      const Index rows = rows_of(lens, tile_);
-      return for_each_share(team_, lens.planes * rows, lens.pooled * lens.pitch, [&](Range some) {
-        for (Index at = some.first; at < some.end(); ++at) {
-          kernels_.pool(stage_of(kFine).at(at / rows, lens.first_row + at % rows * lens.band).data,
-                        lens.pooled, lens.pitch, T{1} / static_cast<T>(lens.pooled),
-                        to.at(at / rows, at % rows).data);
+    Bordered<Stored> image = input_of<Stored>(problem_, operands_, tile_.image, group_);
+    if (images_ > 1) image.planes.stride.channel = operands_.input.item_stride;
+    const Index channels = images_ * lens.channels;
+    for (Index phase = 0; phase * lens.channels < lens.planes; ++phase) {
+      Window window = window_of(lens, tile_, phase);
+      window.channels.count = channels;
+      const Planes<T> to{buffers_.own[name].stage + phase * channels * lens.plane(), {lens.plane(), lens.pitch, 1}};
+      const Index parts = std::min(window.rows.count, 2 * team_.parts_of_each(1) - 1);
+      for_each(parts, [&](Index part, int worker) {
+        const Range rows = parts == 1 ? Range{0, window.rows.count}
+                                      : part_of(window.rows.count, ceil_div(window.rows.count, parts), part);
+        if (rows.count <= 0) return;
+        const Window some{window.channels, window.rows.slice(rows), window.cols};
+        if (lens.pooled > 1) return pool(lens, image, some, scale, scratch(worker), to.at(0, rows.first));
+        load_window(load_, image, some, to.at(0, rows.first));
+        for (Index channel = 0; scale != 1 && channel < channels; ++channel) {
+          T* const own = to.at(channel, rows.first).data;
+          kernels_.pool(own, 1, rows.count * lens.pitch, scale, own);
         }
       });
     }
-    const Bordered<Stored> image = input_of<Stored>(problem_, operands_, tile_.image, group_);
-    for (Index phase = 0; phase * lens.channels < lens.planes; ++phase) {
-      const Window window = window_of(lens, tile_, phase);
-      const auto load = [&](Range rows) {
-        const Planes<T> own = to.at(phase * lens.channels, rows.first);
-        load_window(load_, image, {window.channels, window.rows.slice(rows), window.cols}, own);
-        for (Index at = 0; scale != 1 && at < lens.channels; ++at)
-          kernels_.pool(own.at(at).data, 1, rows.count * lens.pitch, scale, own.at(at).data);
-      };
-      team_.size() == 1 ? load({0, window.rows.count})
-                        : for_each_share(team_, window.rows.count, lens.channels * lens.pitch, load);
+  }
+
+  // Each row of the window is the first of its pool. Means cannot overflow.
+  void pool(const Lens& lens, const Bordered<Stored>& image, const Window& window, T scale, T* rows,
+            Planes<T> to) const {
+    for (Index channel = 0; channel < window.channels.count; ++channel) {
+      for (Index row = 0; row < window.rows.count; ++row) {
+        load_window(load_, image,
+                    {{channel, 1}, {window.rows.at(row), window.rows.step / lens.band, lens.pooled}, window.cols},
+                    {rows, {0, lens.pitch, 1}});
+        kernels_.pool(rows, lens.pooled, lens.pitch, scale / static_cast<T>(lens.pooled), to.at(channel, row).data);
+      }
     }
   }
 
@@ -218,6 +225,7 @@ class Judge {
   Team team_;
   Tile tile_{};
   Index group_ = 0;
+  Index images_ = 1;
   std::array<T, std::tuple_size_v<Lenses>> staged_scales_{};  // 0 where the stage is stale.
   BoundKernels<Stored, T> kernels_ = bound_kernels<Stored, T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();

@@ -1,19 +1,22 @@
 // What an algorithm leaves for the guard: how far off the outputs of each region may be.
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <span>
 
 #include "core/tile_grid.h"
 
 namespace faltung::cpu {
 
-// The worst of the tiles that touch a region.
+// For one filter, the worst of the tiles that touch a region.
 struct Estimate {
-  double error;  // Over a filter's norm. 0 if the outputs are right, and infinite if worthless.
+  double error;   // Over the filter's norm. 0 if the outputs are right, and infinite if worthless.
   bool negative;  // Whether any input is.
 };
 
-// Regions are numbered [group][tile of the grid]. Neighbours share an entry where memory is short.
+// Regions are numbered [group][tile of the grid], and each has an entry for each of its filters.
+// Neighbours share one where memory is short.
 class Ledger {
  public:
   struct Entry {
@@ -23,19 +26,33 @@ class Ledger {
 
   static Index entries_for(const Problem& problem);
 
-  Ledger(const TileGrid& regions, Index groups, Entry* entries, Index capacity);
+  Ledger(const Problem& problem, const TileGrid& regions, Entry* entries, Index capacity);
 
-  void note(const Tile& tile, Index group, Estimate estimate) const;
+  // With an error for each of some of the group's filters.
+  void note(const Tile& tile, Index group, Index first_filter, std::span<const double> errors,
+            bool negative) const;
+  void discard(const Tile& tile, Index group) const;
   void discard_all() const;
 
-  Estimate of(Index region) const;
+  Estimate of(Index region, Index filter) const {
+    const Entry& entry = entry_of(region, filter);
+    return {std::bit_cast<double>(entry.error), entry.negative != 0};
+  }
+  bool is_clean(Index region) const;
   bool is_clean() const;
 
  private:
-  void raise(Index region, Estimate estimate) const;
+  Entry& entry_of(Index region, Index filter) const {
+    const Index index = region * filters_ + filter;
+    return entries_[sharing_ == 1 ? index : index / sharing_];
+  }
+  void raise(Index region, Index filter, Estimate estimate) const;
+  template <class Visit>
+  void for_each_region(const Tile& tile, Index group, const Visit& visit) const;
 
   const TileGrid& regions_;
   Entry* entries_;
+  Index filters_;
   Index in_image_;
   Index in_group_;
   Index sharing_;

@@ -2,7 +2,7 @@
 //
 // A band of adjacent rows of outputs shares one bound. An input row meets each of them through a
 // different row of the kernel, so it counts with the least of those taps. A lens reads one input row
-// for each band, or pools them all. Its largest taps go first, until the bound is high enough.
+// for each band, or pools several. Its largest taps go first, until the bound is high enough.
 #pragma once
 
 #include <array>
@@ -15,7 +15,7 @@ namespace faltung::cpu {
 
 // The stage is [phase][channel][row][col], and the taps are in the same order.
 struct Lens {
-  Lens(const RegionShape& shape, Index rows, bool pools, Index most_candidates, Index most_taps);
+  Lens(const RegionShape& shape, Index rows, Index pooled_rows, Index most_candidates, Index most_taps);
 
   // Rows of the kernel that one of its taps stands for.
   Index depth() const { return band + pooled - 1; }
@@ -32,6 +32,7 @@ struct Lens {
   Index planes;
   Index staged_rows;
   Index pitch;
+  Index images = 1;  // Of one plane each, that it can take together.
   Index capacity;  // Of a filter's list.
   std::vector<std::int32_t> offsets;  // Of each candidate in the stage, once it is known to fit.
 };
@@ -39,11 +40,16 @@ struct Lens {
 enum LensName { kGlance, kPooling, kFine };
 
 // The first tries whole regions, and the others the outputs that are left. The last has bands of
-// one row, and a pooling lens fills its stage from that one's.
+// one row.
 using Lenses = std::array<Lens, 3>;
 
 // `cycles` are the algorithm's for one vector of outputs.
 Lenses lenses_for(const Problem& problem, const RegionShape& shape, double cycles);
+
+// For many filters, one bound on all their outputs is cheaper: over these first channels, S is at
+// least the product of the sums of both magnitudes over their number, less the product of the norms
+// of what they differ from their means by. 0 where that would not pay.
+Index even_channels(const Problem& problem, const RegionShape& shape);
 
 void list_offsets(Lens& lens);
 

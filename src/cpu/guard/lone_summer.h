@@ -58,7 +58,7 @@ class LoneSummer {
     }
     const Index runs = part_.in_channels * part_.rows.kernel * ceil_div(part_.cols.kernel, shape_.lanes);
     const auto cycles = [&](double share) {
-      const double each = 200 + real(runs) * (1.5 + 6 * share) + kTapCycles * share * real(shape_.taps());
+      const double each = 400 + real(runs) * (1 + 8 * share) + kTapCycles * share * real(shape_.taps());
       return real(spots * part_.cols.stride) * each + 3 * real(filters * shape_.taps());
     };
     if (listed == 0 || cycles(1) <= enough) return cycles(1);
@@ -90,7 +90,7 @@ class LoneSummer {
   }
 
  private:
-  static constexpr double kTapCycles = 2.8;
+  static constexpr double kTapCycles = 3.4;
 
   T* finite_inputs() const { return region_.sift(std::numeric_limits<T>::infinity(), 1); }
 

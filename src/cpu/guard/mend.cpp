@@ -37,12 +37,16 @@ class Mender {
 
   void expect(const Tile& tile, Index group) const { attempts_.judge.expect(tile, group); }
 
-  void mend(const Tile& tile, Index group, Estimate estimate) {
+  bool pass_together(const Tile& tile, Index group, const Ledger& ledger, Range regions) {
+    return attempts_.pass_together(tile, group, ledger, regions);
+  }
+
+  void mend(const Tile& tile, Index group, const Ledger& ledger, Index region) {
     attempts_.aim(tile, group);
-    const bool kept = attempts_.judge_first(estimate);
+    const bool kept = attempts_.judge_first(ledger, region);
     if (attempts_.open() == 0) return;
     TRACE("region %s\n", kept ? "kept" : "discarded");
-    region_.load();
+    region_.load(plan_.problem.in_channels);
     const bool fit = plan_.exposure.ceiling(survey_.groups[group]) >= 0;
     if (!fit || !sum_in_parts(kept)) { TRACE("direct\n"); region_.sum_directly(); }
     // Adjacent filters may be adjacent in the user's array.
@@ -241,23 +245,30 @@ void mend_as(const MendPlan& plan, const Lenses& lenses, const Operands& operand
              const Survey& survey, const Ledger& ledger, const Team& team, std::byte* workspace) {
   const RegionShape& shape = plan.shape;
   const Index tiles = shape.grid.tiles();
+  const Index images = lenses[kGlance].images;
   // A worker keeps what it knows of a group's filters, so it takes whole groups if there are enough.
+  // Images that pass together would each pass alone, so the team has no bearing on any result.
   const Index together = plan.problem.groups >= 8 * Index{team.size()} && tiles <= 64
                              ? tiles
-                             : std::clamp<Index>(shape.count / 16 / team.size(), 1, 8);
+                             : std::clamp<Index>(shape.count / 16 / team.size(), images, 8);
   std::atomic<Index> taken{0};
   const auto work = [&](const Team& crew, std::byte* memory) {
     Mender<Stored, T> mender(plan, lenses, operands, survey, crew, memory);
     for (Index first = 0; (first = taken.fetch_add(together)) < shape.count;) {
       const Index end = std::min(shape.count, first + together);
-      Tile next = shape.grid.at(first % tiles);
-      for (Index region = first; region < end; ++region) {
+      for (Index region = first; region < end;) {
         crew.checkpoint();
-        const Tile tile = std::exchange(next, shape.grid.at((region + 1) % tiles));
-        const Estimate estimate = ledger.of(region);
-        if (estimate.error == 0 || tile.empty()) continue;
-        if (region + 1 < end && !next.empty()) mender.expect(next, (region + 1) / tiles);
-        mender.mend(tile, region / tiles, estimate);
+        const Index group = region / tiles;
+        const Index index = region - group * tiles;
+        const Range some{region, std::min({images, tiles - index, end - region})};
+        region = some.end();
+        if (some.count > 1 && mender.pass_together(shape.grid.at(index), group, ledger, some)) continue;
+        for (Index i = 0; i < some.count; ++i) {
+          const Tile tile = shape.grid.at(index + i);
+          if (tile.empty() || ledger.is_clean(some.first + i)) continue;
+          if (images == 1 && region < end && index + 1 < tiles) mender.expect(shape.grid.at(index + 1), group);
+          mender.mend(tile, group, ledger, some.first + i);
+        }
       }
     }
   };

@@ -10,7 +10,7 @@ namespace faltung::cpu {
 namespace {
 
 constexpr Index kLeastSide = 32;  // Smaller regions would be mostly overlap.
-constexpr double kMostStagedBytes = 192 << 20;
+constexpr double kMostStagedBytes = 160 << 20;
 constexpr double kMostBytesForEachWorker = 16 << 20;
 constexpr Index kMostMagnitudeTaps = 1 << 22;
 
@@ -130,6 +130,7 @@ MendPlan plan_mending(const Problem& problem, OfferFunction offer, const Exposur
     const double vectors = real(shape.count) * real(problem.out_channels) *
                            real(shape.output_plane()) / real(shape.lanes);
     plan.lenses = lenses_for(problem, shape, cycles / vectors);
+    plan.even_channels = even_channels(problem, shape);
     add_tools(plan, offer);
   }
   if (plan.lenses && plan.direct.plan) {

@@ -39,6 +39,7 @@ struct MendPlan {
   RegionShape shape;
   // None if not even a small region fits the workspace. `direct` is then for the whole problem.
   std::optional<Lenses> lenses = {};
+  Index even_channels = 0;
   bool shared = false;             // All workers take each region together.
   bool sums_magnitudes = false;  // Whether it has room to find S itself by a transform.
   std::array<Tool, 2> transforms = {};
@@ -55,6 +56,7 @@ struct MendBuffers {
     const Index filters = part.out_channels;
     doubts = carver.take<Doubt<T>>(filters);
     open = carver.take<Index>(filters);
+    entries = carver.take<Ledger::Entry>(filters);
     biases = carver.take<T>(filters);
     // A spot at the end reads on, for rows and lanes that it does not keep.
     const Index inputs = part.in_channels * shape.input_plane() +
@@ -89,6 +91,7 @@ struct MendBuffers {
   // For each filter.
   Doubt<T>* doubts;
   Index* open;  // The number of its results that are.
+  Ledger::Entry* entries;
   T* biases;
 
   T* pixels;

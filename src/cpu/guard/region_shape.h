@@ -1,7 +1,7 @@
 // The guard judges and mends one region at a time: a rectangle of one phase of one group's outputs.
 #pragma once
 
-#include "core/tile_grid.h"
+#include "core/promise.h"
 #include "cpu/cost/cost.h"
 
 namespace faltung::cpu {
@@ -16,6 +16,8 @@ struct RegionShape {
         count(problem.groups * grid.tiles()) {
     part.dtype = problem.compute_type();
     part.precision = Precision::fast;
+    part.share_of_error = 1;
+    part.share_of_error = tolerance_of(problem) / tolerance_of(part);
     part.batch = part.groups = 1;
     part.rows = part_axis(problem.rows, grid.rows.tile_outputs());
     part.cols = part_axis(problem.cols, grid.cols.tile_outputs());

@@ -59,16 +59,7 @@ class StagedRegion {
   // ---- In the user's arrays
 
   bool has_whole_inputs() const {
-    bool whole = true;
-    for_each_piece(image(), window(),
-                   [&](Index /*row*/, Index /*col*/, Planes<const Stored> piece, Extents size) {
-                     if (piece.data == nullptr) return;
-                     for (Index channel = 0; channel < size.channels; ++channel) {
-                       for (Index row = 0; whole && row < size.rows; ++row)
-                         whole = scan_.all_whole(piece.at(channel, row).data, piece.stride.col, size.cols);
-                     }
-                   });
-    return whole;
+    return for_each_line(image(), window(), scan_.all_whole);
   }
 
   void round_outputs(Index out) const {
@@ -101,18 +92,41 @@ class StagedRegion {
     });
   }
 
-  void load() const {
+  // The first channels.
+  void load(Index channels) const {
     const Window all = window();
     const Index pitch = shape_.input_pitch();
-    const Index channels = part_.in_channels;
     for_each_share(team_, part_.rows.input, pitch * channels, [&](Range some) {
       const Planes<T> to = inputs(buffers_.pixels).at(0, some.first);
       const Index live = std::clamp<Index>(all.rows.count - some.first, 0, some.count);
-      load_window(load_, image(), {all.channels, all.rows.slice({some.first, live}), all.cols}, to);
+      load_window(load_, image(), {{0, channels}, all.rows.slice({some.first, live}), all.cols}, to);
       if (all.cols.count < pitch)
         load_.fill_zero(to.at(0, 0, all.cols.count), {channels, live, pitch - all.cols.count});
       if (live < some.count) load_.fill_zero(to.at(0, live), {channels, some.count - live, pitch});
     });
+  }
+
+  // Over the first channels of each window, in every column.
+  Evenness measure_evenness(Index channels) const {
+    const BoundKernels<Stored, T> kernels = bound_kernels<Stored, T>();
+    const Planes<T> sums = inputs(buffers_.sifted);
+    const Index pitch = shape_.input_pitch();
+    load(channels);
+    for_each_share(team_, part_.rows.input, channels * pitch, [&](Range rows) {
+      kernels.sum_channels(inputs(buffers_.pixels).at(0, rows.first).read_only(), channels, rows.count * pitch, sums.at(0, rows.first));
+    });
+    Evenness all{HUGE_VAL, 0};
+    std::mutex mutex;
+    const Index cols = std::max(shape_.lanes, (tile_.cols.count - 1) * part_.cols.stride + 1);
+    for_each_share(team_, tile_.rows.count, part_.rows.kernel * pitch, [&](Range rows) {
+      for (Index row = rows.first; row < rows.end(); ++row) {
+        const Evenness own = kernels.sum_windows(sums.at(0, row * part_.rows.stride).read_only(),
+                                                 {channels, part_.rows.kernel, part_.cols.kernel}, cols, sums.at(2, row));
+        const std::lock_guard lock(mutex);
+        all = {std::min(all.least, own.least), std::max(all.roughness, own.roughness)};
+      }
+    });
+    return all;
   }
 
   // ---- Levels
@@ -191,8 +205,8 @@ class StagedRegion {
     return buffers_.sifted;
   }
 
-  // To `sums`. Gives their error, as a ledger has it.
-  double transform(Width width, T* from) {
+  // To `sums`. The ledger that it gives has their errors, as those of region 0.
+  Ledger transform(Width width, T* from) {
     const Watchable& plan = plan_.transforms.at(width).watchable();
     const Operands operands = as_problem(from, weight(), buffers_.sums);
     Context context = room();
@@ -201,12 +215,10 @@ class StagedRegion {
         plan.prepare(operands, context, buffers_.prepared.at(width));
       context.prepared = buffers_.prepared.at(width);
     }
-    const TileGrid whole = RegionShape::grid_of(part_, shape_.height(), shape_.width());
-    Ledger::Entry entry{};
-    const Ledger ledger(whole, 1, &entry, 1);
-    const Watch watch(part_, plan.exposure(), survey_.of_group(part_, group_), ledger);
+    const Ledger ledger(part_, whole_, buffers_.entries, part_.out_channels);
+    const Watch watch(part_, operands.input, plan.exposure(), survey_.of_group(part_, group_), ledger);
     plan.run_watched(operands, context, &watch);
-    return ledger.of(0).error;
+    return ledger;
   }
 
   // S itself, to `magnitudes`.
@@ -269,15 +281,15 @@ class StagedRegion {
     return all;
   }
 
-  // Each pass doubles the taps that a level covers. The plane is taken as one long row, since what
+  // After each pass a level covers four times the taps. The plane is taken as one long row, since what
   // runs over the end of a row belongs to no output.
   void widen(Index taps, Index pitch, Index& valid) {
     for (Index covered = 1; covered < taps;) {
-      const Index more = std::min(covered, taps - covered);
+      const Index more = std::min(3 * covered, taps - covered);
+      const std::array shifts{std::min(covered, more) * pitch, std::min(2 * covered, more) * pitch, more * pitch};
       valid -= more * pitch;
       for_each_share(team_, valid, 1, [&](Range some) {
-        kernels_.larger(levels_ + some.first, levels_ + some.first + more * pitch,
-                        spare_levels_ + some.first, some.count);
+        kernels_.largest(levels_ + some.first, shifts, spare_levels_ + some.first, some.count);
       });
       std::swap(levels_, spare_levels_);
       covered += more;
@@ -316,6 +328,7 @@ class StagedRegion {
   Survey survey_;
   const MendBuffers<T>& buffers_;
   Team team_;
+  TileGrid whole_ = RegionShape::grid_of(part_, shape_.height(), shape_.width());
   Level* levels_;
   Level* spare_levels_;
   Tile tile_{};

@@ -25,16 +25,15 @@ FilterSize measure(const Problem& problem, const ScanKernels<Stored>& kernels, c
        ++channel) {
     if (!factors_match_each_tap(filter.at(channel), problem.rows.kernel, problem.cols.kernel,
                                 tolerance_of(problem)))
-      return {HUGE_VAL, HUGE_VAL, HUGE_VAL, false};
+      return {HUGE_VAL, HUGE_VAL, HUGE_VAL, true, false};
   }
   const double repeats =
       real(problem.in_channels * problem.rows.kernel * problem.cols.kernel) / real(runs.count());
   const double total = moments.total * repeats;
-  const bool squares_hold = moments.largest > 0x1p-40 && moments.largest < 0x1p40;
   return {total,
-          squares_hold ? std::sqrt(moments.squares * repeats)
+          moments.squares_hold() ? std::sqrt(moments.squares * repeats)
                        : std::sqrt(total) * std::sqrt(moments.largest),
-          std::abs(moments.sum) * repeats, whole};
+          moments.largest, std::abs(moments.sum) < 0.9 * moments.total, whole};
 }
 
 }  // namespace

@@ -1,82 +1,144 @@
 #include "cpu/guard/watch.h"
 
+#include <array>
 #include <cfloat>
 
 #include "core/dispatch.h"
+#include "cpu/guard/region_shape.h"
 
 namespace faltung::cpu {
+namespace {
 
-bool Watch::admit(const Tile& tile, Index group, const Peak& inputs) const {
-  if (inputs.size <= exposure_.ceiling(survey_.groups[group]) && !is_hopeless(tile, group, inputs))
-    return true;
-  discard(tile, group);
-  return false;
+// Only then do a few inputs tell of the others, and is a closer look cheap.
+bool is_worth_a_glance(const Problem& problem, const Tile& tile) {
+  return tile.rows.count * tile.cols.count >= 1024 && problem.in_channels <= 4;
 }
 
-// Around a bright star, too few outputs would pass to be worth finishing. A few pixels tell.
-bool Watch::is_hopeless(const Tile& tile, Index group, const Peak& inputs) const {
-  constexpr Index kLeastOutputs = 1024;
-  constexpr Index kMostChannels = 4;
-  constexpr Index kLooks = 16;
-  constexpr Index kMostBright = 2;
-  if (input_ == nullptr || tile.rows.count * tile.cols.count < kLeastOutputs ||
-      problem_.in_channels > kMostChannels || inputs.size == 0)
-    return false;
-  const FilterSize& filter = survey_.filters[group * problem_.out_channels];
-  if (filter.total == 0) return false;
-  const double gain = filter.gain / filter.norm;
-  const double error = arithmetic_.error(
-      arithmetic_.rounding * inputs.size * std::sqrt(exposure_.smear.squared(1, 0, gain * gain)),
-      filter);
-  const double faint = error / tolerance_of(problem_) / filter.total;
+// Smear's last two sizes, squared, over the largest input times the filter's norm. Where few inputs
+// are that large, their norm gives lower bounds.
+std::pair<double, double> input_sizes(const Peak& inputs, const FilterSize& filter, double gain) {
+  const double over_norm = 1 / std::max(filter.norm, DBL_MIN);
+  double norm = 1;
+  gain = std::min(filter.total, gain) * over_norm;
+  if (inputs.norm < HUGE_VAL) {
+    norm = std::min(norm, inputs.norm / inputs.size * (filter.largest * over_norm));
+    gain = std::min(gain, inputs.norm / inputs.size);
+  }
+  return {norm * norm, gain * gain};
+}
 
+}  // namespace
+
+bool Watch::admit(const Tile& tile, Index group, Peak& inputs) const {
+  bool wanted = inputs.size <= exposure_.ceiling(survey_.groups[group]);
+  const FilterSize& filter = survey_.filters[group * problem_.out_channels];
+  if (wanted && inputs.size > 0 && filter.total > 0 && is_worth_a_glance(problem_, tile)) {
+    constexpr double kEasily = 16;
+    const double for_each_tap = 1 / (tolerance_of(problem_) * filter.total);
+    if (!glance(tile, group, kEasily * least_error(inputs, filter) * for_each_tap).is_dark()) return true;
+    inputs.norm = measure(tile, group).norm;
+    const double error = least_error(inputs, filter);
+    const Glance seen = glance(tile, group, error * for_each_tap);
+    // Rounding puts whole numbers right, however dark.
+    wanted = !picky_ || !seen.is_dark() || (seen.whole && filter.whole && error < 0.1);
+  }
+  if (!wanted) discard(tile, group);
+  return wanted;
+}
+
+bool Watch::foresees_glare(const Tile& tile, Index group) const {
+  const FilterSize& filter = survey_.filters[group * problem_.out_channels];
+  if (!is_worth_a_glance(problem_, tile) || !(filter.total > 0)) return false;
+  const Peak inputs = measure(tile, group);
+  if (!(inputs.norm < HUGE_VAL)) return false;
+  // Outputs start to fail well before all of them do.
+  const Glance seen =
+      glance(tile, group, 4 * least_error(inputs, filter) / (tolerance_of(problem_) * filter.total));
+  return seen.is_dark() && seen.zeros < kLooks / 4;
+}
+
+// Before the sums are seen.
+double Watch::least_error(const Peak& inputs, const FilterSize& filter) const {
+  const auto [of_norm, of_gain] = input_sizes(inputs, filter, filter.mixed ? 3 * filter.norm : HUGE_VAL);
+  return arithmetic_.error(
+      arithmetic_.rounding * inputs.size * std::sqrt(exposure_.smear.squared(of_norm, 0, of_norm, of_gain)), filter);
+}
+
+// It stops once the tile is not dark.
+Watch::Glance Watch::glance(const Tile& tile, Index group, double least) const {
   const auto centre = [](const Axis& axis, const Samples& outputs, Index look) {
     const Index output = outputs.at(outputs.count * (2 * look + 1) / (2 * kLooks));
     return std::clamp<Index>(axis.position(output, axis.kernel / 2), 0, axis.input - 1);
   };
   return with_real_type(problem_.dtype, [&]<class Stored>(Stored) {
-    const Planes<const Stored> image = input_->as<const Stored>().item(tile.image);
-    Index bright = 0;
-    bool whole = filter.whole && error < 0.1;  // Rounding then puts everything right.
-    for (Index look = 0; look < kLooks && bright <= kMostBright; ++look) {
+    const Planes<const Stored> image =
+        input_.as<const Stored>().item(tile.image).at(group * problem_.in_channels);
+    Glance seen;
+    for (Index look = 0; look < kLooks && seen.is_dark(); ++look) {
       const Stored value = *image
-                                .at(group * problem_.in_channels + look % problem_.in_channels,
-                                    centre(problem_.rows, tile.rows, look),
+                                .at(look * problem_.in_channels / kLooks, centre(problem_.rows, tile.rows, look),
                                     centre(problem_.cols, tile.cols, (7 * look + 3) % kLooks))
                                 .data;
-      bright += std::abs(value) >= faint ? 1 : 0;
-      whole = whole && value == std::trunc(value);
+      if (std::abs(value) >= least) {
+        ++seen.bright;
+        continue;
+      }
+      seen.zeros += value == 0 ? 1 : 0;
+      seen.whole = seen.whole && value == std::trunc(value);
     }
-    return bright <= kMostBright && !whole;
+    return seen;
   });
+}
+
+// An algorithm may load up to a vector more of each row than its windows hold.
+Peak Watch::measure(const Tile& tile, Index group) const {
+  Moments moments;
+  with_real_type(problem_.dtype, [&]<class Stored>(Stored) {
+    const ScanKernels<Stored> scan = scan_kernels<Stored>();
+    const Samples cols{tile.cols.first, tile.cols.step, tile.cols.count + kMaxLanes};
+    for_each_line(input_of<Stored>(problem_, {.input = input_, .weight = {}, .output = {}}, tile.image, group),
+                  {{0, problem_.in_channels}, RegionShape::span_of(problem_.rows, tile.rows),
+                   RegionShape::span_of(problem_.cols, cols)},
+                  [&](const Stored* first, Index step, Index count) {
+                    scan.add_moments(first, step, count, moments);
+                    return true;
+                  });
+  });
+  return {moments.largest, true, moments.squares_hold() ? std::sqrt(moments.squares) : HUGE_VAL};
 }
 
 template <class T>
 void Watch::report(const Tile& tile, Index group, const Peak& inputs, Range channels,
-                   const T* largest, Energies energies) const {
-  // Below this the squares may have underflowed.
-  constexpr double kLeast = sizeof(T) == 4 ? 0x1p-30 : 0x1p-400;
+                   const Sighting<T>& sighting) const {
+  // Beyond these, squares may have left the range.
+  constexpr double kLeast = sizeof(T) == 4 ? 0x1p-40 : 0x1p-400;
+  const auto is_moderate = [](double size) { return size >= kLeast && size <= 1 / kLeast; };
   if (inputs.size == 0) return;  // Zeros transform exactly.
-  const double for_each_sum = 1 / energies.sums;
-  double worst = 0;
+  std::array<double, kMaxLanes> errors;
   for (Index i = 0; i < channels.count; ++i) {
     const FilterSize& filter = survey_.filters[channels.first + i];
-    if (filter.total == 0) continue;
-    const double over_norm = 1 / std::max(filter.norm, DBL_MIN);
-    const auto square = [&](double size) { return (size * over_norm) * (size * over_norm); };
     const double unit = inputs.size * filter.norm;
-    const double seen = unit >= kLeast ? largest[i] * energies.scale / unit / unit : HUGE_VAL;
+    const bool legible = is_moderate(unit) && is_moderate(filter.norm) && is_moderate(inputs.size);
+    auto [of_norm, of_gain] = input_sizes(inputs, filter, legible ? sighting.gain : HUGE_VAL);
     // No sum exceeds the largest input times the filter's total. A NaN gives that too.
-    const double most = square(filter.total);
-    worst = std::max(worst, exposure_.smear.squared(std::min(most, seen),
-                                                    std::min(most, seen * for_each_sum),
-                                                    square(filter.gain)));
+    const double total = filter.total / std::max(filter.norm, DBL_MIN);
+    double seen = HUGE_VAL;
+    if (legible) {
+      const double over_square = 1 / (unit * unit);
+      seen = sighting.energies[i] * sighting.scale * over_square;
+      if (sighting.spreads != nullptr) of_norm = std::min(1.0, sighting.spreads[i] * over_square + 0x1p-32);
+    }
+    const double error =
+        arithmetic_.rounding * inputs.size *
+        std::sqrt(exposure_.smear.squared(std::min(total * total, seen),
+                                          std::min(total * total, seen / sighting.sums), of_norm, of_gain));
+    errors[i] = std::isnan(error) ? HUGE_VAL : std::max(error, DBL_MIN);
   }
-  const double error = arithmetic_.rounding * std::sqrt(worst) * inputs.size;
-  ledger_.note(tile, group, {std::isnan(error) ? HUGE_VAL : std::max(error, DBL_MIN), inputs.negative});
+  ledger_.note(tile, group, channels.first - group * problem_.out_channels,
+               {errors.data(), static_cast<std::size_t>(channels.count)}, inputs.negative);
 }
 
-template void Watch::report(const Tile&, Index, const Peak&, Range, const float*, Energies) const;
-template void Watch::report(const Tile&, Index, const Peak&, Range, const double*, Energies) const;
+template void Watch::report(const Tile&, Index, const Peak&, Range, const Sighting<float>&) const;
+template void Watch::report(const Tile&, Index, const Peak&, Range, const Sighting<double>&) const;
 
 }  // namespace faltung::cpu

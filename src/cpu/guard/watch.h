@@ -32,43 +32,66 @@ inline Exposure exposure_of(const TileGrid& grid, Smear smear, DType sums, doubl
   return {smear, sums, points, grid.rows.tile_outputs(), grid.cols.tile_outputs()};
 }
 
+// What an algorithm has seen of a tile's sums, without their bias, for up to kMaxLanes filters.
+template <class T>
+struct Sighting {
+  const T* energies;  // The largest of each, which times `scale` is the sum of the squares
+  double scale;
+  double sums;  // of so many sums.
+  // Smear's last two sizes, where the algorithm knows better than their bounds: the filter's gain,
+  // and the square of what stands for each filter's norm times the largest input.
+  double gain = HUGE_VAL;
+  const T* spreads = nullptr;
+};
+
 class Watch {
  public:
-  // An energy, times `scale`, is the sum of the squares of so many sums without their bias.
-  struct Energies {
-    double scale;
-    double sums;
-  };
-
-  // With `input`, it gives up tiles whose outputs would nearly all fail.
-  Watch(const Problem& problem, const Exposure& exposure, const Survey& survey,
-        const Ledger& ledger, const Tensor<const void>* input = nullptr)
+  // If `picky`, it gives up tiles whose outputs would nearly all fail.
+  Watch(const Problem& problem, const Tensor<const void>& input, const Exposure& exposure,
+        const Survey& survey, const Ledger& ledger, bool picky = false)
       : problem_(problem),
+        input_(input),
         exposure_(exposure),
         arithmetic_(exposure.sums),
         survey_(survey),
         ledger_(ledger),
-        input_(input) {}
+        picky_(picky) {}
 
-  // False if the tile need not be finished.
-  bool admit(const Tile& tile, Index group, const Peak& inputs) const;
+  // False if the tile need not be finished. It may add to what is known of the inputs.
+  bool admit(const Tile& tile, Index group, Peak& inputs) const;
 
-  // With the largest energy of each of some output channels. For float and double.
+  // For float and double.
   template <class T>
-  void report(const Tile& tile, Index group, const Peak& inputs, Range channels, const T* largest,
-              Energies energies) const;
+  void report(const Tile& tile, Index group, const Peak& inputs, Range channels,
+              const Sighting<T>& sighting) const;
 
-  void discard(const Tile& tile, Index group) const { ledger_.note(tile, group, {HUGE_VAL, true}); }
+  void discard(const Tile& tile, Index group) const { ledger_.discard(tile, group); }
+
+  // Before any run: whether a few bright inputs would fail the outputs of a faint ground.
+  bool foresees_glare(const Tile& tile, Index group) const;
 
  private:
-  bool is_hopeless(const Tile& tile, Index group, const Peak& inputs) const;
+  static constexpr Index kLooks = 16;
+
+  struct Glance {
+    Index bright = 0;
+    Index zeros = 0;
+    bool whole = true;
+
+    bool is_dark() const { return bright <= kLooks / 8; }
+  };
+
+  Glance glance(const Tile& tile, Index group, double least) const;
+  Peak measure(const Tile& tile, Index group) const;
+  double least_error(const Peak& inputs, const FilterSize& filter) const;
 
   const Problem& problem_;
+  Tensor<const void> input_;
   Exposure exposure_;
   Arithmetic arithmetic_;
   Survey survey_;
   const Ledger& ledger_;
-  const Tensor<const void>* input_;
+  bool picky_;
 };
 
 class Watchable : public Executable {

@@ -40,6 +40,20 @@ void for_each_piece(const Bordered<T>& from, const Window& window, const Visit& 
   });
 }
 
+// Calls visit(first, step, count) for the parts of a window's rows that are not border zeros, while
+// that is true. Says whether it always was.
+template <class T, class Visit>
+bool for_each_line(const Bordered<T>& from, const Window& window, const Visit& visit) {
+  bool wanted = true;
+  for_each_piece(from, window, [&](Index /*row*/, Index /*col*/, Planes<const T> piece, Extents size) {
+    for (Index channel = 0; piece.data != nullptr && channel < size.channels; ++channel) {
+      for (Index row = 0; wanted && row < size.rows; ++row)
+        wanted = visit(piece.at(channel, row).data, piece.stride.col, size.cols);
+    }
+  });
+  return wanted;
+}
+
 // With `zeroed`, the target already holds the window's zeros.
 template <class Source, class Target>
 void load_window(const CopyKernels<Source, Target>& kernels, const Bordered<Source>& from,

@@ -15,6 +15,7 @@ namespace faltung::cpu {
 struct Peak {
   double size = 0;  // At least the largest magnitude, and infinite if any is not finite.
   bool negative = false;
+  double norm = HUGE_VAL;  // At least the root of the sum of their squares.
 
   void add(const Peak& other) {
     size = std::max(size, other.size);

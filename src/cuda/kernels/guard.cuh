@@ -58,17 +58,15 @@ static __global__ void __launch_bounds__(kGuardThreads) measure_filters(const Ju
   const Index plane = problem.rows.kernel * width;
   double total = 0;
   double squares = 0;
-  double sum = 0;
   double fractions = 0;
   for (Index at = thread_index(); at < problem.in_channels * plane; at += kGuardThreads) {
     const double tap = *args.weight.item(blockIdx.x).at(at / plane, at % plane / width, at % width).data;
     total += fabs(tap);
     squares += tap * tap;
-    sum += tap;
     fractions += fabs(tap - rint(tap));
   }
-  const FilterSize size{block_sum(total), sqrt(block_sum(squares)), fabs(block_sum(sum)),
-                        block_sum(fractions) == 0};
+  const double norm = sqrt(block_sum(squares));
+  const FilterSize size{block_sum(total), norm, norm, true, block_sum(fractions) == 0};
   if (thread_index() == 0) args.filters[blockIdx.x] = size;
 }
 
@@ -164,9 +162,9 @@ static __global__ void __launch_bounds__(kGuardThreads) judge_outputs(const Judg
     judged.for_each_output([&](Index, Index, float output) { own = fmax(own, fabs(output - bias)); });
     const double largest = fmin(peak * filter.total, reduce_block(own, [](double a, double b) { return fmax(a, b); }));
     const double of_peak = largest / (peak * filter.norm);
-    const double of_gain = filter.gain / filter.norm;
+    const double of_gain = filter.total / filter.norm;
     const double error = kArithmetic.error(
-        kArithmetic.rounding * peak * sqrt(args.smear.squared(of_peak * of_peak, 0, of_gain * of_gain)), filter);
+        kArithmetic.rounding * peak * sqrt(args.smear.squared(of_peak * of_peak, 0, 1, of_gain * of_gain)), filter);
     least = error / args.tolerance;
     if (filter.whole && bias == rint(bias) && judged.has_whole_inputs(tiles)) {
       if (rounds_to_truth(error, largest, bias, kArithmetic.rounding))

@@ -1,10 +1,9 @@
 #include "cpu/kernels/guard/bounds.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
-#include <numeric>
 
-#include "cpu/kernels/guard/levels.h"
 #include "cpu/simd/isa.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -15,12 +14,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
-
-// A NaN does, unless nothing is needed: it may come from a tap of zero outside the window.
-template <class T>
-HWY_INLINE auto falls_short(Vec<T> bound, Vec<T> need) {
-  return hn::AndNot(hn::Ge(bound, need), hn::Gt(need, hn::Zero(Tag<T>())));
-}
 
 // One vector of each of a few bands. Where there are fewer, the last is repeated.
 template <class T>
@@ -47,10 +40,10 @@ struct Bounds {
 
   HWY_INLINE bool reach(const Vec<T> (&needs)[kBandsAtOnce]) const {
     const Tag<T> d;
-    auto short_of = falls_short<T>(sums[0], needs[0]);
+    auto short_of = hn::Lt(sums[0], needs[0]);
     FALTUNG_UNROLL
     for (Index i = 1; i < kBandsAtOnce; ++i)
-      short_of = hn::Or(short_of, falls_short<T>(sums[i], needs[i]));
+      short_of = hn::Or(short_of, hn::Lt(sums[i], needs[i]));
     return hn::AllFalse(d, short_of);
   }
 
@@ -63,33 +56,43 @@ HWY_INLINE auto live_lanes(const BoundArgs<T>& args, Index col) {
   return hn::FirstN(Tag<T>(), static_cast<std::size_t>(std::min(args.cols - col, kLanes<T>)));
 }
 
+// Filters take turns at each place, whose inputs then stay in the first-level cache.
 template <class T>
-bool all_reach(const BoundArgs<T>& given) {
+void screen(const BoundArgs<T>& given, Doubt<T>* doubts, Index filters) {
   const BoundArgs<T> args = given;
   const Index bands = ceil_div(args.rows, args.band);
   for (Index first = 0; first < bands; first += kBandsAtOnce) {
     for (Index col = 0; col < args.cols; col += kLanes<T>) {
-      const Vec<T> need = hn::IfThenElseZero(live_lanes(args, col), hn::Set(Tag<T>(), args.least));
-      const Vec<T> needs[kBandsAtOnce] = {need, need, need, need};
-      Bounds<T> bounds(args, first, bands, col);
-      Index done = 0;
-      do {
-        if (done == args.count) return false;
-        bounds.add(args.witnesses + done);
-        done += kWitnessesAtOnce;
-      } while (!bounds.reach(needs));
+      const Bounds<T> fresh(args, first, bands, col);
+      const auto lanes = live_lanes(args, col);
+      bool wanted = false;
+      for (Index filter = 0; filter < filters; ++filter) {
+        const std::atomic_ref left(doubts[filter].left);
+        if (doubts[filter].least == 0 || left.load(std::memory_order_relaxed) > 0) continue;
+        wanted = true;
+        const Vec<T> need = hn::IfThenElseZero(lanes, hn::Set(Tag<T>(), doubts[filter].least));
+        Bounds<T> bounds = fresh;
+        const Witness<T>* next = args.witnesses + filter * args.count;
+        for (const Witness<T>* const end = next + args.count;;) {
+          bounds.add(next);
+          if (bounds.reach({need, need, need, need})) break;
+          if ((next += kWitnessesAtOnce) < end) continue;
+          left.store(1, std::memory_order_relaxed);
+          break;
+        }
+      }
+      if (!wanted) return;
     }
   }
-  return true;
 }
 
 template <class T>
-Index clear_reached(const BoundArgs<T>& given, T* all_needs, Index pitch) {
+Index clear_reached(const BoundArgs<T>& given, T least, T* all_needs, Index pitch) {
   const Tag<T> d;
   const BoundArgs<T> args = given;
   const Index bands = ceil_div(args.rows, args.band);
   const Index trial = round_up(args.count / 4, kWitnessesAtOnce);
-  const Vec<T> hopeless = hn::Set(d, args.least / 16);
+  const Vec<T> hopeless = hn::Set(d, least / 16);
   Index cleared = 0;
   for (Index first = 0; first < bands; first += kBandsAtOnce) {
     for (Index col = 0; col < args.cols; col += kLanes<T>) {
@@ -120,7 +123,7 @@ Index clear_reached(const BoundArgs<T>& given, T* all_needs, Index pitch) {
         const Vec<T> bound = bounds.sums[i];
         for_each_row(i, [&](T* at) HWY_ATTR {
           const Vec<T> need = hn::Load(d, at);
-          const auto short_of = falls_short<T>(bound, need);
+          const auto short_of = hn::Lt(bound, need);
           cleared += static_cast<Index>(
               hn::CountTrue(d, hn::AndNot(short_of, hn::Gt(need, hn::Zero(d)))));
           hn::Store(hn::IfThenElseZero(short_of, need), d, at);
@@ -140,6 +143,45 @@ void pool(const T* from, Index rows, Index pitch, T scale, T* to) {
       sum = hn::MulAdd(hn::Abs(hn::Load(d, from + row * pitch + col)), hn::Set(d, scale), sum);
     hn::Store(sum, d, to + col);
   }
+}
+
+template <class T>
+void sum_channels(Planes<const T> from, Index channels, Index count, Planes<T> to) {
+  const Tag<T> d;
+  for (Index at = 0; at < count; at += kLanes<T>) {
+    Vec<T> total = hn::Zero(d);
+    Vec<T> squares = hn::Zero(d);
+    for (Index channel = 0; channel < channels; ++channel) {
+      const Vec<T> size = hn::Abs(hn::Load(d, from.at(channel).data + at));
+      total = total + size;
+      squares = hn::MulAdd(size, size, squares);
+    }
+    hn::Store(total, d, to.data + at);
+    hn::Store(squares, d, to.at(1).data + at);
+  }
+}
+
+template <class T>
+Evenness sum_windows(Planes<const T> from, Extents window, Index cols, Planes<T> work) {
+  const Tag<T> d;
+  for (Index plane = 0; plane < 2; ++plane)
+    pool<T>(from.at(plane).data, window.rows, from.stride.row, 1, work.at(plane).data);
+  Vec<T> least = hn::Set(d, std::numeric_limits<T>::max());
+  Vec<T> roughness = hn::Zero(d);
+  for (Index first = 0; first < cols; first += kLanes<T>) {
+    const Index col = std::min(first, cols - kLanes<T>);
+    Vec<T> total = hn::Zero(d);
+    Vec<T> squares = hn::Zero(d);
+    for (Index j = 0; j < window.cols; ++j) {
+      total = total + hn::LoadU(d, work.data + col + j);
+      squares = squares + hn::LoadU(d, work.at(1).data + col + j);
+    }
+    const Vec<T> ratio = squares / total / total;
+    least = hn::Min(least, total);
+    // No true ratio is over 1, which is also what a NaN gives.
+    roughness = hn::Max(roughness, hn::IfThenElse(hn::Lt(ratio, hn::Set(d, 1)), ratio, hn::Set(d, 1)));
+  }
+  return {hn::GetLane(hn::MinOfLanes(d, least)), hn::GetLane(hn::MaxOfLanes(d, roughness))};
 }
 
 template <class Stored, class T>
@@ -177,35 +219,46 @@ void erode(Planes<const Stored> taps, Extents results, Index depth, Index step, 
   }
 }
 
-// A counting sort by half octaves below the largest.
 template <class T>
-void rank(const T* sizes, const std::int32_t* offsets, Index count, T scale, Witness<T>* list,
+void rank(T* sizes, const std::int32_t* offsets, Index count, T scale, Witness<T>* list,
           Index capacity) {
-  using Bits = BitsOf<T>;
-  constexpr Bits kClasses = 16;
-  Bits top = 0;
-  for (Index i = 0; i < count; ++i) top = std::max(top, __builtin_bit_cast(Bits, sizes[i]));
-  const auto class_of = [top](T size) {
-    const Bits below = (top - __builtin_bit_cast(Bits, size)) >> (std::numeric_limits<T>::digits - 2);
-    return std::min(below, kClasses - 1);
-  };
-  Index places[kClasses] = {};
-  for (Index i = 0; i < count; ++i) ++places[class_of(sizes[i])];
-  std::exclusive_scan(places, places + kClasses, places, Index{0});
-  Index jump = count * 5 / 13 + 1;
-  while (std::gcd(jump, count) > 1) ++jump;
-  Witness<T> unlisted;
-  for (Index done = 0, at = 0; done < count; ++done) {
-    const Index place = places[class_of(sizes[at])]++;
-    *(place < capacity ? list + place : &unlisted) = {offsets[at], sizes[at] * scale};
-    at += at + jump < count ? jump : jump - count;
+  constexpr int kClasses = 9;
+  constexpr T kRatio = 0.58;
+  const Tag<T> d;
+  hn::StoreU(hn::Zero(d), d, sizes + count);
+  Vec<T> largest = hn::Zero(d);
+  for (Index at = 0; at < count; at += kLanes<T>) largest = hn::Max(largest, hn::Load(d, sizes + at));
+  // Places are kept as T, which holds them exactly only up to here.
+  const Index usable = std::min<Index>(count, 1 << 23);
+  T* const chosen = sizes + round_up(count, kLanes<T>) + kLanes<T>;
+  T high = hn::GetLane(hn::MaxOfLanes(d, largest));
+  Index listed = 0;
+  for (int left = kClasses; left > 0 && listed < capacity; --left) {
+    const T low = left == 1 ? 0 : high * kRatio;
+    Index found = 0;
+    Vec<T> places = hn::Iota(d, 0);
+    for (Index at = 0; at < usable; at += kLanes<T>, places += hn::Set(d, kLanes<T>)) {
+      const Vec<T> some = hn::Load(d, sizes + at);
+      found += static_cast<Index>(hn::CompressStore(
+          places, hn::And(hn::Gt(some, hn::Set(d, low)), hn::Le(some, hn::Set(d, high))), d, chosen + found));
+    }
+    Index jump = 1;
+    for (const Index prime : {7, 37, 211, 1543, 10007}) {
+      if (2 * prime < found && found % prime != 0) jump = prime;
+    }
+    for (Index at = 0, end = std::min(capacity, listed + found); listed < end; ++listed) {
+      const auto place = static_cast<Index>(chosen[at]);
+      list[listed] = {offsets[place], sizes[place] * scale};
+      at += at + jump < found ? jump : jump - found;
+    }
+    high = low;
   }
-  for (Index i = count; i < capacity; ++i) list[i] = {};
+  std::fill(list + listed, list + capacity, Witness<T>{});
 }
 
 template <class Stored, class T>
 void get_bound_kernels(BoundKernels<Stored, T>& kernels) {
-  kernels = {all_reach<T>, clear_reached<T>, pool<T>, erode<Stored, T>, rank<T>};
+  kernels = {screen<T>, clear_reached<T>, sum_channels<T>, sum_windows<T>, pool<T>, erode<Stored, T>, rank<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

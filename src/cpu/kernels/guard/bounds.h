@@ -17,32 +17,52 @@ struct Witness {
   T size;
 };
 
-// A band of rows of outputs has one row of bounds, from one row of the stage on.
+// One filter's outputs in a region.
+template <class T>
+struct Doubt {
+  T least;     // That their sums of magnitudes must reach; 0 if there is no doubt.
+  Index left;  // Outputs that are not known to.
+};
+
+// A band of rows of outputs has one row of bounds, from one row of the stage on. A NaN reaches
+// anything, so every witness must lie in the window.
 template <class T>
 struct BoundArgs {
   const T* stage;
   Index pitch;
-  const Witness<T>* witnesses;
+  const Witness<T>* witnesses;  // [filter]
   Index count;
   Index band;
   Index rows;
   Index cols;
-  T least;
+};
+
+// Of the magnitudes in each of some windows.
+struct Evenness {
+  double least;      // Their least sum.
+  double roughness;  // The most that their sum of squares is, over the square of their sum.
 };
 
 template <class Stored, class T>
 struct BoundKernels {
-  bool (*all_reach)(const BoundArgs<T>& args);
+  // Sets `left` to 1 for each filter with a bound that falls short. Other threads may do so too.
+  void (*screen)(const BoundArgs<T>& args, Doubt<T>* doubts, Index filters);
   // `needs` are 0 or `least`, in rows of whole vectors. Gives the number that it set to 0.
-  Index (*clear_reached)(const BoundArgs<T>& args, T* needs, Index pitch);
+  Index (*clear_reached)(const BoundArgs<T>& args, T least, T* needs, Index pitch);
+
+  // The first sums magnitudes and squares over channels, to two planes. The second sums those over
+  // the windows that start in one row, with two more rows to work in.
+  void (*sum_channels)(Planes<const T> from, Index channels, Index count, Planes<T> to);
+  Evenness (*sum_windows)(Planes<const T> from, Extents window, Index cols, Planes<T> work);
 
   // to = the sum over adjacent rows of scale * |from|, for whole vectors.
   void (*pool)(const T* from, Index rows, Index pitch, T scale, T* to);
 
   // Each result is the least magnitude in `depth` rows. They start `step` rows apart.
   void (*erode)(Planes<const Stored> taps, Extents results, Index depth, Index step, Planes<T> to);
-  // Lists the largest, times `scale`, roughly in order, and equal ones well spread.
-  void (*rank)(const T* sizes, const std::int32_t* offsets, Index count, T scale, Witness<T>* list,
+  // Lists the largest, times `scale`, roughly in order, and equal ones well spread. It works in
+  // `sizes`, which has room for twice as many and four vectors.
+  void (*rank)(T* sizes, const std::int32_t* offsets, Index count, T scale, Witness<T>* list,
                Index capacity);
 };
 

@@ -15,17 +15,20 @@ namespace faltung::cpu::HWY_NAMESPACE {
 
 template <class T>
 bool raise_levels(const T* HWY_RESTRICT values, Level* HWY_RESTRICT levels, Index count) {
-  BitsOf<T> negative = 0;
+  std::int32_t negative = 0;
   for (Index i = 0; i < count; ++i) {
     const Level level = level_of(values[i]);
     levels[i] = level > levels[i] ? level : levels[i];
-    negative |= values[i] < 0 ? -1 : 0;
+    negative |= static_cast<std::int32_t>(__builtin_bit_cast(BitsOf<T>, values[i]) >> (8 * sizeof(T) - 32));
   }
-  return negative != 0;
+  return negative < 0;
 }
 
-void larger(const Level* a, const Level* b, Level* HWY_RESTRICT to, Index count) {
-  for (Index i = 0; i < count; ++i) to[i] = a[i] > b[i] ? a[i] : b[i];
+void largest(const Level* from, std::array<Index, 3> shifts, Level* HWY_RESTRICT to, Index count) {
+  const auto larger = [](Level a, Level b) { return a > b ? a : b; };
+  for (Index i = 0; i < count; ++i) {
+    to[i] = larger(larger(from[i], from[i + shifts[0]]), larger(from[i + shifts[1]], from[i + shifts[2]]));
+  }
 }
 
 Census census(const Level* levels, Index count, Band band) {
@@ -167,7 +170,7 @@ Index clear_by_magnitudes(const T* HWY_RESTRICT magnitudes, T* HWY_RESTRICT need
 
 template <class T>
 void get_level_kernels(LevelKernels<T>& kernels) {
-  kernels = {raise_levels<T>, larger,       census,       count_between<T>, sift<T>, open_results<T>,
+  kernels = {raise_levels<T>, largest,       census,       count_between<T>, sift<T>, open_results<T>,
              merge<T>,        mark_open<T>, doubt_all<T>, doubt_open<T>,    clear_by_magnitudes<T>};
 }
 

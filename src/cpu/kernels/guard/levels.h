@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <limits>
@@ -25,12 +26,13 @@ inline constexpr int kLevelShift = 8 * sizeof(T) - 16;
 
 template <class T>
 [[gnu::always_inline]] constexpr Level level_of(T value) {
-  using Bits = BitsOf<T>;
-  const Bits bits = __builtin_bit_cast(Bits, value) & std::numeric_limits<Bits>::max();
-  const Bits leading = bits >> kLevelShift<T>;
-  const Bits finite = leading == 0 ? Bits{bits != 0} : leading;
-  constexpr Bits kInfinity = __builtin_bit_cast(Bits, std::numeric_limits<T>::infinity());
-  return static_cast<Level>(bits > kInfinity ? kNanLevel : finite);
+  // In 32 bits, where vectors have every comparison. The last stands for all those after it.
+  const auto all = __builtin_bit_cast(BitsOf<T>, value);
+  auto bits = static_cast<std::int32_t>(all >> (8 * sizeof(T) - 32)) & 0x7FFFFFFF;
+  if constexpr (sizeof(T) == 8) bits |= static_cast<std::int32_t>(all) != 0 ? 1 : 0;
+  constexpr std::int32_t kInfinity = sizeof(T) == 4 ? 0x7F800000 : 0x7FF00000;
+  const std::int32_t finite = std::max(bits >> 16, std::min(bits, 1));
+  return static_cast<Level>(finite | (bits > kInfinity ? kNanLevel : 0));
 }
 
 template <class T>
@@ -74,9 +76,10 @@ struct Merge {
 // Arrays that are written overlap no other. A census takes fewer than 2^15 levels.
 template <class T>
 struct LevelKernels {
-  // levels = max(levels, level_of(values)). Says whether any value is negative.
+  // levels = max(levels, level_of(values)). Says whether any has its sign bit set.
   bool (*raise)(const T* values, Level* levels, Index count);
-  void (*larger)(const Level* a, const Level* b, Level* to, Index count);
+  // Of each level and three later ones.
+  void (*largest)(const Level* from, std::array<Index, 3> shifts, Level* to, Index count);
   Census (*census)(const Level* levels, Index count, Band band);
 
   // Of the magnitudes from `low` to `high`.

@@ -115,7 +115,8 @@ HWY_INLINE T negligible(const SpotArgs<T>& args, double sum) {
 template <class T>
 Index count_runs(const SpotArgs<T>& args) {
   const Tag<T> d;
-  const Vec<T> least = hn::Set(d, negligible(args, largest_term(args)));
+  // The faintest sum of a spot is often far below its largest term.
+  const Vec<T> least = hn::Set(d, negligible(args, largest_term(args) * 0x1p-16));
   Index count = 0;
   for_each_bounds(args, [&](Index, Index, Index, Vec<T> bounds) HWY_ATTR {
     count += static_cast<Index>(hn::CountTrue(d, hn::Gt(bounds, least)));

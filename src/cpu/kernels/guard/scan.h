@@ -8,8 +8,11 @@ namespace faltung::cpu {
 struct Moments {
   double total = 0;  // Of the magnitudes. Not finite if any value is not.
   double sum = 0;
-  double squares = 0;  // They may have left the range of the values' type.
+  double squares = 0;
   double largest = 0;
+
+  // Otherwise they may have left the range of float32.
+  bool squares_hold() const { return largest > 0x1p-40 && largest < 0x1p40; }
 };
 
 // Groups of pairs of aligned vectors. Steps count scalars.
@@ -39,7 +42,7 @@ struct ScanKernels {
 
   // Raises each lane of a vector to the largest sum of squares that a group has in it.
   void (*raise_energies)(const Groups<T>& groups, T* energies);
-  // The largest sum of squares over all lanes of one of `count` adjacent runs of aligned vectors.
+  // The largest sum of squares in one of `count` adjacent runs of aligned vectors.
   T (*largest_energy)(const T* values, Index count, Index vectors);
 };
 

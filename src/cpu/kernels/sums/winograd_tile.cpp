@@ -82,6 +82,29 @@ HWY_INLINE void transform_square(void (&down)(const Vec<T> (&)[FromRows], Vec<T>
   }
 }
 
+// Measured with one pixel, or one tap, at a time.
+inline constexpr double kInputShares[2][9] = {{0.03, 0.09, 0.36, 0.4, 0.09, 0.03},
+                                              {0.03, 0.03, 0.14, 0.03, 0.16, 0.03, 0.07, 0.03, 0.03}};
+inline constexpr double kTapShares[3] = {1, 0.25, 1};
+
+template <class T, int Rows, int Cols>
+HWY_INLINE Vec<T> energy_of(PixelSquare<const T> square, const double* down, const double* across) {
+  const Tag<T> d;
+  Vec<T> all = hn::Zero(d);
+  FALTUNG_UNROLL
+  for (int row = 0; row < Rows; ++row) {
+    const PixelSquare<const T> source = square.afresh();
+    Vec<T> line = hn::Zero(d);
+    FALTUNG_UNROLL
+    for (int col = 0; col < Cols; ++col) {
+      const Vec<T> value = hn::Load(d, source.at(row, col));
+      line = hn::MulAdd(value * value, hn::Set(d, static_cast<T>(across[col])), line);
+    }
+    all = hn::MulAdd(line, hn::Set(d, static_cast<T>(down[row])), all);
+  }
+  return all;
+}
+
 template <class T, int RowStep, int ColStep>
 struct TileTransforms {
   using Down = winograd::Transforms<Vec<T>, RowStep>;
@@ -112,6 +135,29 @@ struct TileTransforms {
     }
   }
 
+  static void input_energies(Planes<const T> from, Points<T> to, Extents size) {
+    for (Index row = 0; row < size.rows; ++row) {
+      for (Index col = 0; col < size.cols; ++col) {
+        T* const point = to.data + (to.first_tile + row * size.cols + col) * to.pitch;
+        for (Index channel = 0; channel < size.channels * kLanes<T>; channel += kLanes<T>) {
+          hn::Store(energy_of<T, 3 * RowStep + 3, 3 * ColStep + 3>(
+                        {from.at(channel, 4 * row * RowStep, 4 * col * ColStep)},
+                        kInputShares[RowStep - 1], kInputShares[ColStep - 1]),
+                    Tag<T>(), point + channel);
+        }
+      }
+    }
+  }
+
+  static void filter_energies(Planes<const T> from, Points<T> to, Extents size) {
+    for (Index row = 0; row < size.rows; ++row) {
+      for (Index channel = 0; channel < size.channels * kLanes<T>; channel += kLanes<T>) {
+        hn::Store(energy_of<T, 3, 3>({from.at(channel, 3 * row)}, kTapShares, kTapShares), Tag<T>(),
+                  to.data + row * to.pitch + channel);
+      }
+    }
+  }
+
   static void outputs(Points<const T> from, const T* bias, Planes<T> to, Extents size) {
     using Square = PointSquare<const T, RowStep, ColStep>;
     for (Index row = 0; row < size.rows; ++row) {
@@ -125,7 +171,7 @@ struct TileTransforms {
     }
   }
 
-  static constexpr WinogradKernels<T> kKernels{inputs, filters, outputs};
+  static constexpr WinogradKernels<T> kKernels{inputs, filters, input_energies, filter_energies, outputs};
 };
 
 template <class T>

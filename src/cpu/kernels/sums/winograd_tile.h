@@ -52,6 +52,10 @@ struct WinogradKernels {
   // A filter is a tile of its own, with one point for each value: `size.rows` of them, one below
   // the other, and one column.
   void (*filters)(Planes<const T> from, Points<T> to, Extents size);
+  // For the guard: the squares of a tile's or a filter's values, each weighted by the error that it
+  // brings to the worst output, as one point. The weights of a tile add up to at most 1.
+  void (*input_energies)(Planes<const T> from, Points<T> to, Extents size);
+  void (*filter_energies)(Planes<const T> from, Points<T> to, Extents size);
   void (*outputs)(Points<const T> from, const T* bias, Planes<T> to, Extents size);
 };
 

@@ -362,8 +362,8 @@ class ChannelFft final : public Watchable {
       }
     });
     if (round.watch == nullptr) return;
-    round.watch->report(tile, round.group, *peaks_of(round, index), channels, energies.data(),
-                        {double{scale} * scale, 2});
+    round.watch->report(tile, round.group, *peaks_of(round, index), channels,
+                        Sighting<T>{energies.data(), double{scale} * scale, 2});
   }
 
   // ---- Real rows, whose two halves are the real and imaginary parts of a complex line

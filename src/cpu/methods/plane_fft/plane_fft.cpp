@@ -47,7 +47,7 @@ class PlaneFft final : public Watchable {
 
   Exposure exposure() const override {
     const double terms = real(std::min(shape_.channels(), 4 * kPointwiseChannels));
-    return exposure_of(shape_.grid, {8, std::sqrt(900 + 4 * terms), std::sqrt(400 + 4 * terms), 6},
+    return exposure_of(shape_.grid, {8, std::sqrt(900 + 4 * terms), std::sqrt(256 + 4 * terms), 7},
                        dtype_of<T>(), real(2 * shape_.us() * shape_.vs()));
   }
 
@@ -85,6 +85,7 @@ class PlaneFft final : public Watchable {
     Extremes<T> seen = {};  // In the tile so far.
     std::mutex seen_mutex = {};
     std::array<Peak, kMaxLanes> peaks = {};  // For each of its groups.
+    std::array<T, kMaxLanes> energies = {};
 
     Upcoming* if_alone(Upcoming& upcoming) const { return team == nullptr ? &upcoming : nullptr; }
 
@@ -162,9 +163,12 @@ class PlaneFft final : public Watchable {
                                    [&](const Bordered<Stored>& filters, const Window& taps) {
                                      return load(load_, filters, taps, crew);
                                    });
+    T* const gains = to + offset_of({shape_.lines(), 0});
+    std::fill_n(gains, shape_.lanes, T{0});
     for_each_lines(crew, [&](Range lines, T* work) {
       rows_.forward(crew.own.plane, live, lines, work, scale, to + offset_of(lines),
                     crew.if_alone(crew.inputs));
+      raise_lanes(crew, gains, [&](T* own) { rows_.raise_energies(to + offset_of(lines), lines.count, own); });
     });
   }
 
@@ -386,28 +390,48 @@ class PlaneFft final : public Watchable {
                            crew.if_alone(*crew.backward));
         }
       });
-      if (crew.watch != nullptr) report(job, out, crew);
+      crew.energies = {};
       store_channel(out);
+      if (crew.watch == nullptr) continue;
+      const Index kept = ceil_div(tile.cols.count, shape_.pack());
+      crew.for_each(strips - kept, strips_together_, [&](Range some, int /*worker*/) {
+        raise_lanes(crew, crew.energies.data(), [&](T* own) {
+          columns_.raise_energies(plane, {kept + some.first, some.count}, own);
+        });
+      });
+      report(job, out, crew.energies.data(), crew);
     }
   }
 
-  void report(const Job& job, Index out, Crew& crew) const {
-    std::array<T, kMaxLanes> energies{};
-    crew.for_each(shape_.strips(), strips_together(crew, shape_.strips()),
-                  [&](Range strips, int /*worker*/) {
-                    std::array<T, kMaxLanes> own{};
-                    columns_.raise_energies(crew.own.plane, strips, own.data());
-                    std::unique_lock lock(crew.seen_mutex, std::defer_lock);
-                    if (crew.team != nullptr) lock.lock();
-                    for (Index lane = 0; lane < kMaxLanes; ++lane)
-                      energies[lane] = std::max(energies[lane], own[lane]);
-                  });
+  // Calls raise(vector), on behalf of one that the crew shares.
+  template <class Raise>
+  void raise_lanes(Crew& crew, T* shared, const Raise& raise) const {
+    if (crew.team == nullptr) return raise(shared);
+    std::array<T, kMaxLanes> own{};
+    raise(own.data());
+    const std::lock_guard lock(crew.seen_mutex);
+    for (Index lane = 0; lane < shape_.lanes; ++lane) shared[lane] = std::max(shared[lane], own[lane]);
+  }
+
+  void report(const Job& job, Index out, const T* energies, const Crew& crew) const {
+    const auto largest = [&](const T* lanes, Index lane) {
+      return std::max_element(lanes + lane, lanes + lane + shape_.pack());
+    };
+    const T* const gains =
+        job.filters + out * shape_.channels() * spectrum_size_ + offset_of({shape_.lines(), 0});
     for (Index lane = 0; lane < job.groups.count; ++lane) {
+      // Errors that repeat in each channel add up, but to far less than one channel's.
+      double sum = 0;
+      double squares = 0;
+      for (Index channel = 0; channel < shape_.channels(); ++channel) {
+        const double square = *largest(gains + channel * spectrum_size_, lane);
+        squares += square;
+        sum += shape_.channels() > 1 ? std::sqrt(square) : 0;
+      }
       const Index group = job.groups.first + lane;
-      const T* const own = energies.data() + lane;
       crew.watch->report(job.tile, group, crew.peaks[lane], {group * shape_.out_channels + out, 1},
-                         std::max_element(own, own + shape_.pack()),
-                         {real(shape_.lines()), real(2 * shape_.lines())});
+                         Sighting<T>{largest(energies, lane), real(shape_.lines()), real(2 * shape_.lines()),
+                                     std::sqrt(squares + sum * sum / 10) * real(shape_.us() * shape_.vs())});
     }
   }
 
@@ -445,6 +469,10 @@ class PlaneFft final : public Watchable {
     }
     const Index count = ceil_div(window.cols.count, shape_.pack());
     crew.for_each(count, strips_together(crew, count), [&](Range strips, int worker) {
+      if (crew.watch != nullptr) {
+        raise_lanes(crew, crew.energies.data(),
+                    [&](T* own) { columns_.raise_energies(crew.own.plane, strips, own); });
+      }
       columns_.store(kernels, crew.own.plane, strips, crew.buffers.table(worker),
                      crew.buffers.lines(worker), operands.bias == nullptr ? nullptr : bias.data(),
                      window, to, crew.if_alone(*crew.backward));

@@ -56,11 +56,12 @@ struct PlaneFftShape {
   Index filters() const { return channels() * out_channels; }
   bool fused() const { return filters() == 1; }  // The inputs' spectra are then never whole.
 
-  // A plane is [strip][u], and a spectrum [line][v].
+  // A plane is [strip][u], and a spectrum [line][v]. A filter's ends with the square of its
+  // largest gain, for the guard.
   Index strip_pitch() const { return odd(us()); }
   Index line_pitch() const { return odd(vs()); }
   Index plane_size() const { return strips() * strip_pitch(); }
-  Index spectrum_size() const { return odd(lines() * line_pitch()); }
+  Index spectrum_size() const { return odd(lines() * line_pitch() + 1); }
 
   Index strips_at_once() const { return std::max<Index>(1, line_points / us()); }
   Index lines_at_once() const {

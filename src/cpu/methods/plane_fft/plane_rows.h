@@ -8,6 +8,7 @@
 #include "cpu/io/typed.h"
 #include "cpu/kernels/fft/spectrum.h"
 #include "cpu/kernels/fft/square_pass.h"
+#include "cpu/kernels/guard/scan.h"
 #include "cpu/methods/plane_fft/plane_fft.h"
 
 namespace faltung::cpu {
@@ -91,6 +92,14 @@ class PlaneRows {
     }
   }
 
+  // Of single frequencies.
+  void raise_energies(const T* spectrum, Index lines, T* energies) const {
+    for (Index line = 0; line < lines; ++line) {
+      scan_.raise_energies({lines_of(spectrum).at(line).data, shape_.vs(), complex_, 1, 0, shape_.lanes},
+                           energies);
+    }
+  }
+
  private:
   static constexpr std::array<T, kMaxLanes> kZeros{};
 
@@ -151,6 +160,7 @@ class PlaneRows {
   std::vector<T> row_twiddles_;
 
   SpectrumKernels<T> spectrum_ = spectrum_kernels<T>();
+  ScanKernels<T> scan_ = scan_kernels<T>();
   SquareKernels<T> squares_ = square_kernels<T>();
   CopyKernels<T, T> own_ = copy_kernels<T, T>();
 };

@@ -63,7 +63,7 @@ class VerticalFft final : public Watchable {
 
   Exposure exposure() const override {
     const double terms = real(shape_.channels() + shape_.grid.cols.taps());
-    return exposure_of(shape_.grid, {8, std::sqrt(400 + terms * terms / 4), std::sqrt(256 + 4 * terms), 6},
+    return exposure_of(shape_.grid, {7, std::sqrt(400 + std::min(terms * terms / 4, 16 * terms)), std::sqrt(144 + 4 * terms), 4},
                        dtype_of<T>(), real(2 * shape_.points()));
   }
 
@@ -118,13 +118,25 @@ class VerticalFft final : public Watchable {
         for (Index block = 0; block < pass.blocks; ++block) pass.forward(rows, block, vectors);
       }
     }
+    for (Index out = 0; worker.watch != nullptr && out < shape_.out_channels; ++out) {
+      // Errors that repeat in each channel add up, but to far less than one channel's.
+      double sum = 0;
+      double squares = 0;
+      for (Index channel = 0; channel < shape_.channels(); ++channel) {
+        const double square = scan_.largest_energy(
+            filter_of(worker, out * shape_.channels() + channel).data, shape_.points(), 2 * vectors);
+        squares += square;
+        sum += shape_.channels() > 1 ? std::sqrt(square) : 0;
+      }
+      worker.scratch.gains[out] = std::sqrt((squares + sum * sum / 10) * real(shape_.grid.cols.taps()));
+    }
   }
 
   void convolve(Worker& worker) const {
     const auto& [group, tile] = worker.job;
     Extremes<T> seen;
     for (Index channel = 0; channel < shape_.channels(); ++channel) enter(worker, channel, seen);
-    const Peak peak = seen.of_lanes({0, shape_.lanes});
+    Peak peak = seen.of_lanes({0, shape_.lanes});
     if (worker.watch != nullptr && !worker.watch->admit(tile, group, peak)) return;
 
     const Index work = shape_.channels() * shape_.points() * output_vectors(worker);
@@ -294,8 +306,9 @@ class VerticalFft final : public Watchable {
     }
     if (worker.watch != nullptr) {
       worker.watch->report(tile, worker.job.group, peak, {channel, 1},
-                           std::max_element(energies.data(), energies.data() + shape_.lanes),
-                           {real(pass.radix) / real(points * points), real(2 * pass.radix)});
+                           Sighting<T>{std::max_element(energies.data(), energies.data() + shape_.lanes),
+                           real(pass.radix) / real(points * points), real(2 * pass.radix),
+                           worker.scratch.gains[channel % shape_.out_channels]});
     }
     for (Index half = 0; half * points < tile.rows.count && target == nullptr; ++half) {
       const Samples rows = tile.rows.slice(part_of(tile.rows.count, points, half));

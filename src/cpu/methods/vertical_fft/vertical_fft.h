@@ -62,7 +62,8 @@ struct VerticalFftScratch {
         inputs(take(shape, carver, shape.channels() * shape.plane_size())),
         sums(shape.in_place() ? inputs : take(shape, carver, shape.plane_size())),
         rows(carver.take<const T*>(2 * shape.points())),
-        live(carver.take<Range>(shape.channels())) {}
+        live(carver.take<Range>(shape.channels())),
+        gains(carver.take<double>(shape.out_channels)) {}
 
   static T* take(const VerticalFftShape& shape, Carver& carver, Index scalars) {
     return carver.take<T>(scalars * (shape.scalar_bytes / static_cast<Index>(sizeof(T))));
@@ -73,6 +74,7 @@ struct VerticalFftScratch {
   T* sums;
   const T** rows;  // Where the array has each row of a tile.
   Range* live;     // For each channel, the columns of its window that are not border zeros.
+  double* gains;   // For the guard, of each output.
 };
 
 inline std::size_t workspace_bytes(const VerticalFftShape& shape, int workers) {

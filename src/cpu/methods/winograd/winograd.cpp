@@ -6,6 +6,7 @@
 // inverts.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <vector>
 
 #include "core/workspace.h"
@@ -56,7 +57,8 @@ struct WinogradShape {
   Index input_pitch() const { return spread(passes() * tiles() * tile_pitch()); }
   Index sum_pitch() const { return spread(tiles() * panels.width()); }
   Index filter_pitch() const { return spread(grid.in_channels * panels.width()); }
-  Index panel_size() const { return kWinogradValues * filter_pitch(); }
+  // The guard's energies are one more value, with one more point.
+  Index panel_size() const { return (kWinogradValues + 1) * filter_pitch(); }
   Index staged_rows() const { return axes.rows.inputs(kWinogradOutputs * rows()); }
   Index staged_cols() const { return axes.cols.inputs(kWinogradOutputs * cols()); }
   Index stage_size() const {
@@ -72,8 +74,8 @@ struct Scratch {
   Scratch(const WinogradShape& shape, Carver& carver) {
     const Index each = shape.scalar_bytes / static_cast<Index>(sizeof(T));
     stage = carver.take<T>(each * shape.stage_size());
-    inputs = carver.take<T>(each * shape.axes.points() * shape.input_pitch());
-    sums = carver.take<T>(each * shape.axes.points() * shape.sum_pitch());
+    inputs = carver.take<T>(each * (shape.axes.points() + 1) * shape.input_pitch());
+    sums = carver.take<T>(each * (shape.axes.points() + 1) * shape.sum_pitch());
     bias = carver.take<T>(each * shape.panels.width());
   }
 
@@ -122,16 +124,17 @@ class Winograd final : public Watchable {
       const Index width = round_up(outputs.count, panels.lanes);
       T* filters = reinterpret_cast<T*>(to) + panel * shape_.panel_size();
       pack_filters(load_, problem_, operands, outputs, channels, width, scratch.stage);
-      transform_.filters({scratch.stage, {1, 3 * width, width}},
-                         {filters + channels.first * width, shape_.filter_pitch(), width},
-                         {width / panels.lanes, channels.count, 1});
+      const Planes<const T> taps{scratch.stage, {1, 3 * width, width}};
+      const Extents size{width / panels.lanes, channels.count, 1};
+      filters += channels.first * width;
+      transform_.filters(taps, {filters, shape_.filter_pitch(), width}, size);
+      transform_.filter_energies(taps, {filters + kWinogradValues * shape_.filter_pitch(), 0, width}, size);
     });
   }
 
   Exposure exposure() const override {
-    const Index terms =
-        std::min(problem_.in_channels, kPassChannels) + problem_.in_channels / kPassChannels;
-    return exposure_of(shape_.grid, {40 + 2 * real(terms), 0, 250, 20}, dtype_of<T>(), 256);
+    const double channels = real(problem_.in_channels);
+    return exposure_of(shape_.grid, {std::sqrt(400 + 20 * std::min(channels, 100.0)), 0, 380 * std::sqrt(1 + channels / 300), 0}, dtype_of<T>(), 256);
   }
 
   void run_watched(const Operands& operands, const Context& context,
@@ -175,7 +178,7 @@ class Winograd final : public Watchable {
             Upcoming outputs = upcoming_window(output_of<Stored>(problem_, operands, own.image),
                                                {outputs_of(group, panel), own.rows, own.cols});
             multiply(filters + (group * shape_.panels.count() + panel) * shape_.panel_size(),
-                     shape_.panels.vectors_of(panel), tiles, scratch,
+                     shape_.panels.vectors_of(panel), tiles, watch != nullptr, scratch,
                      {&inputs, &outputs.during(work)});
             for_each_block(blocks, [&](const Tile& block, Index first) {
               transform_outputs(operands, outputs_of(group, panel), block, first, scratch, watch,
@@ -242,6 +245,10 @@ class Winograd final : public Watchable {
         const Index size = rows * stage.stride.row;
         std::fill_n(stage.data + size, lanes, T{0});  // The scan takes pairs of vectors.
         scan_.add_extremes(stage.data, 1, 0, ceil_div(size, 2 * lanes), *seen);
+        transform_.input_energies(stage.read_only(),
+                                  {scratch.inputs + shape_.axes.points() * shape_.input_pitch(), 0,
+                                   shape_.tile_pitch(), part * shape_.tiles() + first},
+                                  tiles);
       }
       transform_.inputs(stage.read_only(),
                         {scratch.inputs, shape_.input_pitch(), shape_.tile_pitch(),
@@ -250,10 +257,11 @@ class Winograd final : public Watchable {
     }
   }
 
-  void multiply(const T* filters, Index vectors, Index tiles, const Scratch<T>& scratch,
+  void multiply(const T* filters, Index vectors, Index tiles, bool energies, const Scratch<T>& scratch,
                 Lookahead upcoming) const {
-    for (Index value = 0; value < kWinogradValues; ++value) {
-      const Range points = shape_.axes.points_of(value);
+    for (Index value = 0; value < kWinogradValues + (energies ? 1 : 0); ++value) {
+      const Range points =
+          value < kWinogradValues ? shape_.axes.points_of(value) : Range{shape_.axes.points(), 1};
       for (Index pass = 0; pass < shape_.passes(); ++pass) {
         const Range channels = part_of(problem_.in_channels, kPassChannels, pass);
         panel_.sum({.input = scratch.inputs + points.first * shape_.input_pitch() +
@@ -285,12 +293,18 @@ class Winograd final : public Watchable {
     const Index lanes = shape_.panels.lanes;
     for (Index out = 0; watch != nullptr && out < channels.count; out += lanes) {
       std::array<T, kMaxLanes> energies{};
-      const Index pairs = kWinogradOutputs * kWinogradOutputs / 2 * tiles.rows * tiles.cols;
-      scan_.raise_energies({stage.data + out, pairs, 2 * width, 1, 0, width, scratch.bias + out},
-                           energies.data());
+      for (Index row = 0; row < tiles.rows; ++row) {
+        scan_.raise_energies({stage.at(out, kWinogradOutputs * row).data, kWinogradOutputs / 2 * tiles.cols,
+                              2 * width, kWinogradOutputs, stage.stride.row, width, scratch.bias + out},
+                             energies.data());
+      }
+      std::array<T, kMaxLanes> spreads{};
+      const T* sums = scratch.sums + shape_.axes.points() * shape_.sum_pitch() + first * width + out;
+      for (Index left = tiles.rows * tiles.cols; left > 0; --left, sums += width)
+        std::transform(sums, sums + lanes, spreads.begin(), spreads.begin(), [](T a, T b) { return std::max(a, b); });
       watch->report(block, channels.first / problem_.out_channels, peak,
-                    {channels.first + out, std::min(lanes, channels.count - out)}, energies.data(),
-                    {1, 2});
+                    {channels.first + out, std::min(lanes, channels.count - out)},
+                    Sighting<T>{energies.data(), 1, 2 * kWinogradOutputs, HUGE_VAL, spreads.data()});
     }
     store_window(store_, stage.read_only(), {channels, block.rows, block.cols},
                  operands.output.as<Stored>().item(block.image));
