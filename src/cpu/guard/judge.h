@@ -27,14 +27,16 @@ struct JudgeBuffers {
       own.at(name) = {carver.take<T>(lens.images * lens.planes * lens.plane()),
                       carver.take<Witness<T>>(filters * lens.capacity),
                       carver.take<Index>(filters)};
-      sizes_each = std::max(sizes_each, round_up(std::max(2 * lens.candidates() + kCacheLine, lens.pooled * lens.pitch), kCacheLine));
+      sizes_each = std::max(sizes_each, round_up(std::max(lens.candidates() + 2 * kRankedAtOnce, lens.pooled * lens.pitch), kCacheLine));
     }
     sizes = carver.take<T>(workers * sizes_each);
+    places = carver.take<std::int32_t>(workers * sizes_each);
   }
 
   std::array<Own, std::tuple_size_v<Lenses>> own;
   Index sizes_each = 0;
-  T* sizes;
+  T* sizes;  // These two are for each worker.
+  std::int32_t* places;
 };
 
 template <class Stored, class T>
@@ -116,7 +118,7 @@ class Judge {
     for_each(std::ssize(doubts) - first, [&](Index task, int worker) {
       const Index out = first + task;
       if (!is_missing(out)) return;
-      list_taps(lenses_[name], out, scratch(worker), own.lists + out * lenses_[name].capacity);
+      list_taps(lenses_[name], out, worker, own.lists + out * lenses_[name].capacity);
       own.listed[out] = group_;
     });
     return true;
@@ -154,7 +156,7 @@ class Judge {
     return window;
   }
 
-  void stage(LensName name, T scale) const {
+  void stage(LensName name, T scale) {
     const Lens& lens = lenses_[name];
     Bordered<Stored> image = input_of<Stored>(problem_, operands_, tile_.image, group_);
     if (images_ > 1) image.planes.stride.channel = operands_.input.item_stride;
@@ -163,6 +165,10 @@ class Judge {
       Window window = window_of(lens, tile_, phase);
       window.channels.count = channels;
       const Planes<T> to{buffers_.own[name].stage + phase * channels * lens.plane(), {lens.plane(), lens.pitch, 1}};
+      // Small planes all have their border in the same place, and it is a good part of them.
+      const Window before = std::exchange(staged_[name], window);
+      const bool zeroed = lens.planes == lens.channels && before.rows == window.rows &&
+                          before.cols == window.cols && before.channels.count >= channels;
       const Index parts = std::min(window.rows.count, 2 * team_.parts_of_each(1) - 1);
       for_each(parts, [&](Index part, int worker) {
         const Range rows = parts == 1 ? Range{0, window.rows.count}
@@ -170,7 +176,7 @@ class Judge {
         if (rows.count <= 0) return;
         const Window some{window.channels, window.rows.slice(rows), window.cols};
         if (lens.pooled > 1) return pool(lens, image, some, scale, scratch(worker), to.at(0, rows.first));
-        load_window(load_, image, some, to.at(0, rows.first));
+        load_window(load_, image, some, to.at(0, rows.first), zeroed);
         for (Index channel = 0; scale != 1 && channel < channels; ++channel) {
           T* const own = to.at(channel, rows.first).data;
           kernels_.pool(own, 1, rows.count * lens.pitch, scale, own);
@@ -192,7 +198,8 @@ class Judge {
     }
   }
 
-  void list_taps(const Lens& lens, Index out, T* sizes, Witness<T>* list) const {
+  void list_taps(const Lens& lens, Index out, int worker, Witness<T>* list) const {
+    T* const sizes = scratch(worker);
     const TileGrid& grid = shape_.grid;
     const Planes<const Stored> filter =
         operands_.weight.as<const Stored>().item(group_ * problem_.out_channels + out);
@@ -213,8 +220,8 @@ class Judge {
                       grid.cols.own_taps(source.col_phase)},
                      lens.depth(), step, {sizes + phase * lens.channels * each, {each, lens.tap_cols, 1}});
     }
-    kernels_.rank(sizes, lens.offsets.data(), lens.candidates(), static_cast<T>(lens.pooled), list,
-                  lens.capacity);
+    kernels_.rank({sizes, lens.offsets.data(), buffers_.places + worker * buffers_.sizes_each, lens.candidates(), static_cast<T>(lens.pooled), list,
+                  lens.capacity});
   }
 
   const Problem& problem_;
@@ -227,6 +234,7 @@ class Judge {
   Index group_ = 0;
   Index images_ = 1;
   std::array<T, std::tuple_size_v<Lenses>> staged_scales_{};  // 0 where the stage is stale.
+  std::array<Window, std::tuple_size_v<Lenses>> staged_{};
   BoundKernels<Stored, T> kernels_ = bound_kernels<Stored, T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
 };

@@ -1,12 +1,35 @@
 #include "cpu/guard/lenses.h"
 
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
 
 #include "cpu/io/typed.h"
 #include "cpu/kernels/guard/bounds.h"
 
 namespace faltung::cpu {
+
+namespace {
+
+double knob(const char* name, double usual) { const char* v = std::getenv(name); return v ? std::atof(v) : usual; }
+
+// For each vector of outputs, until their bounds on standard-normal values reach `least`. The least
+// of d such magnitudes is about exponential, with a mean of 1.25 / (d + 1).
+double cycles_on_noise(const RegionShape& shape, const Lens& lens, double least, bool cornered) {
+  const double mean = 1.25 / real(lens.depth() + 1) * 0.8 * real(lens.pooled);
+  const auto reaches = [&](double taps, double live) {
+    const double bound = live * taps * mean * (1 + std::log(real(lens.candidates()) / taps));
+    return bound >= least * (1 + 4 / std::sqrt(live * taps * real(lens.pooled)));
+  };
+  if (!reaches(real(std::min(lens.capacity, lens.candidates())), cornered ? 0.25 : 0.6)) return HUGE_VAL;
+  double taps = kWitnessesAtOnce;
+  while (!reaches(taps, cornered ? 0.7 : 1) && taps < real(lens.capacity)) taps *= 1.2;
+  const double staged = real(lens.planes * lens.plane() * lens.pooled) /
+                        real(shape.part.out_channels * shape.output_plane());
+  return (5 + taps) / real(lens.band) + (lens.pooled > 1 ? 12 : 9) * staged;
+}
+
+}  // namespace
 
 Lens::Lens(const RegionShape& shape, Index rows, Index pooled_rows, Index most_candidates, Index most_taps)
     : band(rows), pooled(pooled_rows), tap_cols(shape.grid.cols.taps()) {
@@ -33,32 +56,37 @@ void list_offsets(Lens& lens) {
   }
 }
 
-static Index knob(const char* name, Index usual) { const char* v = std::getenv(name); return v ? std::atol(v) : usual; }
-
-Lenses lenses_for(const Problem& problem, const RegionShape& shape, double cycles) {
+Lenses lenses_for(const Problem& problem, const RegionShape& shape, double roundings, double cycles) {
   constexpr Index kMostCandidates = 8192;
   constexpr Index kMostImages = 8;
   const TileGrid& grid = shape.grid;
-  const Index taps = grid.rows.taps();
   const auto affordable = [&](double share) {
     return static_cast<Index>(std::min(share * cycles, real(kMostCandidates)));
   };
-  const auto band = [&](Index rows) { return std::clamp<Index>(rows, 1, shape.height()); };
-  // Sorting a filter's taps must cost little beside its outputs.
+  // Ranking a filter's taps must cost little beside its outputs.
   const double vectors = real(grid.tiles()) * real(shape.output_plane()) / real(shape.lanes);
-  const auto candidates = static_cast<Index>(std::clamp(cycles * vectors / real(knob("KC", 100)), 128.0, 4096.0));
-  // On noise, bands of R rows find about 1 / R^2 of S, and 1 / sqrt(taps) of it is enough. A border
-  // of zeros hides most of it from the corners.
+  const auto candidates = static_cast<Index>(std::clamp(cycles * vectors / knob("KC", 100), 128.0, 4096.0));
+  const double least = roundings * Arithmetic(shape.part.dtype).rounding / tolerance_of(problem) *
+                       std::sqrt(real(shape.taps()));
+  // A border of zeros hides most taps from the corners, which then fail many regions of a few.
   const bool cornered = problem.border == Border::zeros && problem.rows.padded() > problem.rows.input &&
                         grid.rows.tiles() * grid.cols.tiles() <= 16;
-  const auto fitting = static_cast<Index>(std::sqrt(std::sqrt(real(shape.taps())) * real(knob("KB", 10)) / 10 * (cornered ? 0.6 : 1.5)));
-  const Index rows = band(taps >= 96 ? std::min<Index>(taps / 8, 32) : std::min({fitting, taps / 2, Index{8}}));
-  Lens glance(shape, rows, taps >= 96 ? ceil_div(rows, 8) + 1 : 1, candidates, rows > 1 ? 2048 : affordable(0.3));
+  Lens glance(shape, 1, 1, candidates, affordable(knob("KA", 0.3)));
+  double best = cycles_on_noise(shape, glance, least, cornered);
+  for (const Index band : {2, 3, 4, 6, 8, 12, 16, 32}) {
+    for (Index pooled = 1; pooled <= band && band + pooled - 1 <= grid.rows.taps() && band <= shape.height(); pooled *= 2) {
+      const Lens lens(shape, band, pooled, candidates, 2048);
+      const double own = cycles_on_noise(shape, lens, least, cornered);
+      if (own < best) glance = lens;
+      best = std::min(best, own);
+    }
+  }
   if (glance.planes == 1 && grid.tiles() == problem.batch && glance.plane() <= 4096)
     glance.images = even_part(problem.batch, kMostImages);
-  const Index pooled = band(std::min<Index>(taps / 6, 16));
+  if (std::getenv("TRACE")) std::fprintf(stderr, "lens %ld %ld cands %ld cap %ld cycles %.1f of %.0f least %.1f\n", glance.band, glance.pooled, glance.candidates(), glance.capacity, best, cycles, least);
+  const Index pooled = std::clamp<Index>(grid.rows.taps() / 6, 1, std::min<Index>(16, shape.height()));
   return {glance, Lens(shape, pooled, pooled, kMostCandidates, affordable(0.3) * pooled),
-          Lens(shape, 1, 1, kMostCandidates, affordable(grid.channels() > 4 ? 2 : 0.4))};
+          Lens(shape, 1, 1, kMostCandidates, affordable(grid.channels() > 4 ? knob("KF", 1) : 0.4))};
 }
 
 Index even_channels(const Problem& problem, const RegionShape& shape) {

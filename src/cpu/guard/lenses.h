@@ -43,8 +43,8 @@ enum LensName { kGlance, kPooling, kFine };
 // one row.
 using Lenses = std::array<Lens, 3>;
 
-// `cycles` are the algorithm's for one vector of outputs.
-Lenses lenses_for(const Problem& problem, const RegionShape& shape, double cycles);
+// The algorithm's error on noise, in roundings of the outputs' rms, and its cycles for a vector of them.
+Lenses lenses_for(const Problem& problem, const RegionShape& shape, double roundings, double cycles);
 
 // For many filters, one bound on all their outputs is cheaper: over these first channels, S is at
 // least the product of the sums of both magnitudes over their number, less the product of the norms

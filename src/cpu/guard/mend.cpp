@@ -197,8 +197,8 @@ class Mender {
       return static_cast<Level>(std::min<int>(left.high, level_of(static_cast<T>(std::min<double>(faint * ratio, kMost)))));
     };
     const double rounding = width == kWide ? Arithmetic(DType::float64).rounding : kOwn.rounding;
-    const Level most =
-        plan_.exposure.mixes() ? level_at(std::max(4.0, tolerance_ / rounding / kRoundings)) : left.high;
+    const double range = std::max(4.0, tolerance_ / rounding / kRoundings);
+    const Level most = plan_.exposure.mixes() ? level_at(range) : left.high;
     const auto up_to = [&](Level high) -> Attempt<T> {
       const T limit = least_of<T>(high + 1);
       if (kept && width == kNarrow && limit > least_of<T>(std::max<int>(2, region_.brightest_input())) / 8) return {};
@@ -209,7 +209,7 @@ class Mender {
       if (whole.windows > 0) return whole;
     }
     // The fainter the rest, the surer its outputs are to pass.
-    for (const auto& [high, share] : {std::pair{level_at(4), 0.5}, std::pair{most, 1.0}}) {
+    for (const auto& [high, share] : {std::pair{level_at(std::max(4.0, range / 32)), 0.5}, std::pair{most, 1.0}}) {
       Attempt<T> attempt = up_to(high);
       if (attempt.windows == 0 || attempt.scale != 1 || high == left.high) continue;
       attempt.cycles += outlier_cycles(attempt.limit, share * attempt.cycles);

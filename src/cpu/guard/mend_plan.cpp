@@ -76,6 +76,19 @@ RegionShape choose_regions(const Problem& problem, const Exposure& exposure) {
   return {problem, rows, cols};
 }
 
+// Of the outputs' rms. Noise peaks at about five times its own, and so does a filter's gain.
+double roundings_on_noise(const Exposure& exposure, const RegionShape& shape) {
+  constexpr double kPeak = 25;
+  switch (exposure.sight) {
+    case Sight::gains:
+      return std::sqrt(exposure.smear.squared(4 * kPeak, 3, kPeak, kPeak * 12));
+    case Sight::spreads:
+      return std::sqrt(exposure.smear.squared(2 * kPeak, 0, 1, 0));
+    default:
+      return std::sqrt(exposure.smear.squared(kPeak, 0, kPeak, kPeak * 0.64 * real(shape.taps())));
+  }
+}
+
 // Each is added only if it fits beside those before it.
 void add_tools(MendPlan& plan, OfferFunction offer) {
   const std::size_t limit = plan.problem.max_workspace;
@@ -129,7 +142,7 @@ MendPlan plan_mending(const Problem& problem, OfferFunction offer, const Exposur
   if (staged_bytes(problem, shape.height(), shape.width()) <= room_of(problem)) {
     const double vectors = real(shape.count) * real(problem.out_channels) *
                            real(shape.output_plane()) / real(shape.lanes);
-    plan.lenses = lenses_for(problem, shape, cycles / vectors);
+    plan.lenses = lenses_for(problem, shape, roundings_on_noise(exposure, shape), cycles / vectors);
     plan.even_channels = even_channels(problem, shape);
     add_tools(plan, offer);
   }

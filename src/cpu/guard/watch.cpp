@@ -38,7 +38,8 @@ bool Watch::admit(const Tile& tile, Index group, Peak& inputs) const {
     if (!glance(tile, group, kEasily * least_error(inputs, filter) * for_each_tap).is_dark()) return true;
     inputs.norm = measure(tile, group).norm;
     const double error = least_error(inputs, filter);
-    const Glance seen = glance(tile, group, error * for_each_tap);
+    // Where terms cancel, only a part of S comes to light.
+    const Glance seen = glance(tile, group, (inputs.negative || filter.mixed ? 4 : 1) * error * for_each_tap);
     // Rounding puts whole numbers right, however dark.
     wanted = !picky_ || !seen.is_dark() || (seen.whole && filter.whole && error < 0.1);
   }
@@ -126,7 +127,9 @@ void Watch::report(const Tile& tile, Index group, const Peak& inputs, Range chan
     if (legible) {
       const double over_square = 1 / (unit * unit);
       seen = sighting.energies[i] * sighting.scale * over_square;
-      if (sighting.spreads != nullptr) of_norm = std::min(1.0, sighting.spreads[i] * over_square + 0x1p-32);
+      if (sighting.spreads != nullptr) of_norm = std::min(total * total, sighting.spreads[i] * over_square + 0x1p-32);
+    } else if (sighting.spreads != nullptr) {
+      of_norm = total * total;
     }
     const double error =
         arithmetic_.rounding * inputs.size *

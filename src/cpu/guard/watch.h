@@ -14,6 +14,9 @@
 
 namespace faltung::cpu {
 
+// What an algorithm puts in a Sighting beside its sums.
+enum class Sight { nothing, gains, spreads };
+
 // How an algorithm mixes values.
 struct Exposure {
   Smear smear;  // All zero if it keeps errors within their windows.
@@ -21,6 +24,7 @@ struct Exposure {
   double points;  // In one transform.
   Index rows;     // Outputs of one phase that it does best together.
   Index cols;
+  Sight sight = Sight::nothing;
 
   bool mixes() const { return smear.norm > 0; }
   double ceiling(const GroupSize& group) const {
@@ -28,8 +32,8 @@ struct Exposure {
   }
 };
 
-inline Exposure exposure_of(const TileGrid& grid, Smear smear, DType sums, double points) {
-  return {smear, sums, points, grid.rows.tile_outputs(), grid.cols.tile_outputs()};
+inline Exposure exposure_of(const TileGrid& grid, Smear smear, DType sums, double points, Sight sight) {
+  return {smear, sums, points, grid.rows.tile_outputs(), grid.cols.tile_outputs(), sight};
 }
 
 // What an algorithm has seen of a tile's sums, without their bias, for up to kMaxLanes filters.

@@ -69,6 +69,14 @@ HWY_INLINE hn::Vec<D> with_plain_nans(D d, hn::Vec<D> value) {
                         hn::Set(d, std::numeric_limits<hn::TFromD<D>>::quiet_NaN()), value);
 }
 
+// A bit for each lane.
+template <class D>
+HWY_INLINE std::uint64_t bits_of_mask(D d, hn::Mask<D> mask) {
+  std::uint8_t bytes[8] = {};
+  hn::StoreMaskBits(d, mask, bytes);
+  return kLanesOf<D> > 8 ? bytes[0] | unsigned{bytes[1]} << 8 : bytes[0];
+}
+
 // Hides where a value came from. Compilers otherwise turn a few strided pointers into many
 // loop-carried ones, and spill them.
 template <class T>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cmath>
 
 #include "cpu/simd/isa.h"
@@ -220,40 +221,44 @@ void erode(Planes<const Stored> taps, Extents results, Index depth, Index step, 
 }
 
 template <class T>
-void rank(T* sizes, const std::int32_t* offsets, Index count, T scale, Witness<T>* list,
-          Index capacity) {
-  constexpr int kClasses = 9;
+void rank(const RankArgs<T>& given) {
+  constexpr int kClasses = 8;
   constexpr T kRatio = 0.58;
   const Tag<T> d;
-  hn::StoreU(hn::Zero(d), d, sizes + count);
-  Vec<T> largest = hn::Zero(d);
-  for (Index at = 0; at < count; at += kLanes<T>) largest = hn::Max(largest, hn::Load(d, sizes + at));
-  // Places are kept as T, which holds them exactly only up to here.
-  const Index usable = std::min<Index>(count, 1 << 23);
-  T* const chosen = sizes + round_up(count, kLanes<T>) + kLanes<T>;
-  T high = hn::GetLane(hn::MaxOfLanes(d, largest));
+  const RankArgs<T> args = given;
+  const Index end = round_up(args.count, kRankedAtOnce);
+  for (Index at = args.count; at < end; at += kLanes<T>) hn::StoreU(hn::Zero(d), d, args.sizes + at);
+  Vec<T> largest[2] = {hn::Zero(d), hn::Zero(d)};
+  for (Index at = 0; at < end; at += 2 * kLanes<T>) {
+    largest[0] = hn::Max(largest[0], hn::Load(d, args.sizes + at));
+    largest[1] = hn::Max(largest[1], hn::Load(d, args.sizes + at + kLanes<T>));
+  }
+  T high = hn::GetLane(hn::MaxOfLanes(d, hn::Max(largest[0], largest[1])));
   Index listed = 0;
-  for (int left = kClasses; left > 0 && listed < capacity; --left) {
+  for (int left = kClasses; left > 0 && listed < args.capacity; --left) {
     const T low = left == 1 ? 0 : high * kRatio;
     Index found = 0;
-    Vec<T> places = hn::Iota(d, 0);
-    for (Index at = 0; at < usable; at += kLanes<T>, places += hn::Set(d, kLanes<T>)) {
-      const Vec<T> some = hn::Load(d, sizes + at);
-      found += static_cast<Index>(hn::CompressStore(
-          places, hn::And(hn::Gt(some, hn::Set(d, low)), hn::Le(some, hn::Set(d, high))), d, chosen + found));
+    for (Index first = 0; first < end; first += kRankedAtOnce) {
+      std::uint64_t bits = 0;
+      FALTUNG_UNROLL
+      for (Index at = 0; at < kRankedAtOnce; at += kLanes<T>) {
+        const Vec<T> some = hn::Load(d, args.sizes + first + at);
+        bits |= bits_of_mask(d, hn::And(hn::Gt(some, hn::Set(d, low)), hn::Le(some, hn::Set(d, high)))) << at;
+      }
+      for (; bits != 0; bits &= bits - 1)
+        args.places[found++] = static_cast<std::int32_t>(first + std::countr_zero(bits));
     }
     Index jump = 1;
-    for (const Index prime : {7, 37, 211, 1543, 10007}) {
-      if (2 * prime < found && found % prime != 0) jump = prime;
+    for (const unsigned prime : {7, 37, 211, 1543, 10007}) {
+      if (found > Index{2} * prime && static_cast<unsigned>(found) % prime != 0) jump = prime;
     }
-    for (Index at = 0, end = std::min(capacity, listed + found); listed < end; ++listed) {
-      const auto place = static_cast<Index>(chosen[at]);
-      list[listed] = {offsets[place], sizes[place] * scale};
+    for (Index at = 0, most = std::min(args.capacity, listed + found); listed < most; ++listed) {
+      args.list[listed] = {args.offsets[args.places[at]], args.sizes[args.places[at]] * args.scale};
       at += at + jump < found ? jump : jump - found;
     }
     high = low;
   }
-  std::fill(list + listed, list + capacity, Witness<T>{});
+  std::fill(args.list + listed, args.list + args.capacity, Witness<T>{});
 }
 
 template <class Stored, class T>

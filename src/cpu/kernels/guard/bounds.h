@@ -9,6 +9,7 @@ namespace faltung::cpu {
 
 inline constexpr Index kWitnessesAtOnce = 4;
 inline constexpr Index kBandsAtOnce = 4;
+inline constexpr Index kRankedAtOnce = 64;
 
 // One term of a bound: size * |stage[offset]|.
 template <class T>
@@ -37,6 +38,18 @@ struct BoundArgs {
   Index cols;
 };
 
+// Lists the largest sizes, times `scale`, roughly in order, and equal ones well spread.
+template <class T>
+struct RankArgs {
+  T* sizes;  // With room for twice kRankedAtOnce more.
+  const std::int32_t* offsets;
+  std::int32_t* places;  // To work in.
+  Index count;
+  T scale;
+  Witness<T>* list;
+  Index capacity;
+};
+
 // Of the magnitudes in each of some windows.
 struct Evenness {
   double least;      // Their least sum.
@@ -60,10 +73,7 @@ struct BoundKernels {
 
   // Each result is the least magnitude in `depth` rows. They start `step` rows apart.
   void (*erode)(Planes<const Stored> taps, Extents results, Index depth, Index step, Planes<T> to);
-  // Lists the largest, times `scale`, roughly in order, and equal ones well spread. It works in
-  // `sizes`, which has room for twice as many and four vectors.
-  void (*rank)(T* sizes, const std::int32_t* offsets, Index count, T scale, Witness<T>* list,
-               Index capacity);
+  void (*rank)(const RankArgs<T>& args);
 };
 
 // For the types of make_typed().

@@ -18,11 +18,7 @@ namespace faltung::cpu::HWY_NAMESPACE {
 
 template <class D, class Visit>
 HWY_INLINE void for_each_lane(D d, hn::Mask<D> mask, const Visit& visit) {
-  std::uint8_t bytes[8] = {};
-  hn::StoreMaskBits(d, mask, bytes);
-  unsigned bits = bytes[0];
-  if (kLanesOf<D> > 8) bits |= unsigned{bytes[1]} << 8;
-  for (; bits != 0; bits &= bits - 1) visit(Index{std::countr_zero(bits)});
+  for (std::uint64_t bits = bits_of_mask(d, mask); bits != 0; bits &= bits - 1) visit(Index{std::countr_zero(bits)});
 }
 
 // The outputs whose windows hold an input.

@@ -112,6 +112,14 @@ void add_extremes(const T* values, Index rows, Index pitch, Index pairs, Extreme
   seen.save(to);
 }
 
+template <class T>
+void raise_lanes(const T* values, Index count, Index step, T* to) {
+  const Tag<T> d;
+  Vec<T> largest = hn::LoadU(d, to);
+  for (Index i = 0; i < count; ++i) largest = hn::Max(largest, hn::Load(d, values + i * step));
+  hn::StoreU(largest, d, to);
+}
+
 template <class T, int Together, bool Centred>
 HWY_INLINE Vec<T> energy_of(const Groups<T>& groups, Index first) {
   const Tag<T> d;
@@ -172,7 +180,7 @@ T largest_energy(const T* values, Index count, Index vectors) {
 template <class T>
 void get_scan_kernels(ScanKernels<T>& kernels) {
   kernels = {kLanes<T>,      all_finite<T>,   all_whole<T>,      round_values<T>,
-             add_moments<T>, add_extremes<T>, raise_energies<T>, largest_energy<T>};
+             add_moments<T>, add_extremes<T>, raise_lanes<T>, raise_energies<T>, largest_energy<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

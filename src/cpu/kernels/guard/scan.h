@@ -40,7 +40,9 @@ struct ScanKernels {
   // `rows` runs of `pairs` pairs of aligned vectors, `pitch` scalars apart.
   void (*add_extremes)(const T* values, Index rows, Index pitch, Index pairs, Extremes<T>& to);
 
-  // Raises each lane of a vector to the largest sum of squares that a group has in it.
+  // Raises each lane of a vector to the largest in `count` aligned vectors, `step` scalars apart.
+  void (*raise)(const T* values, Index count, Index step, T* largest);
+  // The same for the largest sum of squares that a group has.
   void (*raise_energies)(const Groups<T>& groups, T* energies);
   // The largest sum of squares in one of `count` adjacent runs of aligned vectors.
   T (*largest_energy)(const T* values, Index count, Index vectors);

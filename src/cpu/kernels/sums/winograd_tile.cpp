@@ -84,7 +84,7 @@ HWY_INLINE void transform_square(void (&down)(const Vec<T> (&)[FromRows], Vec<T>
 
 // Measured with one pixel, or one tap, at a time.
 inline constexpr double kInputShares[2][9] = {{0.03, 0.09, 0.36, 0.4, 0.09, 0.03},
-                                              {0.03, 0.03, 0.14, 0.03, 0.16, 0.03, 0.07, 0.03, 0.03}};
+                                              {0.05, 0.05, 0.23, 0.05, 0.26, 0.05, 0.12, 0.05, 0.05}};
 inline constexpr double kTapShares[3] = {1, 0.25, 1};
 
 template <class T, int Rows, int Cols>
@@ -149,11 +149,32 @@ struct TileTransforms {
     }
   }
 
-  static void filter_energies(Planes<const T> from, Points<T> to, Extents size) {
-    for (Index row = 0; row < size.rows; ++row) {
-      for (Index channel = 0; channel < size.channels * kLanes<T>; channel += kLanes<T>) {
-        hn::Store(energy_of<T, 3, 3>({from.at(channel, 3 * row)}, kTapShares, kTapShares), Tag<T>(),
-                  to.data + row * to.pitch + channel);
+  // Channels with the same values have the same errors, which add up where their filters are alike.
+  // The energy of the filters' sum shows that: by chance it is seldom twice the sum of theirs.
+  static void filter_energies(Planes<const T> from, Points<T> to, Extents size, T passes) {
+    const Tag<T> d;
+    for (Index channel = 0; channel < size.channels * kLanes<T>; channel += kLanes<T>) {
+      HWY_ALIGN T stacked[9 * kLanes<T>] = {};
+      Vec<T> apart = hn::Set(d, std::numeric_limits<T>::min());
+      for (Index row = 0; row < size.rows; ++row) {
+        const PixelSquare<const T> square{from.at(channel, 3 * row)};
+        const Vec<T> energy = energy_of<T, 3, 3>(square, kTapShares, kTapShares);
+        hn::Store(energy, d, to.data + row * to.pitch + channel);
+        apart = apart + energy;
+        FALTUNG_UNROLL
+        for (int tap = 0; tap < 9; ++tap) {
+          T* const sum = stacked + tap * kLanes<T>;
+          hn::Store(hn::Load(d, sum) + hn::Load(d, square.at(tap / 3, tap % 3)), d, sum);
+        }
+      }
+      const Vec<T> together = energy_of<T, 3, 3>({{stacked, {0, 3 * kLanes<T>, kLanes<T>}}}, kTapShares, kTapShares);
+      const Vec<T> likeness = together / (apart + apart);
+      // Where all 32 of this pass are alike, so may those of the others be.
+      const Vec<T> across = likeness * likeness * hn::Set(d, passes / 256);
+      const Vec<T> factor = hn::Max(hn::Set(d, 1), hn::Max(likeness, likeness * across));
+      for (Index row = 0; row < size.rows; ++row) {
+        T* const energy = to.data + row * to.pitch + channel;
+        hn::Store(hn::Load(d, energy) * factor, d, energy);
       }
     }
   }

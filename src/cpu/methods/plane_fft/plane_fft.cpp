@@ -42,13 +42,13 @@ class PlaneFft final : public Watchable {
 
   void prepare(const Operands& operands, const Context& context, std::byte* to) const override {
     const Buffers buffers(shape_, context.team.size(), context.workspace);
-    transform_filters(operands, buffers, context.team, {0, shape_.units}, reinterpret_cast<T*>(to));
+    transform_filters(operands, buffers, context.team, {0, shape_.units}, reinterpret_cast<T*>(to), true);
   }
 
   Exposure exposure() const override {
     const double terms = real(std::min(shape_.channels(), 4 * kPointwiseChannels));
-    return exposure_of(shape_.grid, {8, std::sqrt(900 + 4 * terms), std::sqrt(256 + 4 * terms), 7},
-                       dtype_of<T>(), real(2 * shape_.us() * shape_.vs()));
+    return exposure_of(shape_.grid, {8, std::sqrt(1100 + 4 * terms), std::sqrt(256 + 4 * terms), 7},
+                       dtype_of<T>(), real(2 * shape_.us() * shape_.vs()), Sight::gains);
   }
 
   void run_watched(const Operands& operands, const Context& context,
@@ -62,7 +62,7 @@ class PlaneFft final : public Watchable {
       return convolve_units(operands, watch, buffers, context.team);
     for (Index slab = 0; slab * shape_.slab_units < shape_.units; ++slab) {
       const Range units = part_of(shape_.units, shape_.slab_units, slab);
-      transform_filters(operands, buffers, context.team, units, buffers.filters);
+      transform_filters(operands, buffers, context.team, units, buffers.filters, watch != nullptr);
       convolve(operands, watch, buffers, context.team, units, buffers.filters);
     }
   }
@@ -155,7 +155,7 @@ class PlaneFft final : public Watchable {
     return use(filters, taps);
   }
 
-  void transform_filter(const Operands& operands, Index unit, Index filter, T* to,
+  void transform_filter(const Operands& operands, Index unit, Index filter, T* to, bool with_gains,
                         Crew& crew) const {
     const T scale = static_cast<T>(1 / real(shape_.us() * shape_.vs()));
     crew.watch = nullptr;
@@ -168,16 +168,16 @@ class PlaneFft final : public Watchable {
     for_each_lines(crew, [&](Range lines, T* work) {
       rows_.forward(crew.own.plane, live, lines, work, scale, to + offset_of(lines),
                     crew.if_alone(crew.inputs));
-      raise_lanes(crew, gains, [&](T* own) { rows_.raise_energies(to + offset_of(lines), lines.count, own); });
+      if (with_gains) raise_lanes(crew, gains, [&](T* own) { rows_.raise_energies(to + offset_of(lines), lines.count, own); });
     });
   }
 
   void transform_filters(const Operands& operands, const Buffers& buffers, const Team& team,
-                         Range units, T* spectra) const {
+                         Range units, T* spectra, bool with_gains) const {
     for_each_task(
         buffers, team, units.count * shape_.filters(), [&](Index task, Index /*next*/, Crew& crew) {
           transform_filter(operands, units.first + task / shape_.filters(), task % shape_.filters(),
-                           spectra + task * spectrum_size_, crew);
+                           spectra + task * spectrum_size_, with_gains, crew);
         });
   }
 
@@ -233,7 +233,7 @@ class PlaneFft final : public Watchable {
       crew.inputs =
           with_inputs(operands, job_of(0), 0, upcoming_window<Stored>).during(pass_points_ * 3 / 4);
       for (Index filter = 0; filter < shape_.filters(); ++filter)
-        transform_filter(operands, unit, filter, spectra + filter * spectrum_size_, crew);
+        transform_filter(operands, unit, filter, spectra + filter * spectrum_size_, watch != nullptr, crew);
       crew.watch = watch;
       for (Index tile = 0; tile < shape_.grid.tiles(); ++tile) {
         team.checkpoint();

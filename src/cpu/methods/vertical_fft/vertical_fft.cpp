@@ -63,8 +63,8 @@ class VerticalFft final : public Watchable {
 
   Exposure exposure() const override {
     const double terms = real(shape_.channels() + shape_.grid.cols.taps());
-    return exposure_of(shape_.grid, {7, std::sqrt(400 + std::min(terms * terms / 4, 16 * terms)), std::sqrt(144 + 4 * terms), 4},
-                       dtype_of<T>(), real(2 * shape_.points()));
+    return exposure_of(shape_.grid, {7, std::sqrt(400 + std::min(terms * terms / 4, 16 * terms)), std::sqrt(144 + 4 * terms), 5.5},
+                       dtype_of<T>(), real(2 * shape_.points()), Sight::gains);
   }
 
   // A group's filters take so little time that each run of tasks transforms them for itself.
@@ -119,7 +119,7 @@ class VerticalFft final : public Watchable {
       }
     }
     for (Index out = 0; worker.watch != nullptr && out < shape_.out_channels; ++out) {
-      // Errors that repeat in each channel add up, but to far less than one channel's.
+      // Errors that repeat in each channel add up, and so do those of their one running sum.
       double sum = 0;
       double squares = 0;
       for (Index channel = 0; channel < shape_.channels(); ++channel) {
@@ -128,7 +128,7 @@ class VerticalFft final : public Watchable {
         squares += square;
         sum += shape_.channels() > 1 ? std::sqrt(square) : 0;
       }
-      worker.scratch.gains[out] = std::sqrt((squares + sum * sum / 10) * real(shape_.grid.cols.taps()));
+      worker.scratch.gains[out] = std::sqrt((squares + sum * sum * (0.1 + real(shape_.channels()) / 20)) * real(shape_.grid.cols.taps()));
     }
   }
 

@@ -128,13 +128,13 @@ class Winograd final : public Watchable {
       const Extents size{width / panels.lanes, channels.count, 1};
       filters += channels.first * width;
       transform_.filters(taps, {filters, shape_.filter_pitch(), width}, size);
-      transform_.filter_energies(taps, {filters + kWinogradValues * shape_.filter_pitch(), 0, width}, size);
+      transform_.filter_energies(taps, {filters + kWinogradValues * shape_.filter_pitch(), 0, width}, size, static_cast<T>(parts));
     });
   }
 
   Exposure exposure() const override {
     const double channels = real(problem_.in_channels);
-    return exposure_of(shape_.grid, {std::sqrt(400 + 20 * std::min(channels, 100.0)), 0, 380 * std::sqrt(1 + channels / 300), 0}, dtype_of<T>(), 256);
+    return exposure_of(shape_.grid, {std::sqrt(400 + 20 * std::min(channels, 100.0)), 0, 380 * std::sqrt(1 + channels / 1000), 0}, dtype_of<T>(), 256, Sight::spreads);
   }
 
   void run_watched(const Operands& operands, const Context& context,
@@ -299,9 +299,8 @@ class Winograd final : public Watchable {
                              energies.data());
       }
       std::array<T, kMaxLanes> spreads{};
-      const T* sums = scratch.sums + shape_.axes.points() * shape_.sum_pitch() + first * width + out;
-      for (Index left = tiles.rows * tiles.cols; left > 0; --left, sums += width)
-        std::transform(sums, sums + lanes, spreads.begin(), spreads.begin(), [](T a, T b) { return std::max(a, b); });
+      scan_.raise(scratch.sums + shape_.axes.points() * shape_.sum_pitch() + first * width + out,
+                  tiles.rows * tiles.cols, width, spreads.data());
       watch->report(block, channels.first / problem_.out_channels, peak,
                     {channels.first + out, std::min(lanes, channels.count - out)},
                     Sighting<T>{energies.data(), 1, 2 * kWinogradOutputs, HUGE_VAL, spreads.data()});
