@@ -54,7 +54,7 @@ def check_no_gradients(label: str, tensor: Any) -> None:
 
 def needs_float64(is_float: bool, item_size: int) -> bool:
     """Whether such an input is convolved in float64 rather than float32."""
-    return item_size == 8 if is_float else item_size > 2
+    return item_size >= 8 if is_float else item_size > 2
 
 
 def check_gray_type(name: str) -> None:

@@ -111,6 +111,10 @@ def filter2D(
         options["bias"] = 0.0 if delta is None else float(delta)
     except (TypeError, ValueError):
         raise _refusal(f"delta must be a number, not {delta!r}") from None
+    # From so many taps on OpenCV takes a DFT, which is in float64 for data wider than 8 bits.
+    most = 130 if image.dtype == dtype == np.float32 else 50
+    if taps.size >= most and image.itemsize > 1 and dtype != np.float64:
+        options["precision"] = "high"
     # Like OpenCV, this returns a new array in place of a `dst` that does not fit.
     if not isinstance(dst, np.ndarray) or (dst.shape, dst.dtype) != (image.shape, dtype):
         return sums.convolve(image, taps, dtype, options)

@@ -1,7 +1,8 @@
 """Stand-ins for ``scipy.ndimage.convolve`` and ``correlate``.
 
 They have the originals' arguments, results and errors. SciPy itself gets the calls whose weights
-extend along three axes or are infinite, and those with empty arrays, long doubles or objects.
+extend along three axes or are infinite, those with empty arrays, long doubles or objects, and those
+in which its own rounding decides whether an integer wraps round.
 """
 
 import operator
@@ -93,8 +94,8 @@ def _output(output: Any, image: Array, is_complex: bool) -> tuple[np.dtype[Any],
 
 def _significant(part: Array) -> Array:
     """SciPy skips the taps that are not above float64's epsilon."""
-    part = part.astype(np.float64, copy=False)
-    return np.where(np.abs(part) > sys.float_info.epsilon, part, 0.0)
+    part = part if part.dtype == np.float32 else part.astype(np.float64, copy=False)
+    return np.where(np.abs(part) > sys.float_info.epsilon, part, part.dtype.type(0))
 
 
 def _filter(
@@ -144,11 +145,17 @@ def _filter(
     }
     if options["border"] == "zeros" and cval != 0:
         options["fill"] = np.asarray(cval).item()
+    if dtype.char not in "dD":
+        options["precision"] = "high"  # SciPy sums in float64, whatever the types.
+    target = dtype if out is None else out
     if dtype.kind in "iu" and not sums.in_exact_range(image, kernel, options):
         fill = np.asarray(options.get("fill", 0))
         if image.dtype.kind == "f" or not (sums.is_whole(kernel) and sums.is_whole(fill)):
             return by_scipy()  # Only its own order of summing comes within 1 of it.
-    return sums.convolve(image, kernel, dtype if out is None else out, options)
+    elif dtype.kind in "iu" and sums.may_wrap_by_rounding(image, kernel, dtype, options):
+        result = sums.truncated(image, kernel, target, options)
+        return by_scipy() if result is None else result
+    return sums.convolve(image, kernel, target, options)
 
 
 def correlate(

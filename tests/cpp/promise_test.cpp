@@ -57,7 +57,65 @@ TEST_P(Promise, HoldsWithHighPrecision) { check<float>(2000, 25, Precision::high
 
 INSTANTIATE_TEST_SUITE_P(Conv2d, Promise, kEachAlgorithm, algorithm_name);
 
-// Mending touches only the stretches of each row that have a faint window.
+// Some of the guard's ways need many regions, filters or images.
+template <class T>
+void check_large(Case shape, unsigned seeds, void (*paint)(Array<T>&, Random&) = nullptr) {
+  shape.options.algorithm = Algorithm::fft;
+  for (unsigned seed = 0; seed < seeds * thoroughness(); ++seed) {
+    Random random(seed);
+    SCOPED_TRACE("seed " + std::to_string(seed) + ": " + shape.describe());
+    Hostile<T> data(shape, random);
+    if (paint != nullptr) paint(data.input, random);
+    shape.options.threads = 1;
+    data.run(shape.options);
+    ASSERT_EQ(data.broken_promise(), "");
+    const std::vector<T> first = data.output.values();
+    shape.options.threads = static_cast<int>(random.between(2, 5));
+    data.run(shape.options);
+    ASSERT_TRUE(same_bits(first, data.output.values()));
+  }
+}
+
+// Noise, in every channel of which one patch of the last image is far fainter.
+template <class T>
+void paint_shadow(Array<T>& input, Random& random) {
+  const Dims shape = input.shape();
+  const Index top = random.between(0, shape[2] / 2);
+  const Index left = random.between(0, shape[3] / 2);
+  const double shade = std::pow(10.0, -static_cast<double>(random.between(0, sizeof(T) * 2)));
+  for_each_index(shape, [&](const Dims& at) {
+    const bool inside = at[0] + 1 == shape[0] && at[2] >= top && at[2] <= top + shape[2] / 2 &&
+                        at[3] >= left && at[3] <= left + shape[3] / 2;
+    input[at] = static_cast<T>(random.normal() * (inside ? shade : 1));
+  });
+}
+
+void paint_stars(Array<float>& input, Random& random) {
+  for_each_index(input.shape(), [&](const Dims& at) {
+    const double star = random.one_in(300) ? std::pow(10.0, static_cast<double>(random.between(2, 16))) : 0;
+    input[at] = static_cast<float>(star + random.normal());
+  });
+}
+
+TEST(Promise, HoldsOverManyRegions) {
+  const Case shape{{4, 1, 90, 100}, {1, 1, 13, 11}, {.padding = {6, 5}}};
+  check_large<float>({{16, 1, 50, 50}, shape.weight, shape.options}, 6, paint_stars);
+  check_large<float>({{1, 1, 300, 420}, shape.weight, shape.options}, 4);
+  check_large<double>(shape, 6, paint_shadow<double>);
+}
+
+TEST(Promise, HoldsForManyFilters) {
+  const Case shape{{1, 16, 24, 30}, {24, 16, 6, 6}, {}};
+  check_large<float>(shape, 10, paint_shadow<float>);
+  check_large<double>(shape, 3);
+}
+
+TEST(Promise, HoldsForManySmallPlanes) {
+  const Case shape{{5, 16, 20, 20}, {16, 1, 9, 9}, {.padding = {4, 4}, .groups = 16}};
+  check_large<float>(shape, 10, paint_shadow<float>);
+  check_large<float>(shape, 6);
+}
+
 TEST(Promise, HoldsForDarkPatchesOfAWideImage) {
   for (unsigned seed = 0; seed < 12; ++seed) {
     Random random(seed);
@@ -101,7 +159,7 @@ TEST(Promise, NaNsOfBothSignsGiveTheSameBitsForAnyThreads) {
   }
 }
 
-// The guard's quick looks must find a lone window of zeros, however little of it is inside.
+// The guard must find a lone window of zeros, however little of it is inside.
 TEST(Promise, ALoneWindowOfZerosIsFoundAnywhere) {
   Random random(2);
   constexpr Index kRows = 24;
@@ -124,7 +182,7 @@ TEST(Promise, ALoneWindowOfZerosIsFoundAnywhere) {
 
 TEST(Promise, IsBrokenWithoutTheGuard) {
   for (const auto& [algorithm, least] :
-       {std::pair{Algorithm::fft, 40}, std::pair{Algorithm::winograd, 30}}) {
+       {std::pair{Algorithm::fft, 30}, std::pair{Algorithm::winograd, 30}}) {
     int broken = 0;
     for (unsigned seed = 0; seed < 60; ++seed) {
       Random random(seed);

@@ -84,6 +84,38 @@ def _real(image: Array, kernel: Array, target: Target, options: Options) -> Arra
     return run(values.astype(float), one, target, {"bias": options.get("bias", 0)})
 
 
+def may_wrap_by_rounding(
+    image: Array, kernel: Array, dtype: np.dtype[Any], options: Options
+) -> bool:
+    """Whether a sum that is not exact can come near an end of an integer type's range."""
+    fill = options.get("fill", 0.0 if options["border"] == "zeros" else None)
+    if image.dtype.kind != "f" and is_whole(kernel) and float(fill or 0).is_integer():
+        return False
+    ends = [float(image.min()), float(image.max()), *([] if fill is None else [fill])]
+    terms = np.multiply.outer(ends, kernel.ravel())
+    limits = np.iinfo(dtype)
+    return bool(terms.min(0).sum() < limits.min - 0.5 or terms.max(0).sum() > limits.max + 0.5)
+
+
+def truncated(image: Array, kernel: Array, target: Target, options: Options) -> Array | None:
+    """For sums that may wrap round. None if one does so or not by the order of its terms alone."""
+    dtype = target.dtype if isinstance(target, np.ndarray) else target
+    fill = options.get("fill", 0)
+    # Binary fractions have exact sums in any order.
+    scaled = kernel.astype(float) * 2**16
+    exact = image.dtype.kind != "f" and is_whole(scaled) and float(fill).is_integer()
+    exact = exact and in_exact_range(image, scaled, options)
+    values = run(image, scaled, np.dtype(float), options | {"precision": "auto"})
+
+    def shifted(shift: float, to: Target) -> Array:
+        return run(values, np.full(1, 2.0**-16), to, {"truncate": True, "bias": shift})
+
+    error = 1e-10 * float(np.abs(kernel).sum()) * max(_largest(image) + 1, abs(fill))
+    if not exact and (shifted(error, dtype) < shifted(-error, dtype)).any():
+        return None
+    return shifted(0, target)
+
+
 def _parts(array: Array) -> Array:
     """With a last axis for the real and imaginary parts, or of length 1."""
     return array[..., None].view(array.real.dtype)

@@ -42,9 +42,11 @@ Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType 
                   .precision = options.precision,
                   .max_workspace = options.max_workspace};
   bool narrow = false;
-  if (options.precision == Precision::high) {
+  if (options.precision == Precision::high && !(whole && is_whole(options.bias))) {
     narrow = input.dtype == DType::float32 && kernel.dtype == input.dtype &&
              output == input.dtype && !kernel.factored && static_cast<float>(fill) == fill;
+    // For a narrower result, float64's usual promise is the high one.
+    if (!narrow && output != DType::float64) problem.precision = Precision::automatic;
   } else if (whole && is_whole(options.bias)) {
     narrow = below(kExactInFloat32);
     if (!narrow && kernel.taps <= kMostDirectTaps && below(kCloseInFloat32) &&
@@ -67,7 +69,7 @@ Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType 
   // Rounding to integers removes a tile's error wherever it falls, so the guard has nothing to add.
   const bool rounds =
       whole || (integers && is_integer(output) && options.rounding == Rounding::nearest);
-  if (rounds && options.precision == Precision::automatic &&
+  if (rounds &&
       below(narrow ? kExactInFloat32 : kExactInFloat64))
     problem.precision = Precision::fast;
   problem.store_as(input.dtype, output, fill != 0, options.rounding);

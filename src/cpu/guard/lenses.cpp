@@ -1,8 +1,6 @@
 #include "cpu/guard/lenses.h"
 
 #include <cmath>
-#include <cstdio>
-#include <cstdlib>
 
 #include "cpu/io/typed.h"
 #include "cpu/kernels/guard/bounds.h"
@@ -10,8 +8,6 @@
 namespace faltung::cpu {
 
 namespace {
-
-double knob(const char* name, double usual) { const char* v = std::getenv(name); return v ? std::atof(v) : usual; }
 
 // For each vector of outputs, until their bounds on standard-normal values reach `least`. The least
 // of d such magnitudes is about exponential, with a mean of 1.25 / (d + 1).
@@ -60,21 +56,26 @@ Lenses lenses_for(const Problem& problem, const RegionShape& shape, double round
   constexpr Index kMostCandidates = 8192;
   constexpr Index kMostImages = 8;
   const TileGrid& grid = shape.grid;
+  // A network's channels are mostly zeros, which takes longer lists.
+  const bool many = grid.in_channels > 4;
+  // A real kernel fades, and little is left of it under a deep lens.
+  const Index deepest = std::max(grid.rows.taps() / 2, std::min<Index>(grid.rows.taps(), many ? 1 : 4));
   const auto affordable = [&](double share) {
     return static_cast<Index>(std::min(share * cycles, real(kMostCandidates)));
   };
   // Ranking a filter's taps must cost little beside its outputs.
   const double vectors = real(grid.tiles()) * real(shape.output_plane()) / real(shape.lanes);
-  const auto candidates = static_cast<Index>(std::clamp(cycles * vectors / knob("KC", 100), 128.0, 4096.0));
-  const double least = roundings * Arithmetic(shape.part.dtype).rounding / tolerance_of(problem) *
+  const auto candidates = static_cast<Index>(std::clamp(cycles * vectors / (many ? 50 : 100), 128.0, 4096.0));
+  // Real data has bright spots, so even float64 should not expect to need next to nothing.
+  const double least = std::max(0.02, roundings * Arithmetic(shape.part.dtype).rounding / tolerance_of(problem)) *
                        std::sqrt(real(shape.taps()));
   // A border of zeros hides most taps from the corners, which then fail many regions of a few.
   const bool cornered = problem.border == Border::zeros && problem.rows.padded() > problem.rows.input &&
                         grid.rows.tiles() * grid.cols.tiles() <= 16;
-  Lens glance(shape, 1, 1, candidates, affordable(knob("KA", 0.3)));
+  Lens glance(shape, 1, 1, candidates, affordable(many ? 0.6 : 0.3));
   double best = cycles_on_noise(shape, glance, least, cornered);
   for (const Index band : {2, 3, 4, 6, 8, 12, 16, 32}) {
-    for (Index pooled = 1; pooled <= band && band + pooled - 1 <= grid.rows.taps() && band <= shape.height(); pooled *= 2) {
+    for (Index pooled = 1; pooled <= band && band + pooled - 1 <= deepest && band <= shape.height(); pooled *= 2) {
       const Lens lens(shape, band, pooled, candidates, 2048);
       const double own = cycles_on_noise(shape, lens, least, cornered);
       if (own < best) glance = lens;
@@ -83,10 +84,9 @@ Lenses lenses_for(const Problem& problem, const RegionShape& shape, double round
   }
   if (glance.planes == 1 && grid.tiles() == problem.batch && glance.plane() <= 4096)
     glance.images = even_part(problem.batch, kMostImages);
-  if (std::getenv("TRACE")) std::fprintf(stderr, "lens %ld %ld cands %ld cap %ld cycles %.1f of %.0f least %.1f\n", glance.band, glance.pooled, glance.candidates(), glance.capacity, best, cycles, least);
   const Index pooled = std::clamp<Index>(grid.rows.taps() / 6, 1, std::min<Index>(16, shape.height()));
   return {glance, Lens(shape, pooled, pooled, kMostCandidates, affordable(0.3) * pooled),
-          Lens(shape, 1, 1, kMostCandidates, affordable(grid.channels() > 4 ? knob("KF", 1) : 0.4))};
+          Lens(shape, 1, 1, kMostCandidates, affordable(many ? 1 : 0.4))};
 }
 
 Index even_channels(const Problem& problem, const RegionShape& shape) {

@@ -56,10 +56,11 @@ class LoneSummer {
       spots += listed = list_open(last = out);
       ++filters;
     }
-    const Index runs = part_.in_channels * part_.rows.kernel * ceil_div(part_.cols.kernel, shape_.lanes);
+    const Index runs = part_.in_channels * shape_.runs_down() * shape_.runs_across();
+    const double run_cycles = 12 + kTapCycles * real(std::min(shape_.run_cols(), part_.cols.kernel));
     const auto cycles = [&](double share) {
-      const double each = 400 + real(runs) * (1 + 8 * share) + kTapCycles * share * real(shape_.taps());
-      return real(spots * part_.cols.stride) * each + 3 * real(filters * shape_.taps());
+      const double each = 500 + real(runs) * (8 / real(shape_.lanes) + share * run_cycles);
+      return real(spots * part_.cols.stride) * each + 4 * real(filters * shape_.taps());
     };
     if (listed == 0 || cycles(1) <= enough) return cycles(1);
     const TurnedFilter<T> filter = turned(last);
@@ -90,7 +91,7 @@ class LoneSummer {
   }
 
  private:
-  static constexpr double kTapCycles = 3.4;
+  static constexpr double kTapCycles = 4.3;
 
   T* finite_inputs() const { return region_.sift(std::numeric_limits<T>::infinity(), 1); }
 
@@ -101,43 +102,44 @@ class LoneSummer {
 
   TurnedFilter<T> turned(Index out) {
     const Extents size{part_.in_channels, part_.rows.kernel, part_.cols.kernel};
-    const Index lanes = shape_.lanes;
-    const Index runs = ceil_div(size.cols, lanes);
-    const Index peak_pitch = round_up(size.rows, lanes);
-    T* const taps = buffers_.turned + lanes;
+    const Planes<T> taps = Planes<T>{buffers_.turned, shape_.turned()}.at(0, shape_.spare_rows() + 1);
+    const Index across = shape_.runs_across();
+    const Index down = shape_.runs_down();
+    const Index length = shape_.run_cols();
     const Index number = region_.group() * part_.out_channels + out;
     if (std::exchange(turned_filter_, number) != number) {
-      std::fill(buffers_.turned, taps + size.channels * size.rows * buffers_.turned_pitch, T{0});
-      std::fill_n(buffers_.tap_peaks, size.channels * runs * peak_pitch, T{0});
-      for (Index channel = 0; channel < size.channels; ++channel) {
-        for (Index row = 0; row < size.rows; ++row) {
-          const Planes<const Stored> from = region_.filter(out).at(channel, row);
-          T* const last = taps + (channel * size.rows + row) * buffers_.turned_pitch + size.cols - 1;
-          for (Index run = 0; run < runs; ++run) {
-            T peak = 0;
-            for (Index col = run * lanes; col < std::min(size.cols, (run + 1) * lanes); ++col)
-              peak = std::max(peak, std::abs(last[-col] = from.data[col * from.stride.col]));
-            buffers_.tap_peaks[(channel * runs + run) * peak_pitch + row] = peak;
-          }
+      std::fill(buffers_.turned, taps.at(size.channels).data, T{0});
+      std::fill_n(buffers_.tap_peaks, size.channels * across * down, T{0});
+      for (Index line = 0; line < size.channels * size.rows; ++line) {
+        const Index channel = line / size.rows;
+        const Index row = line - channel * size.rows;
+        const Planes<const Stored> from = region_.filter(out).at(channel, row);
+        T* const last = taps.at(channel, row, size.cols - 1).data;
+        for (Index run = 0; run < across; ++run) {
+          T peak = 0;
+          for (Index col = run * length; col < std::min(size.cols, (run + 1) * length); ++col)
+            peak = std::max(peak, std::abs(last[-col] = from.data[col * from.stride.col]));
+          T* const peaks = buffers_.tap_peaks + (channel * across + run) * down + row;
+          for (Index at = 0; at <= shape_.spare_rows(); at += part_.rows.stride)
+            peaks[at] = std::max(peaks[at], peak);
         }
       }
     }
-    return {size, taps, buffers_.turned_pitch, buffers_.tap_peaks, peak_pitch};
-  }
-
-  Planes<T> peaks() const {
-    const Index pitch = buffers_.peak_pitch;
-    return {buffers_.peaks, {shape_.input_pitch() / shape_.lanes * pitch, pitch, 1}};
+    return {size, taps.read_only(), length, buffers_.tap_peaks, down};
   }
 
   void find_peaks(T* inputs) {
-    const Index vectors = shape_.input_pitch() / shape_.lanes;
-    for_each_share(team_, part_.in_channels * vectors, part_.rows.input * shape_.lanes, [&](Range some) {
+    const Planes<T> peaks{buffers_.peaks, shape_.peaks()};
+    const Index width = spot_cols(shape_.lanes);
+    const Index pitch = shape_.input_pitch();
+    const Index across = ceil_div(pitch, width);
+    for_each_share(team_, part_.in_channels * across, part_.rows.input * width, [&](Range some) {
       for (Index at = some.first; at < some.end(); ++at) {
-        const Index vector = at % vectors;
-        kernels_.find_peaks(region_.inputs(inputs).at(at / vectors, 0, vector * shape_.lanes).data,
-                            shape_.input_pitch(), vector + 1 == vectors, part_.rows.input,
-                            part_.rows.stride, peaks().at(0, at).data, buffers_.peak_pitch);
+        const Index col = at % across * width;
+        T* const to = peaks.at(0, at).data;
+        kernels_.find_peaks(region_.inputs(inputs).at(at / across, 0, col).data, pitch, part_.rows.input,
+                            std::min(pitch - col, shape_.run_cols() + width), to);
+        std::fill(to + part_.rows.input, to + peaks.stride.row, T{0});
       }
     });
     has_peaks_ = true;
@@ -145,13 +147,14 @@ class LoneSummer {
 
   SpotArgs<T> args_of(const TurnedFilter<T>& filter, T* inputs, Index row, Index position) const {
     const Index top = row * part_.rows.stride;
+    const Index width = spot_cols(shape_.lanes);
     return {filter, region_.inputs(inputs).at(0, top, position).read_only(), part_.rows.stride,
-            peaks().at(0, position / shape_.lanes, top).read_only(), tolerance_, nullptr, nullptr};
+            Planes<const T>{buffers_.peaks, shape_.peaks()}.at(0, position / width, top).every(shape_.run_cols() / width, 1), tolerance_, nullptr, nullptr};
   }
 
   // With a stride, the lanes are adjacent windows, of which only some are outputs.
   void sum_spot(const TurnedFilter<T>& filter, T* inputs, Index spot, T bias, Planes<T> results) const {
-    const Index lanes = shape_.lanes;
+    const Index lanes = spot_cols(shape_.lanes);
     const Index stride = part_.cols.stride;
     const Index top = spot / shape_.output_pitch();
     const Index left = spot - top * shape_.output_pitch();
@@ -165,13 +168,13 @@ class LoneSummer {
             visit(row * lanes + lane, *result++);
         }
       };
-      bool wanted[kSpotRows * kMaxLanes] = {};
+      bool wanted[kSpotRows * kMostSpotCols] = {};
       bool any = false;
       for_each_output([&](Index at, T result) {
         any |= wanted[at] = std::bit_cast<BitsOf<T>>(result) == kOpen<T>;
       });
       if (!any) continue;
-      double sums[kSpotRows * kMaxLanes];
+      double sums[kSpotRows * kMostSpotCols];
       SpotArgs<T> args = args_of(filter, inputs, top, left * stride + start);
       args.wanted = wanted;
       args.sums = sums;

@@ -58,9 +58,8 @@ struct MendBuffers {
     open = carver.take<Index>(filters);
     entries = carver.take<Ledger::Entry>(filters);
     biases = carver.take<T>(filters);
-    // A spot at the end reads on, for rows and lanes that it does not keep.
-    const Index inputs = part.in_channels * shape.input_plane() +
-                         kSpotRows * part.rows.stride * shape.input_pitch();
+    // A spot at the end reads on, for lanes that it does not keep.
+    const Index inputs = part.in_channels * shape.input_plane() + kMostSpotCols;
     pixels = carver.take<T>(inputs);
     sifted = carver.take<T>(inputs);
     const Index outputs = filters * shape.output_plane();
@@ -73,14 +72,11 @@ struct MendBuffers {
     for (Level*& each : levels)
       each = carver.take<Level>(std::max(shape.input_plane(), shape.output_plane()));
 
-    turned_pitch = round_up(part.cols.kernel, shape.lanes) + shape.lanes;
-    turned = carver.take<T>(shape.lanes + part.in_channels * part.rows.kernel * turned_pitch);
-    tap_peaks = carver.take<T>(part.in_channels * ceil_div(part.cols.kernel, shape.lanes) *
-                               round_up(part.rows.kernel, shape.lanes));
-    peak_pitch = part.rows.input + kSpotRows * part.rows.stride + shape.lanes;
-    peaks = carver.take<T>(part.in_channels * shape.input_pitch() / shape.lanes * peak_pitch);
+    turned = carver.take<T>(part.in_channels * shape.turned().channel + (shape.spare_rows() + 1) * shape.turned().row);
+    tap_peaks = carver.take<T>(part.in_channels * shape.runs_across() * shape.runs_down());
+    peaks = carver.take<T>(part.in_channels * shape.peaks().channel);
     spots = carver.take<std::int32_t>(
-        1 + ceil_div(shape.height(), kSpotRows) * shape.output_pitch() / shape.lanes);
+        1 + ceil_div(shape.height(), kSpotRows) * shape.output_pitch() / spot_cols(shape.lanes));
     for (const Width width : {kNarrow, kWide})
       prepared.at(width) = carver.take<std::byte>(static_cast<Index>(plan.prepared_bytes(width)));
     workspace = carver.take<std::byte>(0);
@@ -105,10 +101,8 @@ struct MendBuffers {
   std::array<Level*, 2> levels;
 
   // As in lone_sums.h.
-  Index turned_pitch;
   T* turned;
   T* tap_peaks;
-  Index peak_pitch;
   T* peaks;
   std::int32_t* spots;
 

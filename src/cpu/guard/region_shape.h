@@ -3,6 +3,7 @@
 
 #include "core/promise.h"
 #include "cpu/cost/cost.h"
+#include "cpu/kernels/guard/lone_sums.h"
 
 namespace faltung::cpu {
 
@@ -36,8 +37,23 @@ struct RegionShape {
 
   Index input_pitch() const { return odd(ceil_div(part.cols.input, lanes)) * lanes; }
   Index input_plane() const { return part.rows.input * input_pitch(); }
-  Index output_pitch() const { return round_up(width(), lanes); }
+  Index output_pitch() const { return round_up(width(), spot_cols(lanes)); }
   Index output_plane() const { return height() * output_pitch(); }
+
+  // As in lone_sums.h. Short runs leave out more of what is negligible, and take longer to choose.
+  Index run_cols() const { return round_up(part.cols.kernel > 64 ? 16 : 8, spot_cols(lanes)); }
+  Index runs_across() const { return ceil_div(part.cols.kernel, run_cols()); }
+  Index spare_rows() const { return (kSpotRows - 1) * part.rows.stride; }
+  Index runs_down() const { return round_up(part.rows.kernel + spare_rows(), lanes); }
+  Strides turned() const {
+    const Index pitch = round_up(part.cols.kernel, lanes) + lanes;
+    return {(part.rows.kernel + spare_rows()) * pitch, pitch, 1};
+  }
+  // [channel][the spot in whose column a run starts][row]
+  Strides peaks() const {
+    const Index pitch = part.rows.input + spare_rows() + lanes;
+    return {ceil_div(input_pitch(), spot_cols(lanes)) * pitch, pitch, 1};
+  }
 
   // The inputs that some outputs of one phase meet, which the part has side by side.
   static Samples span_of(const Axis& axis, const Samples& outputs) {

@@ -39,7 +39,7 @@ bool Watch::admit(const Tile& tile, Index group, Peak& inputs) const {
     inputs.norm = measure(tile, group).norm;
     const double error = least_error(inputs, filter);
     // Where terms cancel, only a part of S comes to light.
-    const Glance seen = glance(tile, group, (inputs.negative || filter.mixed ? 4 : 1) * error * for_each_tap);
+    const Glance seen = glance(tile, group, (inputs.negative || filter.mixed ? 8 : 1) * error * for_each_tap);
     // Rounding puts whole numbers right, however dark.
     wanted = !picky_ || !seen.is_dark() || (seen.whole && filter.whole && error < 0.1);
   }

@@ -16,6 +16,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
 
+template <class T>
+inline constexpr Index kSpotCols = spot_cols(kLanes<T>);
+
 template <class D, class Visit>
 HWY_INLINE void for_each_lane(D d, hn::Mask<D> mask, const Visit& visit) {
   for (std::uint64_t bits = bits_of_mask(d, mask); bits != 0; bits &= bits - 1) visit(Index{std::countr_zero(bits)});
@@ -38,8 +41,7 @@ HWY_INLINE void scatter_one(const ScatterArgs<T>& args, Index channel, Index row
   const bool by_vectors = args.col_stride == 1 && std::isfinite(value);
   const Index start = cols.first / kLanes<T> * kLanes<T>;
   for (Index out = rows.first; out < rows.end(); ++out) {
-    const T* const taps = args.filter.taps +
-                          (channel * size.rows + row - out * args.row_stride) * args.filter.pitch;
+    const T* const taps = args.filter.taps.at(channel, row - out * args.row_stride).data;
     const Index shift = size.cols - 1 - col;
     T* const sums = args.sums.at(0, out).data;
     if (by_vectors) {
@@ -77,17 +79,17 @@ void scatter(const ScatterArgs<T>& given) {
   }
 }
 
-// Calls visit(channel, run, first row, bounds) with the largest term of a vector of runs.
+// Calls visit(bounds) with the largest term of each of a vector of runs.
 template <class T, class Visit>
 HWY_INLINE void for_each_bounds(const SpotArgs<T>& args, const Visit& visit) {
   const Tag<T> d;
   const TurnedFilter<T>& filter = args.filter;
   const T* own = filter.peaks;
   for (Index channel = 0; channel < filter.size.channels; ++channel) {
-    for (Index run = 0; run * kLanes<T> < filter.size.cols; ++run, own += filter.peak_pitch) {
+    for (Index run = 0; run * filter.run_cols < filter.size.cols; ++run, own += filter.peak_pitch) {
       const T* const met = args.peaks.at(channel, run).data;
       for (Index row = 0; row < filter.peak_pitch; row += kLanes<T>)
-        visit(channel, run, row, hn::Load(d, own + row) * hn::LoadU(d, met + row));
+        visit(hn::Load(d, own + row) * hn::LoadU(d, met + row));
     }
   }
 }
@@ -96,7 +98,7 @@ template <class T>
 HWY_INLINE T largest_term(const SpotArgs<T>& args) {
   const Tag<T> d;
   Vec<T> top = hn::Zero(d);
-  for_each_bounds(args, [&](Index, Index, Index, Vec<T> bounds) HWY_ATTR { top = hn::Max(top, bounds); });
+  for_each_bounds(args, [&](Vec<T> bounds) HWY_ATTR { top = hn::Max(top, bounds); });
   return hn::GetLane(hn::MaxOfLanes(d, top));
 }
 
@@ -114,67 +116,95 @@ Index count_runs(const SpotArgs<T>& args) {
   // The faintest sum of a spot is often far below its largest term.
   const Vec<T> least = hn::Set(d, negligible(args, largest_term(args) * 0x1p-16));
   Index count = 0;
-  for_each_bounds(args, [&](Index, Index, Index, Vec<T> bounds) HWY_ATTR {
+  for_each_bounds(args, [&](Vec<T> bounds) HWY_ATTR {
     count += static_cast<Index>(hn::CountTrue(d, hn::Gt(bounds, least)));
   });
   return count;
 }
 
+template <class T>
+class RunningSpot {
+ public:
+  static constexpr Index kVectors = kSpotCols<T> / kLanes<T>;
+
+  HWY_INLINE RunningSpot() { clear(); }
+
+  // `taps` is the first row's first, and the others lie backwards from it.
+  HWY_INLINE void add(const T* values, const T* taps, Index back, Index count) {
+    const Tag<T> d;
+#pragma GCC unroll 2
+    for (Index j = 0; j < count; ++j) {
+      Vec<T> some[kVectors];
+      FALTUNG_UNROLL
+      for (Index v = 0; v < kVectors; ++v) some[v] = in_register(hn::LoadU(d, values + j + v * kLanes<T>));
+      FALTUNG_UNROLL
+      for (Index i = 0; i < kSpotRows; ++i) {
+        const Vec<T> tap = hn::Set(d, taps[-i * back - j]);
+        FALTUNG_UNROLL
+        for (Index v = 0; v < kVectors; ++v)
+          sums_[i * kVectors + v] = hn::MulAdd(tap, some[v], sums_[i * kVectors + v]);
+      }
+    }
+  }
+
+  HWY_INLINE void move_to(double* totals) {
+    const Tag<double> wide;
+    HWY_ALIGN T some[kSpotRows * kSpotCols<T>];
+    FALTUNG_UNROLL
+    for (Index i = 0; i < kSpotRows * kVectors; ++i) hn::Store(sums_[i], Tag<T>(), some + i * kLanes<T>);
+    for (Index i = 0; i < kSpotRows * kSpotCols<T>; i += kLanes<double>)
+      hn::StoreU(hn::LoadU(wide, totals + i) + load_as(wide, some + i), wide, totals + i);
+    clear();
+  }
+
+ private:
+  HWY_INLINE void clear() {
+    FALTUNG_UNROLL
+    for (Index i = 0; i < kSpotRows * kVectors; ++i) sums_[i] = hn::Zero(Tag<T>());
+  }
+
+  Vec<T> sums_[kSpotRows * kVectors];
+};
+
 // Adds the runs whose largest terms lie in (low, high], and gives the largest of those below.
 template <class T>
 T sum_runs(const SpotArgs<T>& given, T low, T high) {
-  constexpr Index kMostTerms = 256;  // In one running sum.
+  constexpr Index kMostTerms = 256;  // Before a running sum is moved.
   const Tag<T> d;
   const SpotArgs<T> args = given;
   const TurnedFilter<T>& filter = args.filter;
-  const Index down = args.row_stride * args.inputs.stride.row;
-  Vec<T> sums[kSpotRows] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+  const Index back = args.row_stride * filter.taps.stride.row;
+  RunningSpot<T> spot;
   Vec<T> below = hn::Zero(d);
   Index terms = 0;
-  const auto flush = [&]() HWY_ATTR {
-    HWY_ALIGN T some[kSpotRows * kLanes<T>];
-    FALTUNG_UNROLL
-    for (Index i = 0; i < kSpotRows; ++i) {
-      hn::Store(sums[i], d, some + i * kLanes<T>);
-      sums[i] = hn::Zero(d);
-    }
-    for (Index i = 0; i < kSpotRows * kLanes<T>; ++i) args.sums[i] += some[i];
-    terms = 0;
-  };
-  for_each_bounds(args, [&](Index channel, Index run, Index first, Vec<T> bounds) HWY_ATTR {
-    const auto above = hn::Gt(bounds, hn::Set(d, low));
-    below = hn::Max(below, hn::IfThenZeroElse(above, bounds));
-    const Index col = run * kLanes<T>;
-    const Index count = std::min(kLanes<T>, filter.size.cols - col);
-    const T* const last_taps =
-        filter.taps + (channel * filter.size.rows + first) * filter.pitch + filter.size.cols - 1 - col;
-    const T* const corner = args.inputs.at(channel, first, col).data;
-    for_each_lane(d, hn::And(above, hn::Le(bounds, hn::Set(d, high))), [&](Index row) HWY_ATTR {
-      const T* const taps = last_taps + row * filter.pitch;
-      const T* const values = corner + row * args.inputs.stride.row;
-      const auto add = [&](Index j) HWY_ATTR {
-        const Vec<T> tap = hn::Set(d, taps[-j]);
-        FALTUNG_UNROLL
-        for (Index i = 0; i < kSpotRows; ++i)
-          sums[i] = hn::MulAdd(tap, hn::LoadU(d, values + i * down + j), sums[i]);
-      };
-      if (count == kLanes<T>) {
-        FALTUNG_UNROLL
-        for (Index j = 0; j < kLanes<T>; ++j) add(j);
-      } else {
-        for (Index j = 0; j < count; ++j) add(j);
+  const T* own = filter.peaks;
+  for (Index channel = 0; channel < filter.size.channels; ++channel) {
+    for (Index run = 0; run * filter.run_cols < filter.size.cols; ++run, own += filter.peak_pitch) {
+      const Index col = run * filter.run_cols;
+      const Index count = std::min(filter.run_cols, filter.size.cols - col);
+      for (Index first = 0; first < filter.peak_pitch; first += kLanes<T>) {
+        const Vec<T> bounds = hn::Load(d, own + first) * hn::LoadU(d, args.peaks.at(channel, run, first).data);
+        const auto above = hn::Gt(bounds, hn::Set(d, low));
+        below = hn::Max(below, hn::IfThenZeroElse(above, bounds));
+        for (std::uint64_t bits = bits_of_mask(d, hn::And(above, hn::Le(bounds, hn::Set(d, high)))); bits != 0;
+             bits &= bits - 1, terms += count) {
+          const Index row = first + std::countr_zero(bits);
+          spot.add(args.inputs.at(channel, row).data + col,
+                   filter.taps.at(channel, row).data + filter.size.cols - 1 - col, back, count);
+        }
+        if (terms < kMostTerms) continue;
+        spot.move_to(args.sums);
+        terms = 0;
       }
-      terms += count;
-    });
-    if (terms >= kMostTerms) flush();
-  });
-  flush();
+    }
+  }
+  spot.move_to(args.sums);
   return hn::GetLane(hn::MaxOfLanes(d, below));
 }
 
 template <class T>
 void sum_spot(const SpotArgs<T>& args) {
-  std::fill_n(args.sums, kSpotRows * kLanes<T>, 0.0);
+  std::fill_n(args.sums, kSpotRows * kSpotCols<T>, 0.0);
   T high = std::numeric_limits<T>::infinity();
   T idle = 0;
   for (T next = largest_term(args); next > idle;) {
@@ -182,7 +212,7 @@ void sum_spot(const SpotArgs<T>& args) {
     next = sum_runs(args, low, high);
     high = low;
     double least = HUGE_VAL;
-    for (Index i = 0; next > 0 && i < kSpotRows * kLanes<T>; ++i) {
+    for (Index i = 0; next > 0 && i < kSpotRows * kSpotCols<T>; ++i) {
       const double size = std::abs(args.sums[i]);
       least = args.wanted[i] && size < least ? size : least;
     }
@@ -191,20 +221,12 @@ void sum_spot(const SpotArgs<T>& args) {
 }
 
 template <class T>
-void find_peaks(const T* inputs, Index pitch, bool last, Index rows, Index row_stride, T* to,
-                Index room) {
+void find_peaks(const T* inputs, Index pitch, Index rows, Index cols, T* to) {
   const Tag<T> d;
-  const Index beside = last ? 0 : kLanes<T>;
   for (Index row = 0; row < rows; ++row, inputs += pitch) {
-    to[row] = hn::GetLane(hn::MaxOfLanes(
-        d, hn::Max(hn::Abs(hn::Load(d, inputs)), hn::Abs(hn::Load(d, inputs + beside)))));
-  }
-  std::fill(to + rows, to + room, T{0});
-  for (Index row = 0; row < rows; row += kLanes<T>) {
-    Vec<T> peak = hn::LoadU(d, to + row);
-    FALTUNG_UNROLL
-    for (Index i = 1; i < kSpotRows; ++i) peak = hn::Max(peak, hn::LoadU(d, to + row + i * row_stride));
-    hn::StoreU(peak, d, to + row);
+    Vec<T> peak = hn::Zero(d);
+    for (Index col = 0; col < cols; col += kLanes<T>) peak = hn::Max(peak, hn::Abs(hn::Load(d, inputs + col)));
+    to[row] = hn::GetLane(hn::MaxOfLanes(d, peak));
   }
 }
 
@@ -212,16 +234,17 @@ template <class T>
 Index list_open(const T* results, Index rows, Index pitch, std::int32_t* spots) {
   const Tag<T> d;
   const hn::RebindToSigned<Tag<T>> words;
+  constexpr Index kVectors = kSpotCols<T> / kLanes<T>;
   Index count = 0;
   for (Index row = 0; row < rows; row += kSpotRows) {
-    for (Index col = 0; col < pitch; col += kLanes<T>) {
+    for (Index col = 0; col < pitch; col += kSpotCols<T>) {
       const auto open_in = [&](Index i) HWY_ATTR {
-        const T* const at = results + std::min(row + i, rows - 1) * pitch + col;
+        const T* const at = results + std::min(row + i / kVectors, rows - 1) * pitch + col + i % kVectors * kLanes<T>;
         return hn::Eq(hn::BitCast(words, hn::Load(d, at)), hn::Set(words, kOpen<T>));
       };
       auto open = open_in(0);
       FALTUNG_UNROLL
-      for (Index i = 1; i < kSpotRows; ++i) open = hn::Or(open, open_in(i));
+      for (Index i = 1; i < kSpotRows * kVectors; ++i) open = hn::Or(open, open_in(i));
       spots[count] = static_cast<std::int32_t>(row * pitch + col);
       count += hn::AllFalse(words, open) ? 0 : 1;
     }

@@ -1,22 +1,27 @@
 // Direct sums for a few outputs, or of a few inputs. Rows are whole aligned vectors.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/tensor.h"
 
 namespace faltung::cpu {
 
-// A spot is one vector of outputs in each of this many rows.
+// A spot is a few vectors of outputs, which share each load of an input or a tap.
 inline constexpr Index kSpotRows = 4;
+inline constexpr Index kMostSpotCols = 16;
+constexpr Index spot_cols(Index lanes) { return std::min(kMostSpotCols, 2 * lanes); }
 
+// A run is a part of one row of inputs, with the taps through which it meets a spot.
 template <class T>
 struct TurnedFilter {
   Extents size;
-  // [channel][row], each reversed, and with at least a vector of zeros on either side.
-  const T* taps;
-  Index pitch;
-  // The largest magnitude in each run, which is a vector's worth of a row: [channel][run][row].
+  // Each row is reversed, with at least a vector of zeros on either side. Each channel has enough
+  // rows of zeros on either side for any run.
+  Planes<const T> taps;
+  Index run_cols;  // A multiple of a spot's.
+  // The largest tap of each run: [channel][column of runs][row].
   const T* peaks;
   Index peak_pitch;  // Whole vectors, with zeros below the last row.
 };
@@ -42,9 +47,9 @@ struct SpotArgs {
   TurnedFilter<T> filter;
   Planes<const T> inputs;  // From the spot's first window on.
   Index row_stride;
-  Planes<const T> peaks;  // Of all that each run meets: [channel][run][row].
+  Planes<const T> peaks;  // The largest input of each run, laid out as the filter's.
   double tolerance;
-  const bool* wanted;  // [row][lane]
+  const bool* wanted;  // [row][column]
   double* sums;
 };
 
@@ -56,10 +61,8 @@ struct LoneKernels {
   // About how many runs that would sum.
   Index (*count_runs)(const SpotArgs<T>& args);
 
-  // For the spots whose windows start in one column of vectors: the largest magnitude that a run
-  // meets in each of `rows` rows, then zeros up to `room`, which has a spot and a vector to spare.
-  void (*find_peaks)(const T* inputs, Index pitch, bool last, Index rows, Index row_stride, T* to,
-                     Index room);
+  // The largest magnitude among the first `cols` of each row, which are whole vectors.
+  void (*find_peaks)(const T* inputs, Index pitch, Index rows, Index cols, T* to);
 
   // The offsets of the spots that have an open result. Gives their number.
   Index (*list_open)(const T* results, Index rows, Index pitch, std::int32_t* spots);
