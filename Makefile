@@ -87,7 +87,7 @@ format: $(VENV)/lint.stamp ## Format all code
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
-bench: ## Regenerate the manual's tables and plot; or print SUITE=kernelbot|large|image|small|gray|...
+bench: ## Regenerate the manual's tables and plot; or print SUITE=kernelbot|large|image|small|real|gray|...
 ifeq ($(SUITE),)
 	@scripts/install-packages peers
 	$(MAKE) build-tests package $(VENV)/bench.stamp
@@ -95,7 +95,7 @@ ifeq ($(SUITE),)
 else ifneq ($(filter planner stages,$(SUITE)),)
 	$(MAKE) build-tests
 	build/bin/faltung_$(SUITE)_bench $(if $(filter stages,$(SUITE)),bench/workloads.tsv) $(ARGS)
-else ifneq ($(filter training dropins command,$(SUITE)),)
+else ifneq ($(filter real activations cliffs training dropins command,$(SUITE)),)
 	@scripts/install-packages peers
 	$(MAKE) build package $(VENV)/bench.stamp
 	$(BIN)/python bench/$(SUITE).py $(ARGS)

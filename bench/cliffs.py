@@ -1,8 +1,10 @@
-"""Inputs of `signal.fftconvolve` that once took a hundred times SciPy's time, beside their limits."""
+"""Times `signal.fftconvolve` on values that fade, and on few channels beside a long axis."""
 
+import resource
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.signal
@@ -12,6 +14,8 @@ from faltung import signal
 from run import milliseconds
 from workloads import Array
 
+MEMORY = 8 << 30
+
 Random = np.random.Generator
 
 
@@ -19,8 +23,7 @@ Random = np.random.Generator
 class Cliff:
     draw: Callable[[int, Random], tuple[Array, Array]]  # At so many tenths of its length.
     axes: tuple[int, ...]
-    limit: float
-    by_channel: bool = False  # Whether the limit is over its channels one by one, or over SciPy.
+    by_channel: bool = False
 
 
 def spot(tenths: int, rng: Random) -> tuple[Array, Array]:
@@ -50,11 +53,11 @@ def fading(tenths: int, rng: Random) -> tuple[Array, Array]:
 
 
 CLIFFS = {
-    "A 1024² spot of σ 20, and a disk of radius 127": Cliff(spot, (0, 1), 10),
-    "Two bells of 100,000 that fade through 300 decades": Cliff(bells, (0,), 10),
-    "Sound (2e6, 2), and a response (192000, 1)": Cliff(stereo, (0,), 1.2, by_channel=True),
-    "(2, 400000) with itself": Cliff(with_itself, (1,), 1.2, by_channel=True),
-    "Sound (2, 2e6) that fades by 1e-12, and a decaying (2, 192000)": Cliff(fading, (1,), 2),
+    "A 1024\u00b2 spot of sigma 20, and a disk of radius 127": Cliff(spot, (0, 1)),
+    "Two bells of 100,000 that fade through 300 decades": Cliff(bells, (0,)),
+    "Sound (2e6, 2), and a response (192000, 1)": Cliff(stereo, (0,), by_channel=True),
+    "(2, 400000) with itself": Cliff(with_itself, (1,), by_channel=True),
+    "Sound (2, 2e6) that fades by 1e-12, and a decaying (2, 192000)": Cliff(fading, (1,)),
 }
 
 
@@ -80,27 +83,39 @@ def by_channel(first: Array, second: Array, axis: int) -> Callable[[], object]:
 
 
 def row(cliff: Cliff, rng: Random) -> list[str]:
+    ours, theirs = (partial(each.fftconvolve, axes=cliff.axes) for each in (signal, scipy.signal))
     best: dict[str, float] = {}
-    for turn in range(4):
+    for turn in range(5):
         pair, longer = cliff.draw(10, rng), cliff.draw(100, rng)
-        calls: dict[str, Callable[[], object]] = {
-            "ours": lambda pair=pair: signal.fftconvolve(*pair, axes=cliff.axes),  # type: ignore[misc]
-            "theirs": lambda pair=pair: scipy.signal.fftconvolve(*pair, axes=cliff.axes),  # type: ignore[misc]
-        }
+        calls: dict[str, Callable[[], object]] = {"ours": partial(ours, *pair)}
         if cliff.by_channel:
             calls["channels"] = by_channel(*pair, cliff.axes[0])
-        if turn < 2:
-            calls["longer"] = lambda pair=longer: signal.fftconvolve(*pair, axes=cliff.axes)  # type: ignore[misc]
+        if turn < 3:
+            calls["longer"] = partial(ours, *longer)
+        calls["theirs"] = partial(theirs, *pair)
         for name, call in calls.items():
             start = time.perf_counter()
             result = call()
             best[name] = min(best.get(name, np.inf), time.perf_counter() - start)
             if turn == 0 and name in ("ours", "longer"):
                 check(*(pair if name == "ours" else longer), cliff.axes, np.asarray(result), rng)
-    ours = best["ours"]
+    own = best["ours"]
     return [
-        milliseconds(ours),
-        f"{ours / best['theirs']:.2f}",
-        f"{ours / best['channels']:.2f}" if cliff.by_channel else "-",
-        f"{best['longer'] / ours:.1f}",
+        milliseconds(own),
+        f"{own / best['theirs']:.2f}",
+        f"{own / best['channels']:.2f}" if cliff.by_channel else "",
+        f"{best['longer'] / own:.1f}",
     ]
+
+
+def main() -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+    rng = np.random.default_rng()
+    print("| Input | ms | Over SciPy | Over its channels one by one | Ten times the length |")
+    print("|---|--:|--:|--:|--:|")
+    for name, cliff in CLIFFS.items():
+        print("| " + " | ".join([name, *row(cliff, rng)]) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -44,6 +44,11 @@ def ramps(image: Array, rng: Random) -> None:
     image *= 10.0 ** (np.arange(image.shape[-1]) % 120 / 2 - 30)
 
 
+def every_size(image: Array, rng: Random) -> None:
+    image *= 10.0 ** rng.uniform(-30, 30, image.shape)
+    image[rng.random(image.shape) < 0.99] = 0
+
+
 def denormals(image: Array, rng: Random) -> None:
     image *= 1e-42
 
@@ -57,6 +62,7 @@ PATTERNS: dict[str, Callable[[Array, Random], None]] = {
     "2,000 stars of 1e8 on a sky of 1": bright_stars,
     "10% of the pixels infinite": infinities,
     "From 1e-30 to 1e30 in every 120 columns": ramps,
+    "1% of the pixels from 1e-30 to 1e30, the rest zero": every_size,
     "Nothing but denormals": denormals,
 }
 
@@ -68,16 +74,12 @@ def keeps_the_promise(work: Conv, inputs: list[Array], output: Array, rng: Rando
     limits = np.finfo(np.float32)
     for _ in range(measure.SAMPLES):
         at = tuple(int(i) for i in rng.integers(output.shape))
-        top, left = at[2] - work.pads[0], at[3] - work.pads[1]
-        window = sizes[0][
-            0, 0, max(0, top) : top + work.kernel_h, max(0, left) : left + work.kernel_w
-        ]
         with np.errstate(invalid="ignore"):
             truth, total = measure.truth(work, inputs, at), measure.truth(work, sizes, at)
         if not np.isfinite(truth):
             right = np.array_equal(truth, output[at], equal_nan=True)
         else:
-            bound = 1e-4 * float(sizes[1].sum()) * float(window.max()) + weight.size * limits.tiny
+            bound = 1e-4 * total + weight.size * limits.tiny
             right = bool(total > float(limits.max) or abs(float(output[at]) - truth) <= bound)
         if not right:
             return False

@@ -20,6 +20,7 @@ COMPUTE_BOUND = (
 )
 COMMANDS = {
     "workloads": "bench/run.py --brief kernelbot large image small",
+    "real": "bench/real.py",
     "awkward": "bench/run.py --brief --rounds 4 awkward",
     "avx2": "bench/run.py --brief --rounds 3 --avx2 kernelbot large image",
     "sizes": "bench/studies.py sizes",
@@ -32,6 +33,8 @@ COMMANDS = {
     "command": "bench/command.py",
     "planner": "build/bin/faltung_planner_bench 0 50",
     "guard": f"bench/studies.py guard {SAMPLE}",
+    "activations": "bench/activations.py",
+    "cliffs": "bench/cliffs.py",
     "hostile": "bench/studies.py hostile",
     "scaling": "bench/studies.py scaling",
     "layouts": f"bench/studies.py layouts {SAMPLE}",

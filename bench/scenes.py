@@ -49,7 +49,7 @@ def photograph(side: int, rng: Random) -> Array:
     """NASA's portrait of Eileen Collins, which has areas of pure black, in 8 bits from 0 to 1."""
     from skimage import data
 
-    gray = np.asarray(data.astronaut()) @ [0.299, 0.587, 0.114]  # type: ignore[no-untyped-call]
+    gray = np.asarray(data.astronaut()) @ [0.299, 0.587, 0.114]
     return np.asarray(np.rint(ndimage.zoom(gray, side / len(gray), order=1)) / 255)
 
 

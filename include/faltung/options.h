@@ -59,9 +59,9 @@ enum class Border {
 enum class Algorithm { automatic, direct, fft, winograd, separable };
 
 enum class Precision {
-  automatic,  // NaNs, zeros and rounding errors stay within their own windows, as in a direct sum.
+  automatic,  // Each output's error is bounded by its own terms, as in a direct sum.
   fast,       // Without the guard that sees to that.
-  high,       // Compute in float64 and round once.
+  high,       // float32 is summed in float64 and rounded once. float64 gets a tighter bound.
 };
 
 // How a sum is stored in an integer.

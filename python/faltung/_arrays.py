@@ -99,6 +99,8 @@ def as_array(label: str, value: Any, *, real: bool = False) -> Array:
     """View `value` without a copy where it is an array. If `real`, odd tensors are copied."""
     if type(value) is np.ndarray:
         return value
+    if hasattr(value, "__dask_graph__"):
+        value = value.compute()  # Only then does a mask show, and numpy.asarray would drop it.
     check_unmasked(label, value)
     if is_tensor(value):
         return _from_tensor(label, value, real)

@@ -169,9 +169,9 @@ def conv2d(
         border: What fills the padding, as ``numpy.pad`` names it.
         out: An array to fill and return. It may overlap the input, for the price of a copy.
         algorithm: "auto" lets a cost model choose; see `explain`.
-        precision: "auto" keeps NaNs, zeros and rounding errors within their own windows, as a
-            direct sum does. "fast" skips the guard that sees to this. "high" computes in float64
-            and rounds once.
+        precision: "auto" keeps each output's error within 1e-4 (float64: 1e-10) of the sum of its
+            terms' magnitudes, and whole numbers exact. "fast" skips the guard that sees to this.
+            "high" sums float32 in float64 and rounds once, and holds float64 to 1e-12.
         tune: Choose the plan by the clock, and remember it in the file that `tuning_file` names.
         threads: Overrides `set_threads` for this call.
         max_workspace: Bytes of scratch memory, 1 GiB by default.

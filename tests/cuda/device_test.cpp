@@ -132,7 +132,7 @@ int promise_breakers(Precision precision, unsigned seeds) {
 
 void promise() {
   promise_breakers(Precision::automatic, 100);
-  require(promise_breakers(Precision::fast, 20) >= 10, "the values are not hostile enough");
+  require(promise_breakers(Precision::fast, 50) >= 25, "the values are not hostile enough");
 }
 void slow_promise() { promise_breakers(Precision::automatic, 1500); }
 

@@ -64,8 +64,10 @@ TEST(Model, PutsTheLastBenchmarkWellBelowThatDesign) {
   const Layout weight = on_gpu({128, 128, 32, 32});
   EXPECT_EQ(Plan(input, weight).explain().candidates.front().detail,
             ranked<Guarded<ChannelFft>>(describe(input, weight, {})).front().schedule.detail());
-  const double total = best_milliseconds<Guarded<ChannelFft>>(input.shape, weight.shape, {});
+  // Like that entry, an export has no guard.
+  const double total = best_milliseconds<ChannelFft>(input.shape, weight.shape, {});
   EXPECT_LE(1.5 * total, 0.46 + 0.28 + 1.39 + 0.20);
+  EXPECT_LE(best_milliseconds<Guarded<ChannelFft>>(input.shape, weight.shape, {}), 2 * total);
 }
 
 TEST(Model, PrefersTheOneBlockFftForALargeDepthwiseKernel) {

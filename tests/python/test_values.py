@@ -200,8 +200,10 @@ def test_a_masked_dask_array_is_refused():
     plain = da.ones((9, 9), chunks=4)
     unannounced = plain.map_blocks(np.ma.masked_less, 2, meta=np.empty((0, 0)))
     for masked in da.ma.masked_less(plain, 2), unannounced:
-        with pytest.raises(TypeError, match="masked array"):
-            faltung.dask.conv2d(masked, np.ones((3, 3))).compute()
+        for function in faltung.conv2d, faltung.convolve, faltung.dask.conv2d:
+            with pytest.raises(TypeError, match="masked array"):
+                np.asarray(function(masked, np.ones((3, 3))))
+    assert (faltung.conv2d(plain, np.ones((3, 3))) == 9).all()
 
 
 @EACH_ALGORITHM

@@ -9,7 +9,7 @@
 namespace faltung {
 namespace {
 
-// While sum|kernel| * max|input| is below these, the promise keeps every error under 0.4.
+// While sum|kernel| * max|input| is below these, a tile's error is far under a half.
 constexpr double kExactInFloat32 = 4e3;
 constexpr double kExactInFloat64 = 4e11;
 // A tile's error is at most about 64 roundings of that product, so here it is under a half.

@@ -135,7 +135,7 @@ class Judged {
   }
 
   const Problem& problem_;
-  const Tile& tile_;
+  Tile tile_;
   Planes<const float> image_;
   Planes<const float> taps_;
   Planes<float> outputs_;

@@ -47,7 +47,7 @@ class PlaneFft final : public Watchable {
 
   Exposure exposure() const override {
     const double terms = real(std::min(shape_.channels(), 4 * kPointwiseChannels));
-    return exposure_of(shape_.grid, {8, std::sqrt(1100 + 4 * terms), std::sqrt(256 + 4 * terms), 7},
+    return exposure_of(shape_.grid, {std::sqrt(64 + terms), std::sqrt(1100 + 4 * terms), std::sqrt(256 + 4 * terms), std::sqrt(49 + terms / 3)},
                        dtype_of<T>(), real(2 * shape_.us() * shape_.vs()), Sight::gains);
   }
 

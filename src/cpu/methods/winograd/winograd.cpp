@@ -134,7 +134,7 @@ class Winograd final : public Watchable {
 
   Exposure exposure() const override {
     const double channels = real(problem_.in_channels);
-    return exposure_of(shape_.grid, {std::sqrt(400 + 20 * std::min(channels, 100.0)), 0, 380 * std::sqrt(1 + channels / 1000), 0}, dtype_of<T>(), 256, Sight::spreads);
+    return exposure_of(shape_.grid, {std::sqrt(900 + 50 * std::min(channels, 40.0)), 0, 380 * std::sqrt(1 + channels / 1000), 0}, dtype_of<T>(), 256, Sight::spreads);
   }
 
   void run_watched(const Operands& operands, const Context& context,
