@@ -90,7 +90,7 @@ class Pattern {
 Case searched_case(unsigned seed, Algorithm algorithm, Random& random) {
   Case shape = roomy_case(random, algorithm);
   if (seed % 7 == 0) {
-    const Index channels = random.between(30, 700);
+    const Index channels = random.one_in(3) ? random.between(4, 32) : random.between(30, 700);
     shape = {{1, 2 * channels, 9, 10}, {2, channels, 4, 4}, {.stride = shape.options.stride, .groups = 2}};
   } else if (seed % 7 == 1) {
     // The longest running sums along rows.

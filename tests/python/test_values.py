@@ -145,7 +145,13 @@ def test_stand_ins_sum_in_float64_as_their_originals_do(radius, rng):
     for taps in kernel, kernel.astype(np.float32):
         pairs = [(ndimage.convolve(pressure, taps), scipy.ndimage.convolve(pressure, taps))]
         if radius > 1:
-            pairs.append((faltung.cv.filter2D(pressure, -1, taps), cv2.filter2D(pressure, -1, taps)))
+            # OpenCV would round wider taps to float32, whose sum is then not zero.
+            theirs = (
+                cv2.filter2D(pressure, -1, taps)
+                if taps.dtype == np.float32
+                else scipy.ndimage.correlate(pressure, taps, mode="mirror")
+            )
+            pairs.append((faltung.cv.filter2D(pressure, -1, taps), theirs))
         for got, theirs in pairs:
             assert np.abs(got - theirs).max() <= 1e-6 * theirs.std()
 

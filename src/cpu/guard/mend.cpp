@@ -7,7 +7,6 @@
 #include "cpu/guard/mend.h"
 
 #include <cmath>
-#include <cstdio>
 
 #include "cpu/guard/attempts.h"
 
@@ -15,9 +14,6 @@ namespace faltung::cpu {
 namespace {
 
 constexpr double kPassCycles = 2.5;  // For a vector, in the passes that go with an attempt.
-
-#define TRACE(...) if (kTrace) std::fprintf(stderr, __VA_ARGS__)
-const bool kTrace = std::getenv("TRACE") != nullptr;
 
 template <class Stored, class T>
 class Mender {
@@ -45,10 +41,9 @@ class Mender {
     attempts_.aim(tile, group);
     const bool kept = attempts_.judge_first(ledger, region);
     if (attempts_.open() == 0) return;
-    TRACE("region %s\n", kept ? "kept" : "discarded");
     region_.load(plan_.problem.in_channels);
     const bool fit = plan_.exposure.ceiling(survey_.groups[group]) >= 0;
-    if (!fit || !sum_in_parts(kept)) { TRACE("direct\n"); region_.sum_directly(); }
+    if (!fit || !sum_in_parts(kept)) region_.sum_directly();
     // Adjacent filters may be adjacent in the user's array.
     for (Index first = 0, end = 0; first < plan_.problem.out_channels; first = ++end) {
       while (end < plan_.problem.out_channels && buffers_.open[end] != attempts_.kTrusted) ++end;
@@ -75,7 +70,6 @@ class Mender {
     if (!make_attempts(kept)) return false;
     if (attempts_.open() > 0) {
       if (summer_.open_cycles(plan_.direct.cycles) > plan_.direct.cycles) return false;
-      TRACE("spots %ld\n", attempts_.open());
       summer_.sum_open();
     }
     for (Index out = 0; infinities > 0 && out < plan_.problem.out_channels; ++out) {
@@ -90,7 +84,6 @@ class Mender {
     const double one = cycles_of(kNarrow);
     if (kept && summer_.open_cycles(HUGE_VAL) < one / 2) return true;
     if (outlier_cycles(std::numeric_limits<T>::denorm_min(), std::min(one, plan_.direct.cycles)) < HUGE_VAL) {
-      TRACE("scatter\n");
       attempts_.scatter_all();
       return true;
     }
@@ -105,7 +98,6 @@ class Mender {
         return true;
       }
       const Index before = attempts_.open();
-      TRACE("attempt %s %s %s\n", next->width == kWide ? "wide" : "narrow", next->outliers ? "outliers" : "", next->windows == left.count ? "all" : "layer");
       if (!attempts_.run(*next)) return true;
       if (attempts_.open() == 0) return true;
       const double share = real(next->windows) / real(left.count);
@@ -129,7 +121,6 @@ class Mender {
     }
     const Attempt<T> wide = attempt_for(kWide, all, false);
     if (wide.windows == 0 || direct_cycles(wide.cycles / share) * share <= wide.cycles) return true;
-    TRACE("follow wide\n");
     return attempts_.run(wide);
   }
 
@@ -137,7 +128,6 @@ class Mender {
     const double cycles = 1.5 * cycles_of(kNarrow) / share;
     if (plan_.sums_magnitudes && attempts_.may_cancel(region_.has_negatives()) &&
         direct_cycles(cycles) > cycles) {
-      TRACE("closely\n");
       attempts_.judge_closely(attempt);
     }
   }

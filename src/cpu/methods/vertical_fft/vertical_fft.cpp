@@ -63,7 +63,7 @@ class VerticalFft final : public Watchable {
 
   Exposure exposure() const override {
     const double terms = real(shape_.channels() + shape_.grid.cols.taps());
-    return exposure_of(shape_.grid, {7, std::sqrt(400 + std::min(terms * terms / 4, 16 * terms)), std::sqrt(144 + 4 * terms), std::hypot(5.5, real(shape_.channels()) / 14)},
+    return exposure_of(shape_.grid, {7, std::sqrt(520 + terms * terms / 2.4), std::sqrt(144 + 4 * terms), std::hypot(5.5, real(shape_.channels()) / 4)},
                        dtype_of<T>(), real(2 * shape_.points()), Sight::gains);
   }
 

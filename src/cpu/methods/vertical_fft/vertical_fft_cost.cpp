@@ -15,6 +15,7 @@ constexpr std::size_t kOffered = 4;
 
 // Beyond these a transform along the rows always wins. The first also keeps running sums short.
 constexpr Index kMostTaps = 40;
+constexpr Index kMostChannels = 32;
 constexpr Index kMostFilters = 256;
 
 // The model must not depend on the thread count, so it takes this many runs of tasks.
@@ -172,11 +173,11 @@ Offer offer_vertical_fft(const Problem& problem) {
   const Phases across(problem.cols);
   const FftAxis down = axis_of(problem);
   if (across.taps() > kMostTaps) return {{}, "the kernel is too wide to sum its rows directly"};
-  if (real(problem.in_channels) * real(problem.out_channels) * real(down.phases.tap_phases()) *
-          real(across.tap_phases()) >
-      kMostFilters) {
+  const double channels =
+      real(problem.in_channels) * real(down.phases.tap_phases()) * real(across.tap_phases());
+  if (channels > kMostChannels) return {{}, "there are too many channels for one running sum"};
+  if (channels * real(problem.out_channels) > kMostFilters)
     return {{}, "a group has too many filters to keep their spectra"};
-  }
   const Model model(problem);
   std::vector<Index> widths;
   for (const Index bytes : {4096, 2048, 1536, 1024, 768, 512, 256}) {
