@@ -49,7 +49,8 @@ class Pattern {
       case 5:
         return 1 - std::abs(random_.normal()) / 1000;
       case 6:  // The same signs in both arrays, as in matching a template.
-        return std::sin(static_cast<double>(at[2] * at[2] * 7 + at[3] * at[3] * at[3])) > 0 ? 1 : -1;
+        return std::sin(static_cast<double>(at[2] * at[2] * 7 + at[3] * at[3] * at[3])) > 0 ? 1
+                                                                                            : -1;
       default:
         return random_.normal();
     }
@@ -91,13 +92,16 @@ Case searched_case(unsigned seed, Algorithm algorithm, Random& random) {
   Case shape = roomy_case(random, algorithm);
   if (seed % 7 == 0) {
     const Index channels = random.one_in(3) ? random.between(4, 32) : random.between(30, 700);
-    shape = {{1, 2 * channels, 9, 10}, {2, channels, 4, 4}, {.stride = shape.options.stride, .groups = 2}};
+    shape = {{1, 2 * channels, 9, 10},
+             {2, channels, 4, 4},
+             {.stride = shape.options.stride, .groups = 2}};
   } else if (seed % 7 == 1) {
     // The longest running sums along rows.
     shape = {{1, 1, 120, 100}, {1, 1, random.between(1, 30), random.between(25, 40)}, {}};
   } else if (seed % 7 == 2) {
     shape = {{1, 1, random.between(100, 500), random.between(100, 300)},
-             {1, 1, random.between(2, 9), random.between(2, 9)}, {}};
+             {1, 1, random.between(2, 9), random.between(2, 9)},
+             {}};
   } else if (seed % 21 == 3) {
     shape = {{1, 1, 100, 110}, {1, 1, random.between(60, 95), random.between(60, 95)}, {}};
   }
@@ -125,11 +129,13 @@ double worst_share(const Problem& problem, const cpu::Watchable& plan, Hostile<T
   auto right = truth.begin();
   for_each_index(data.output.shape(), [&](const Dims& at) {
     const cpu::Estimate estimate =
-        ledger.of(at[1] / problem.out_channels * grid.tiles() + grid.index_of(at[0], at[2], at[3]), at[1] % problem.out_channels);
+        ledger.of(at[1] / problem.out_channels * grid.tiles() + grid.index_of(at[0], at[2], at[3]),
+                  at[1] % problem.out_channels);
     // Sums that are wider than the array are rounded once more.
     const long double rounded = exposure.sums == dtype_of<T>() ? 0 : 0x1p-24 * std::abs(*right);
     const auto error = static_cast<double>(std::abs(data.output[at] - *right++) - rounded);
-    worst = std::max(worst, error / Arithmetic(dtype_of<T>()).error(estimate.error, survey.filters[at[1]]));
+    worst = std::max(
+        worst, error / Arithmetic(dtype_of<T>()).error(estimate.error, survey.filters[at[1]]));
   });
   return worst;
 }
@@ -144,7 +150,8 @@ void search(const char* name, Offer (*offer)(const Problem&), Algorithm algorith
     Hostile<T> data(shape, random);
     // Periods of a few pixels make errors repeat.
     const auto frequency = [&] {
-      return random.one_in(2) ? random.normal() : 2 * std::numbers::pi / static_cast<double>(random.between(1, 16));
+      return random.one_in(2) ? random.normal()
+                              : 2 * std::numbers::pi / static_cast<double>(random.between(1, 16));
     };
     const double down = frequency();
     const double across = frequency();
@@ -152,23 +159,26 @@ void search(const char* name, Offer (*offer)(const Problem&), Algorithm algorith
     for (Array<T>* array : {&data.input, &data.weight}) {
       const Pattern pattern(array->shape(), random);
       for_each_index(array->shape(), [&](const Dims& at) {
-        (*array)[at] = static_cast<T>(array == &data.weight && at[0] > 0 ? 0 : pattern.at(at, down, across));
+        (*array)[at] =
+            static_cast<T>(array == &data.weight && at[0] > 0 ? 0 : pattern.at(at, down, across));
       });
       patterns += pattern.describe();
     }
     const Problem problem = problem_of(shape, data);
     const std::vector<Candidate> candidates = offer(problem).candidates;
     if (candidates.empty()) continue;
-    const std::vector<long double> truth = wide_sums(shape, dtype_of<T>(), data.input.template values<double>(),
-                                                     data.weight.template values<double>());
+    const std::vector<long double> truth =
+        wide_sums(shape, dtype_of<T>(), data.input.template values<double>(),
+                  data.weight.template values<double>());
     for (int turn = 0; turn < 2; ++turn) {
       const Candidate& candidate = candidates[random.between(0, std::ssize(candidates) - 1)];
       const auto plan = candidate.build();
-      const double share = worst_share(problem, dynamic_cast<const cpu::Watchable&>(*plan), data, truth);
-      if (std::getenv("SHOW") && share > 0.4) std::printf("  %s %.2f %s %s %s\n", name, share, patterns.c_str(), shape.describe().substr(0,70).c_str(), candidate.detail.c_str());
+      const double share =
+          worst_share(problem, dynamic_cast<const cpu::Watchable&>(*plan), data, truth);
       if (share <= worst) continue;
       worst = share;
-      where = "seed " + std::to_string(seed) + ", " + patterns + ", " + shape.describe() + ", " + candidate.detail;
+      where = "seed " + std::to_string(seed) + ", " + patterns + ", " + shape.describe() + ", " +
+              candidate.detail;
     }
   }
   std::printf("%s: the largest error is %.2f of its estimate\n", name, worst);
@@ -181,10 +191,18 @@ void search_both(const char* name, Offer (*offer)(const Problem&), Algorithm alg
   search<double>(name, offer, algorithm, 20);
 }
 
-TEST(Estimate, OfThePlaneFftHasRoomToSpare) { search_both("plane_fft", cpu::offer_plane_fft, Algorithm::fft); }
-TEST(Estimate, OfTheVerticalFftHasRoomToSpare) { search_both("vertical_fft", cpu::offer_vertical_fft, Algorithm::fft); }
-TEST(Estimate, OfTheChannelFftHasRoomToSpare) { search_both("channel_fft", cpu::offer_channel_fft, Algorithm::fft); }
-TEST(Estimate, OfWinogradHasRoomToSpare) { search_both("winograd", cpu::offer_winograd, Algorithm::winograd); }
+TEST(Estimate, OfThePlaneFftHasRoomToSpare) {
+  search_both("plane_fft", cpu::offer_plane_fft, Algorithm::fft);
+}
+TEST(Estimate, OfTheVerticalFftHasRoomToSpare) {
+  search_both("vertical_fft", cpu::offer_vertical_fft, Algorithm::fft);
+}
+TEST(Estimate, OfTheChannelFftHasRoomToSpare) {
+  search_both("channel_fft", cpu::offer_channel_fft, Algorithm::fft);
+}
+TEST(Estimate, OfWinogradHasRoomToSpare) {
+  search_both("winograd", cpu::offer_winograd, Algorithm::winograd);
+}
 
 }  // namespace
 }  // namespace faltung::test

@@ -92,7 +92,8 @@ void paint_shadow(Array<T>& input, Random& random) {
 
 void paint_stars(Array<float>& input, Random& random) {
   for_each_index(input.shape(), [&](const Dims& at) {
-    const double star = random.one_in(300) ? std::pow(10.0, static_cast<double>(random.between(2, 16))) : 0;
+    const double star =
+        random.one_in(300) ? std::pow(10.0, static_cast<double>(random.between(2, 16))) : 0;
     input[at] = static_cast<float>(star + random.normal());
   });
 }

@@ -69,8 +69,7 @@ Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType 
   // Rounding to integers removes a tile's error wherever it falls, so the guard has nothing to add.
   const bool rounds =
       whole || (integers && is_integer(output) && options.rounding == Rounding::nearest);
-  if (rounds &&
-      below(narrow ? kExactInFloat32 : kExactInFloat64))
+  if (rounds && below(narrow ? kExactInFloat32 : kExactInFloat64))
     problem.precision = Precision::fast;
   problem.store_as(input.dtype, output, fill != 0, options.rounding);
   const bool rounds_anyway =

@@ -85,10 +85,7 @@ void LaneFft<T>::inverse_by_runs(Lines<T> from, ArrayLines<T> to, Index lines, I
   const Pass& first = passes_.front();
   const Index legs = 2 * first.radix;
   const Index most = static_cast<Index>(room.size()) / (legs * to.line_stride);
-  RowsOut<T> out{.from = nullptr,
-                 .to = nullptr,
-                 .count = 0,
-                 .uncached = true};
+  RowsOut<T> out{.from = nullptr, .to = nullptr, .count = 0, .uncached = true};
   if (bias != nullptr) out.bias = *bias;
   for (Index point = 0; point < first.span; ++point) {
     for_each_part(lines, most, [&](Range run) {

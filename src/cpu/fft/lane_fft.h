@@ -65,8 +65,8 @@ class LaneFft {
   // That inverse, for adjacent lines that should bypass the caches but do not each fill a line of
   // those. The rows of a butterfly gather in `room`, which holds at least one line's. All
   // lanes have the same bias.
-  void inverse_by_runs(Lines<T> from, ArrayLines<T> to, Index lines, Index together,
-                       const T* bias, std::span<T> room, Upcoming* upcoming) const;
+  void inverse_by_runs(Lines<T> from, ArrayLines<T> to, Index lines, Index together, const T* bias,
+                       std::span<T> room, Upcoming* upcoming) const;
 
  private:
   struct Pass {

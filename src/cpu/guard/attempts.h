@@ -13,8 +13,8 @@ struct Attempt {
   Width width = kNarrow;
   T limit = std::numeric_limits<T>::infinity();  // Inputs from here on are left out,
   bool outliers = false;                         // or else added directly.
-  T scale = 1;                                   // Brings the others away from the ends of the range.
-  Level high = kNanLevel;                        // The highest window that it serves.
+  T scale = 1;             // Brings the others away from the ends of the range.
+  Level high = kNanLevel;  // The highest window that it serves.
   Index windows = 0;
   double cycles = HUGE_VAL;
 };
@@ -69,7 +69,8 @@ class Attempts {
                                   some.count, bias, near, doubt.least);
       });
     });
-    if (may_cancel(ledger.of(number, 0).negative)) judge.refine(doubts_, region.outputs(buffers_.needs), 1);
+    if (may_cancel(ledger.of(number, 0).negative))
+      judge.refine(doubts_, region.outputs(buffers_.needs), 1);
     for (Index out = 0; out < filters(); ++out)
       buffers_.open[out] = doubts_[out].left == 0 ? kTrusted : doubts_[out].left;
     return true;
@@ -90,7 +91,8 @@ class Attempts {
 
   // False if it is of no use.
   bool run(const Attempt<T>& attempt) {
-    const Ledger ledger = region.transform(attempt.width, region.sift(attempt.limit, attempt.scale));
+    const Ledger ledger =
+        region.transform(attempt.width, region.sift(attempt.limit, attempt.scale));
     biased_ = false;
     const Exposure exposure = plan_.transforms.at(attempt.width).watchable().exposure();
     if (!set_doubts(ledger, {0, 1}, exposure, attempt.scale, false)) return false;
@@ -113,15 +115,19 @@ class Attempts {
 
   // Judges the last attempt again, by S itself. The lenses miss an S that is spread very thinly.
   void judge_closely(const Attempt<T>& attempt) {
-    constexpr double kRoundings = 4096;  // Of the largest sum that there can be. Far over any Smear.
-    const double largest = least_of<T>(std::min<int>(region.brightest_input() + 1, level_of(attempt.limit))) * attempt.scale;
+    constexpr double kRoundings =
+        4096;  // Of the largest sum that there can be. Far over any Smear.
+    const double largest =
+        least_of<T>(std::min<int>(region.brightest_input() + 1, level_of(attempt.limit))) *
+        attempt.scale;
     const Exposure exposure = plan_.transforms[kNarrow].watchable().exposure();
     if (!(largest <= exposure.ceiling(survey_.groups[region.group()]))) return;
     region.transform_magnitudes(attempt.limit, attempt.scale);
     for_each_doubt([&](Index out, Doubt<T>& doubt) {
       const FilterSize& size = size_of(out);
-      const auto slack = static_cast<T>(kOwn.error(0, size) + kRoundings * kOwn.rounding * largest *
-                                                                  std::max(size.total, kOwn.tiny * 0x1p40));
+      const auto slack =
+          static_cast<T>(kOwn.error(0, size) + kRoundings * kOwn.rounding * largest *
+                                                   std::max(size.total, kOwn.tiny * 0x1p40));
       doubt.left = region.over_outputs([&](Range some) {
         return kernels_.clear_reached(of(buffers_.magnitudes, out, some),
                                       of(buffers_.needs, out, some), some.count, slack);
@@ -130,23 +136,22 @@ class Attempts {
     merge(attempt);
   }
 
-  // For an input that is mostly zeros.
+  // For an input that is finite and mostly zeros. It needs no levels.
   void scatter_all() {
     for_each_open([&](Index out) {
-      std::fill_n(of(buffers_.sums, out, {}), plan_.shape.output_plane(), T{0});
-      summer.scatter(out, std::numeric_limits<T>::denorm_min(), kMost, buffers_.sums);
-      doubts_[out] = {0, 0};
+      T* const results = of(buffers_.results, out, {});
+      std::fill_n(results, plan_.shape.output_plane(), T{0});
+      summer.scatter(out, std::numeric_limits<T>::denorm_min(), kMost, buffers_.results);
+      const T bias = region.bias(out);
+      for (Index at = 0; bias != 0 && at < plan_.shape.output_plane(); ++at) results[at] += bias;
     });
-    biased_ = false;
-    merge({});
   }
 
   // Otherwise S is the magnitude of the sum, and no lens can add to that.
   bool may_cancel(bool negative_inputs) const {
     bool mixed = negative_inputs;
-    for_each_doubt([&](Index out, const Doubt<T>& /*doubt*/) {
-      mixed = mixed || size_of(out).mixed;
-    });
+    for_each_doubt(
+        [&](Index out, const Doubt<T>& /*doubt*/) { mixed = mixed || size_of(out).mixed; });
     return mixed;
   }
 
@@ -192,7 +197,8 @@ class Attempts {
   }
 
   // Also rounds whole sums, where that makes them exact. The first run's are in the user's array.
-  bool set_doubts(const Ledger& ledger, Range regions, const Exposure& exposure, T scale, bool first) {
+  bool set_doubts(const Ledger& ledger, Range regions, const Exposure& exposure, T scale,
+                  bool first) {
     const Arithmetic& held = first ? kStored : kOwn;
     std::ranges::fill(doubts_, Doubt<T>{0, 0});
     bool usable = true;
@@ -223,9 +229,11 @@ class Attempts {
   void judge_by_evenness() {
     const Problem& part = plan_.shape.part;
     const Evenness inputs = region.measure_evenness(plan_.even_channels);
-    const Runs runs({plan_.even_channels, part.rows.kernel, part.cols.kernel}, region.filter(0).stride);
+    const Runs runs({plan_.even_channels, part.rows.kernel, part.cols.kernel},
+                    region.filter(0).stride);
     const double terms = real(plan_.even_channels * part.rows.kernel * part.cols.kernel);
-    // The norm of what magnitudes differ from their mean by, over their sum, with room for roundings.
+    // The norm of what magnitudes differ from their mean by, over their sum, with room for
+    // roundings.
     const auto spread = [&](double roughness) { return std::sqrt(1.01 * roughness - 1 / terms); };
     if (!(inputs.least > 0x1p-30 * terms) || real(runs.count()) < terms) return;
     const ScanKernels<Stored> scan = scan_kernels<Stored>();
@@ -235,7 +243,8 @@ class Attempts {
         runs.for_each({0, runs.count()}, [&](Index at, Index step, Index count) {
           scan.add_moments(region.filter(out).data + at, step, count, taps);
         });
-        const double bound = inputs.least * taps.total *
+        const double bound =
+            inputs.least * taps.total *
             (1 / terms - spread(inputs.roughness) * spread(taps.squares / taps.total / taps.total));
         if (taps.squares_hold() && bound >= doubts_[out].least) doubts_[out].least = 0;
       }
@@ -252,8 +261,8 @@ class Attempts {
   void merge(const Attempt<T>& attempt) {
     const T most = attempt.scale < 1 ? kMost * attempt.scale : kMost;
     for_each_open([&](Index out) {
-      const Merge<T> how{attempt.high, 1 / attempt.scale, biased_ ? T{-0.0} : region.bias(out), most,
-                         attempt.scale < 1 ? static_cast<T>(2 * tolerance_ * most) : 0};
+      const Merge<T> how{attempt.high, 1 / attempt.scale, biased_ ? T{-0.0} : region.bias(out),
+                         most, attempt.scale < 1 ? static_cast<T>(2 * tolerance_ * most) : 0};
       buffers_.open[out] = region.over_outputs([&](Range some) {
         return kernels_.merge(of(buffers_.sums, out, some),
                               doubts_[out].left == 0 ? nullptr : of(buffers_.needs, out, some),

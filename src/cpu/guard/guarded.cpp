@@ -26,15 +26,27 @@ Problem with_less_room(Problem problem) {
   return problem;
 }
 
-// Judging costs a little for each output. And photographs often have black areas, where a pixel
-// takes some ten cycles more, so a transform must beat a direct sum by a part of that.
+// Photographs often have black areas, where a pixel takes some ten cycles more, so a transform must
+// beat a direct sum by a part of that. A layer with many channels has its taps ranked, and needs
+// more of them for each output, unless rows can share a bound.
 double expected_cycles(const Problem& problem) {
-  constexpr double kCyclesForPixel = 1;
-  constexpr double kCyclesForVector = 6;
+  constexpr double kForPixel = 1;
+  constexpr double kForVector = 6;
+  constexpr double kForRootOfTaps = 4.5;
+  constexpr double kForRankedTap = 10;
   if (!has_room_to_mend(with_less_room(problem))) return direct_flops(problem);
-  return real(problem.batch * problem.groups) * real(problem.rows.output()) *
-         real(problem.cols.output()) *
-         (kCyclesForPixel + kCyclesForVector * real(problem.out_channels - 1) / real(Machine(problem).lanes));
+  const double taps =
+      real(problem.in_channels) * real(problem.rows.kernel) * real(problem.cols.kernel);
+  const double band = std::max(1.0, real(Phases(problem.rows).taps()) / 4);
+  const bool layer = problem.in_channels > 1 && problem.out_channels > 1;
+  const double for_vector =
+      std::max(kForVector, layer ? kForRootOfTaps * std::sqrt(std::min(taps, 2048.0)) / band : 0);
+  const double pixels =
+      real(problem.batch) * real(problem.rows.output()) * real(problem.cols.output());
+  const double others = real(problem.out_channels - 1);
+  return real(problem.groups) *
+         (pixels * (kForPixel + for_vector * others / real(Machine(problem).lanes)) +
+          kForRankedTap * others * std::min(taps, 4096.0));
 }
 
 class Guarded final : public Executable {
@@ -51,7 +63,8 @@ class Guarded final : public Executable {
         wide_(wide_plan(offer)) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return std::max(inner_bytes(workers) + own_bytes_, wide_ ? wide_->workspace_bytes(wide_workers(workers)) : 0);
+    return std::max(inner_bytes(workers) + own_bytes_,
+                    wide_ ? wide_->workspace_bytes(wide_workers(workers)) : 0);
   }
 
   std::size_t prepared_bytes() const override { return survey_bytes_ + plan_.prepared_bytes(); }
@@ -73,7 +86,8 @@ class Guarded final : public Executable {
     const Watch watch(problem_, operands.input, mend_.exposure, survey, ledger, true);
     if (wide_ && is_all_glare(watch)) return run_wide(operands, context);
     const auto unfit = [](const GroupSize& group) { return std::isinf(group.largest_total); };
-    if (!mend_.exposure.mixes() && std::any_of(survey.groups, survey.groups + problem_.groups, unfit)) {
+    if (!mend_.exposure.mixes() &&
+        std::any_of(survey.groups, survey.groups + problem_.groups, unfit)) {
       ledger.discard_all();
     } else {
       plan_.run_watched(operands, inner(context), &watch);
@@ -87,15 +101,16 @@ class Guarded final : public Executable {
   // The whole problem in float64, for data that would fail nearly every tile in float32.
   std::unique_ptr<const Executable> wide_plan(OfferFunction offer) const {
     const Exposure& exposure = mend_.exposure;
-    if (!exposure.mixes() || exposure.sums != DType::float32 || problem_.in_channels * problem_.groups > kProbes ||
-        mend_.shape.count < 4 * kProbes)
+    if (!exposure.mixes() || exposure.sums != DType::float32 ||
+        problem_.in_channels * problem_.groups > kProbes || mend_.shape.count < 4 * kProbes)
       return nullptr;
     Problem wide = problem_;
     wide.precision = Precision::high;
     wide.share_of_error *= tolerance_of(problem_) / tolerance_of(wide);
     const std::vector<Candidate> all = offer_guarded(offer, Doubts::faint_sums, wide).candidates;
     const auto best = std::ranges::min_element(all, {}, &Candidate::cycles);
-    if (best == all.end() || best->workspace_bytes > wide.max_workspace || !has_room_to_mend(wide)) return nullptr;
+    if (best == all.end() || best->workspace_bytes > wide.max_workspace || !has_room_to_mend(wide))
+      return nullptr;
     std::unique_ptr<const Executable> plan = best->build();
     return plan->workspace_bytes(1) <= wide.max_workspace ? std::move(plan) : nullptr;
   }
@@ -116,7 +131,8 @@ class Guarded final : public Executable {
     return workers;
   }
   void run_wide(const Operands& operands, const Context& context) const {
-    wide_->run(operands, {context.workspace, context.team.at_most(wide_workers(context.team.size()))});
+    wide_->run(operands,
+               {context.workspace, context.team.at_most(wide_workers(context.team.size()))});
   }
 
   std::size_t inner_bytes(int workers) const {
@@ -147,7 +163,8 @@ Offer offer_guarded(OfferFunction offer, Doubts doubts, const Problem& problem) 
   if (all.candidates.empty()) return all;
   const double extra = doubts == Doubts::faint_sums ? expected_cycles(problem) : 0;
   for (Candidate& candidate : all.candidates) {
-    candidate.build = [problem, offer, cycles = candidate.cycles, build = std::move(candidate.build)] {
+    candidate.build = [problem, offer, cycles = candidate.cycles,
+                       build = std::move(candidate.build)] {
       return std::make_unique<Guarded>(problem, offer, build(), cycles);
     };
     candidate.cycles += extra;

@@ -27,7 +27,9 @@ struct JudgeBuffers {
       own.at(name) = {carver.take<T>(lens.images * lens.planes * lens.plane()),
                       carver.take<Witness<T>>(filters * lens.capacity),
                       carver.take<Index>(filters)};
-      sizes_each = std::max(sizes_each, round_up(std::max(lens.candidates() + 2 * kRankedAtOnce, lens.pooled * lens.pitch), kCacheLine));
+      sizes_each = std::max(sizes_each, round_up(std::max(lens.candidates() + 2 * kRankedAtOnce,
+                                                          lens.pooled * lens.pitch),
+                                                 kCacheLine));
     }
     sizes = carver.take<T>(workers * sizes_each);
     places = carver.take<std::int32_t>(workers * sizes_each);
@@ -73,25 +75,30 @@ class Judge {
   // Sets `left` to 1 unless all of a filter's outputs pass. S counts times `scale`.
   void screen(std::span<Doubt<T>> doubts, T scale) {
     constexpr Index kFilters = 32;
-    if (!get_ready(kGlance, doubts, scale, [](const Doubt<T>& doubt) { return doubt.least > 0; })) return;
-    for_each_part_of(kGlance, ceil_div(std::ssize(doubts), kFilters), [&](Index task, BoundArgs<T> args, Index /*row*/) {
-      const Range some = part_of(std::ssize(doubts), kFilters, task);
-      args.witnesses += some.first * args.count;
-      for (Index image = 0; image < images_; ++image, args.stage += lenses_[kGlance].plane())
-        kernels_.screen(args, &doubts[some.first], some.count);
-    });
+    if (!get_ready(kGlance, doubts, scale, [](const Doubt<T>& doubt) { return doubt.least > 0; }))
+      return;
+    for_each_part_of(kGlance, ceil_div(std::ssize(doubts), kFilters),
+                     [&](Index task, BoundArgs<T> args, Index /*row*/) {
+                       const Range some = part_of(std::ssize(doubts), kFilters, task);
+                       args.witnesses += some.first * args.count;
+                       for (Index image = 0; image < images_;
+                            ++image, args.stage += lenses_[kGlance].plane())
+                         kernels_.screen(args, &doubts[some.first], some.count);
+                     });
   }
 
   // `needs` is `least` for the outputs that are left, and 0 for the others.
   void refine(std::span<Doubt<T>> doubts, Planes<T> needs, T scale) {
     for (const LensName name : {kPooling, kFine}) {
       if (name == kPooling && lenses_[name].pooled == 1) continue;
-      if (!get_ready(name, doubts, scale, [](const Doubt<T>& doubt) { return doubt.left > 0; })) return;
+      if (!get_ready(name, doubts, scale, [](const Doubt<T>& doubt) { return doubt.left > 0; }))
+        return;
       for_each_part_of(name, std::ssize(doubts), [&](Index out, BoundArgs<T> args, Index row) {
         const std::atomic_ref left(doubts[out].left);
         args.witnesses += out * args.count;
         if (left.load(std::memory_order_relaxed) > 0)
-          left -= kernels_.clear_reached(args, doubts[out].least, needs.at(out, row).data, needs.stride.row);
+          left -= kernels_.clear_reached(args, doubts[out].least, needs.at(out, row).data,
+                                         needs.stride.row);
       });
     }
   }
@@ -112,7 +119,9 @@ class Judge {
     if (std::ranges::none_of(doubts, wanted)) return false;
     const auto& own = buffers_.own[name];
     if (std::exchange(staged_scales_[name], scale) != scale) stage(name, scale);
-    const auto is_missing = [&](Index out) { return wanted(doubts[out]) && own.listed[out] != group_; };
+    const auto is_missing = [&](Index out) {
+      return wanted(doubts[out]) && own.listed[out] != group_;
+    };
     Index first = 0;
     while (first < std::ssize(doubts) && !is_missing(first)) ++first;
     for_each(std::ssize(doubts) - first, [&](Index task, int worker) {
@@ -130,9 +139,12 @@ class Judge {
     const Lens& lens = lenses_[name];
     const auto& own = buffers_.own[name];
     const Index rows = tile_.rows.count;
-    const BoundArgs<T> whole{own.stage, lens.pitch, own.lists, lens.capacity, lens.band, rows, tile_.cols.count};
-    if (team_.size() == 1) return for_each(tasks, [&](Index task, int /*worker*/) { visit(task, whole, 0); });
-    const Index together = round_up(ceil_div(rows, 2 * team_.parts_of_each(tasks / 4 + 1) - 1), kBandsAtOnce * lens.band);
+    const BoundArgs<T> whole{own.stage, lens.pitch, own.lists,       lens.capacity,
+                             lens.band, rows,       tile_.cols.count};
+    if (team_.size() == 1)
+      return for_each(tasks, [&](Index task, int /*worker*/) { visit(task, whole, 0); });
+    const Index together = round_up(ceil_div(rows, 2 * team_.parts_of_each(tasks / 4 + 1) - 1),
+                                    kBandsAtOnce * lens.band);
     for_each(tasks * ceil_div(rows, together), [&](Index task, int /*worker*/) {
       const Range some = part_of(rows, together, task / tasks);
       BoundArgs<T> args = whole;
@@ -164,18 +176,21 @@ class Judge {
     for (Index phase = 0; phase * lens.channels < lens.planes; ++phase) {
       Window window = window_of(lens, tile_, phase);
       window.channels.count = channels;
-      const Planes<T> to{buffers_.own[name].stage + phase * channels * lens.plane(), {lens.plane(), lens.pitch, 1}};
+      const Planes<T> to{buffers_.own[name].stage + phase * channels * lens.plane(),
+                         {lens.plane(), lens.pitch, 1}};
       // Small planes all have their border in the same place, and it is a good part of them.
       const Window before = std::exchange(staged_[name], window);
       const bool zeroed = lens.planes == lens.channels && before.rows == window.rows &&
                           before.cols == window.cols && before.channels.count >= channels;
       const Index parts = std::min(window.rows.count, 2 * team_.parts_of_each(1) - 1);
       for_each(parts, [&](Index part, int worker) {
-        const Range rows = parts == 1 ? Range{0, window.rows.count}
-                                      : part_of(window.rows.count, ceil_div(window.rows.count, parts), part);
+        const Range rows =
+            parts == 1 ? Range{0, window.rows.count}
+                       : part_of(window.rows.count, ceil_div(window.rows.count, parts), part);
         if (rows.count <= 0) return;
         const Window some{window.channels, window.rows.slice(rows), window.cols};
-        if (lens.pooled > 1) return pool(lens, image, some, scale, scratch(worker), to.at(0, rows.first));
+        if (lens.pooled > 1)
+          return pool(lens, image, some, scale, scratch(worker), to.at(0, rows.first));
         load_window(load_, image, some, to.at(0, rows.first), zeroed);
         for (Index channel = 0; scale != 1 && channel < channels; ++channel) {
           T* const own = to.at(channel, rows.first).data;
@@ -191,9 +206,12 @@ class Judge {
     for (Index channel = 0; channel < window.channels.count; ++channel) {
       for (Index row = 0; row < window.rows.count; ++row) {
         load_window(load_, image,
-                    {{channel, 1}, {window.rows.at(row), window.rows.step / lens.band, lens.pooled}, window.cols},
+                    {{channel, 1},
+                     {window.rows.at(row), window.rows.step / lens.band, lens.pooled},
+                     window.cols},
                     {rows, {0, lens.pitch, 1}});
-        kernels_.pool(rows, lens.pooled, lens.pitch, scale / static_cast<T>(lens.pooled), to.at(channel, row).data);
+        kernels_.pool(rows, lens.pooled, lens.pitch, scale / static_cast<T>(lens.pooled),
+                      to.at(channel, row).data);
       }
     }
   }
@@ -218,10 +236,11 @@ class Judge {
       kernels_.erode(own,
                      {lens.channels, std::min(lens.tap_rows, room / step + 1),
                       grid.cols.own_taps(source.col_phase)},
-                     lens.depth(), step, {sizes + phase * lens.channels * each, {each, lens.tap_cols, 1}});
+                     lens.depth(), step,
+                     {sizes + phase * lens.channels * each, {each, lens.tap_cols, 1}});
     }
-    kernels_.rank({sizes, lens.offsets.data(), buffers_.places + worker * buffers_.sizes_each, lens.candidates(), static_cast<T>(lens.pooled), list,
-                  lens.capacity});
+    kernels_.rank({sizes, lens.offsets.data(), buffers_.places + worker * buffers_.sizes_each,
+                   lens.candidates(), static_cast<T>(lens.pooled), list, lens.capacity});
   }
 
   const Problem& problem_;

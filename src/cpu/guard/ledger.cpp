@@ -11,8 +11,8 @@ Index Ledger::entries_for(const Problem& problem) {
   constexpr Index kLeastSide = 16;
   const TileGrid finest = TileGrid::of_outputs(problem, kLeastSide, kLeastSide);
   const double room = std::min(0x1p16, static_cast<double>(problem.max_workspace) / 1024);
-  return static_cast<Index>(
-      std::max(1.0, std::min(real(problem.groups * problem.out_channels) * real(finest.tiles()), room)));
+  return static_cast<Index>(std::max(
+      1.0, std::min(real(problem.groups * problem.out_channels) * real(finest.tiles()), room)));
 }
 
 Ledger::Ledger(const Problem& problem, const TileGrid& regions, Entry* entries, Index capacity)
@@ -45,7 +45,8 @@ void Ledger::for_each_region(const Tile& tile, Index group, const Visit& visit) 
 void Ledger::note(const Tile& tile, Index group, Index first_filter, std::span<const double> errors,
                   bool negative) const {
   for_each_region(tile, group, [&](Index region) {
-    for (Index i = 0; i < std::ssize(errors); ++i) raise(region, first_filter + i, {errors[i], negative});
+    for (Index i = 0; i < std::ssize(errors); ++i)
+      raise(region, first_filter + i, {errors[i], negative});
   });
 }
 

@@ -17,7 +17,8 @@ double cycles_on_noise(const RegionShape& shape, const Lens& lens, double least,
     const double bound = live * taps * mean * (1 + std::log(real(lens.candidates()) / taps));
     return bound >= least * (1 + 4 / std::sqrt(live * taps * real(lens.pooled)));
   };
-  if (!reaches(real(std::min(lens.capacity, lens.candidates())), cornered ? 0.25 : 0.6)) return HUGE_VAL;
+  if (!reaches(real(std::min(lens.capacity, lens.candidates())), cornered ? 0.25 : 0.6))
+    return HUGE_VAL;
   double taps = kWitnessesAtOnce;
   while (!reaches(taps, cornered ? 0.7 : 1) && taps < real(lens.capacity)) taps *= 1.2;
   const double staged = real(lens.planes * lens.plane() * lens.pooled) /
@@ -27,7 +28,8 @@ double cycles_on_noise(const RegionShape& shape, const Lens& lens, double least,
 
 }  // namespace
 
-Lens::Lens(const RegionShape& shape, Index rows, Index pooled_rows, Index most_candidates, Index most_taps)
+Lens::Lens(const RegionShape& shape, Index rows, Index pooled_rows, Index most_candidates,
+           Index most_taps)
     : band(rows), pooled(pooled_rows), tap_cols(shape.grid.cols.taps()) {
   const TileGrid& grid = shape.grid;
   const Index spare = grid.rows.taps() - depth();
@@ -35,11 +37,14 @@ Lens::Lens(const RegionShape& shape, Index rows, Index pooled_rows, Index most_c
   first_row = band - 1 + spare % band / 2;
   row_step = ceil_div(fitting * tap_cols * grid.phases(), 16 * most_candidates);
   tap_rows = ceil_div(fitting, row_step);
-  channels = std::min(grid.in_channels, ceil_div(most_candidates, tap_rows * tap_cols * grid.phases()));
+  channels =
+      std::min(grid.in_channels, ceil_div(most_candidates, tap_rows * tap_cols * grid.phases()));
   planes = channels * grid.phases();
   staged_rows = ceil_div(shape.height(), band) + (tap_rows - 1) * row_step;
   pitch = odd(ceil_div(shape.output_pitch() + tap_cols - 1, shape.lanes)) * shape.lanes;
-  capacity = round_up(std::clamp<Index>(std::max<Index>(std::min(candidates() / 2, most_taps), 16), 1, candidates()), kWitnessesAtOnce);
+  capacity = round_up(std::clamp<Index>(std::max<Index>(std::min(candidates() / 2, most_taps), 16),
+                                        1, candidates()),
+                      kWitnessesAtOnce);
 }
 
 void list_offsets(Lens& lens) {
@@ -52,30 +57,36 @@ void list_offsets(Lens& lens) {
   }
 }
 
-Lenses lenses_for(const Problem& problem, const RegionShape& shape, double roundings, double cycles) {
+Lenses lenses_for(const Problem& problem, const RegionShape& shape, double roundings,
+                  double cycles) {
   constexpr Index kMostCandidates = 8192;
   constexpr Index kMostImages = 8;
   const TileGrid& grid = shape.grid;
   // A network's channels are mostly zeros, which takes longer lists.
   const bool many = grid.in_channels > 4;
   // A real kernel fades, and little is left of it under a deep lens.
-  const Index deepest = std::max(grid.rows.taps() / 2, std::min<Index>(grid.rows.taps(), many ? 1 : 4));
+  const Index deepest =
+      std::max(grid.rows.taps() / 2, std::min<Index>(grid.rows.taps(), many ? 1 : 4));
   const auto affordable = [&](double share) {
     return static_cast<Index>(std::min(share * cycles, real(kMostCandidates)));
   };
   // Ranking a filter's taps must cost little beside its outputs.
   const double vectors = real(grid.tiles()) * real(shape.output_plane()) / real(shape.lanes);
-  const auto candidates = static_cast<Index>(std::clamp(cycles * vectors / (many ? 50 : 100), 128.0, 4096.0));
+  const auto candidates =
+      static_cast<Index>(std::clamp(cycles * vectors / (many ? 50 : 100), 128.0, 4096.0));
   // Real data has bright spots, so even float64 should not expect to need next to nothing.
-  const double least = std::max(0.02, roundings * Arithmetic(shape.part.dtype).rounding / tolerance_of(problem)) *
-                       std::sqrt(real(shape.taps()));
+  const double least =
+      std::max(0.02, roundings * Arithmetic(shape.part.dtype).rounding / tolerance_of(problem)) *
+      std::sqrt(real(shape.taps()));
   // A border of zeros hides most taps from the corners, which then fail many regions of a few.
-  const bool cornered = problem.border == Border::zeros && problem.rows.padded() > problem.rows.input &&
+  const bool cornered = problem.border == Border::zeros &&
+                        problem.rows.padded() > problem.rows.input &&
                         grid.rows.tiles() * grid.cols.tiles() <= 16;
   Lens glance(shape, 1, 1, candidates, affordable(many ? 0.6 : 0.3));
   double best = cycles_on_noise(shape, glance, least, cornered);
   for (const Index band : {2, 3, 4, 6, 8, 12, 16, 32}) {
-    for (Index pooled = 1; pooled <= band && band + pooled - 1 <= deepest && band <= shape.height(); pooled *= 2) {
+    for (Index pooled = 1; pooled <= band && band + pooled - 1 <= deepest && band <= shape.height();
+         pooled *= 2) {
       const Lens lens(shape, band, pooled, candidates, 2048);
       const double own = cycles_on_noise(shape, lens, least, cornered);
       if (own < best) glance = lens;
@@ -84,7 +95,8 @@ Lenses lenses_for(const Problem& problem, const RegionShape& shape, double round
   }
   if (glance.planes == 1 && grid.tiles() == problem.batch && glance.plane() <= 4096)
     glance.images = even_part(problem.batch, kMostImages);
-  const Index pooled = std::clamp<Index>(grid.rows.taps() / 6, 1, std::min<Index>(16, shape.height()));
+  const Index pooled =
+      std::clamp<Index>(grid.rows.taps() / 6, 1, std::min<Index>(16, shape.height()));
   return {glance, Lens(shape, pooled, pooled, kMostCandidates, affordable(0.3) * pooled),
           Lens(shape, 1, 1, kMostCandidates, affordable(many ? 1 : 0.4))};
 }
@@ -94,11 +106,14 @@ Index even_channels(const Problem& problem, const RegionShape& shape) {
   const Index taps = part.rows.kernel * part.cols.kernel;
   const Index channels = std::max(part.in_channels / 8, ceil_div(512, taps));
   // Zeros make the inputs uneven.
-  const bool padded = problem.border == Border::zeros &&
-                      (problem.rows.padded() > problem.rows.input || problem.cols.padded() > problem.cols.input);
-  const bool pays = part.rows.stride * part.cols.stride * (channels + part.rows.kernel + part.cols.kernel) <
-                    2 * part.out_channels;
-  return !padded && pays && part.in_channels >= std::max<Index>(4, channels) && shape.width() >= kMaxLanes
+  const bool padded =
+      problem.border == Border::zeros &&
+      (problem.rows.padded() > problem.rows.input || problem.cols.padded() > problem.cols.input);
+  const bool pays =
+      part.rows.stride * part.cols.stride * (channels + part.rows.kernel + part.cols.kernel) <
+      2 * part.out_channels;
+  return !padded && pays && part.in_channels >= std::max<Index>(4, channels) &&
+                 shape.width() >= kMaxLanes
              ? channels
              : 0;
 }

@@ -13,7 +13,11 @@ class LoneSummer {
  public:
   LoneSummer(const MendPlan& plan, const StagedRegion<Stored, T>& region,
              const MendBuffers<T>& buffers, const Team& team)
-      : shape_(plan.shape), part_(plan.shape.part), region_(region), buffers_(buffers), team_(team) {}
+      : shape_(plan.shape),
+        part_(plan.shape.part),
+        region_(region),
+        buffers_(buffers),
+        team_(team) {}
 
   // For a new region. Sums may leave out terms that add up to this share of them.
   void reset(double tolerance) {
@@ -24,7 +28,8 @@ class LoneSummer {
   // For one input and one filter.
   double scatter_cycles(bool finite) const {
     const double taps = real(part_.cols.kernel) / real(part_.cols.stride);
-    const double row = finite && part_.cols.stride == 1 ? 1.5 * (taps / real(shape_.lanes) + 1) : 2 * taps;
+    const double row =
+        finite && part_.cols.stride == 1 ? 1.5 * (taps / real(shape_.lanes) + 1) : 2 * taps;
     return 30 + (row + 4) * real(part_.rows.kernel) / real(part_.rows.stride);
   }
 
@@ -35,12 +40,20 @@ class LoneSummer {
     const Index together = ceil_div(rows, team_.parts_of_each(1));
     team_.for_each(ceil_div(rows, together), [&](Index task, int /*worker*/) {
       // Short enough for an interruption to be noticed.
-      for_each_part(part_of(rows, together, task).count, std::max<Index>(1, (Index{1} << 28) / shape_.taps() / shape_.width()), [&](Range some) {
-        team_.checkpoint();
-        kernels_.scatter({filter, region_.inputs(buffers_.pixels).read_only(), part_.rows.stride,
-                          part_.cols.stride, low, high, region_.outputs(to).at(out),
-                          {task * together + some.first, some.count}, region_.tile().cols.count});
-      });
+      for_each_part(part_of(rows, together, task).count,
+                    std::max<Index>(1, (Index{1} << 28) / shape_.taps() / shape_.width()),
+                    [&](Range some) {
+                      team_.checkpoint();
+                      kernels_.scatter({filter,
+                                        region_.inputs(buffers_.pixels).read_only(),
+                                        part_.rows.stride,
+                                        part_.cols.stride,
+                                        low,
+                                        high,
+                                        region_.outputs(to).at(out),
+                                        {task * together + some.first, some.count},
+                                        region_.tile().cols.count});
+                    });
     });
   }
 
@@ -57,7 +70,8 @@ class LoneSummer {
       ++filters;
     }
     const Index runs = part_.in_channels * shape_.runs_down() * shape_.runs_across();
-    const double run_cycles = 12 + kTapCycles * real(std::min(shape_.run_cols(), part_.cols.kernel));
+    const double run_cycles =
+        12 + kTapCycles * real(std::min(shape_.run_cols(), part_.cols.kernel));
     const auto cycles = [&](double share) {
       const double each = 500 + real(runs) * (8 / real(shape_.lanes) + share * run_cycles);
       return real(spots * part_.cols.stride) * each + 4 * real(filters * shape_.taps());
@@ -84,7 +98,8 @@ class LoneSummer {
       const T bias = region_.bias(out);
       for_each_share(team_, list_open(out), shape_.taps() / 4 + 1, [&](Range some) {
         for (Index i = some.first; i < some.end(); ++i)
-          sum_spot(filter, inputs, buffers_.spots[i], bias, region_.outputs(buffers_.results).at(out));
+          sum_spot(filter, inputs, buffers_.spots[i], bias,
+                   region_.outputs(buffers_.results).at(out));
       });
       buffers_.open[out] = 0;
     }
@@ -102,7 +117,8 @@ class LoneSummer {
 
   TurnedFilter<T> turned(Index out) {
     const Extents size{part_.in_channels, part_.rows.kernel, part_.cols.kernel};
-    const Planes<T> taps = Planes<T>{buffers_.turned, shape_.turned()}.at(0, shape_.spare_rows() + 1);
+    const Planes<T> taps =
+        Planes<T>{buffers_.turned, shape_.turned()}.at(0, shape_.spare_rows() + 1);
     const Index across = shape_.runs_across();
     const Index down = shape_.runs_down();
     const Index length = shape_.run_cols();
@@ -137,8 +153,8 @@ class LoneSummer {
       for (Index at = some.first; at < some.end(); ++at) {
         const Index col = at % across * width;
         T* const to = peaks.at(0, at).data;
-        kernels_.find_peaks(region_.inputs(inputs).at(at / across, 0, col).data, pitch, part_.rows.input,
-                            std::min(pitch - col, shape_.run_cols() + width), to);
+        kernels_.find_peaks(region_.inputs(inputs).at(at / across, 0, col).data, pitch,
+                            part_.rows.input, std::min(pitch - col, shape_.run_cols() + width), to);
         std::fill(to + part_.rows.input, to + peaks.stride.row, T{0});
       }
     });
@@ -148,12 +164,20 @@ class LoneSummer {
   SpotArgs<T> args_of(const TurnedFilter<T>& filter, T* inputs, Index row, Index position) const {
     const Index top = row * part_.rows.stride;
     const Index width = spot_cols(shape_.lanes);
-    return {filter, region_.inputs(inputs).at(0, top, position).read_only(), part_.rows.stride,
-            Planes<const T>{buffers_.peaks, shape_.peaks()}.at(0, position / width, top).every(shape_.run_cols() / width, 1), tolerance_, nullptr, nullptr};
+    return {filter,
+            region_.inputs(inputs).at(0, top, position).read_only(),
+            part_.rows.stride,
+            Planes<const T>{buffers_.peaks, shape_.peaks()}
+                .at(0, position / width, top)
+                .every(shape_.run_cols() / width, 1),
+            tolerance_,
+            nullptr,
+            nullptr};
   }
 
   // With a stride, the lanes are adjacent windows, of which only some are outputs.
-  void sum_spot(const TurnedFilter<T>& filter, T* inputs, Index spot, T bias, Planes<T> results) const {
+  void sum_spot(const TurnedFilter<T>& filter, T* inputs, Index spot, T bias,
+                Planes<T> results) const {
     const Index lanes = spot_cols(shape_.lanes);
     const Index stride = part_.cols.stride;
     const Index top = spot / shape_.output_pitch();

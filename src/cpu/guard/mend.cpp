@@ -2,8 +2,8 @@
 //
 // Each output has the level of the largest input in its window. Attempts serve the faintest
 // windows first, without the inputs that are too bright for them. A few such inputs are added
-// directly, and one attempt then serves all. What stays open is summed directly, and so is the whole
-// region if all that would cost more.
+// directly, and one attempt then serves all. What stays open is summed directly, and so is the
+// whole region if all that would cost more.
 #include "cpu/guard/mend.h"
 
 #include <cmath>
@@ -58,11 +58,17 @@ class Mender {
 
   // False if the direct sum of the whole region is cheaper.
   bool sum_in_parts(bool kept) {
+    const double otherwise = std::min(cycles_of(kNarrow) + pass_cycles_, plan_.direct.cycles);
+    if (outlier_cycles(std::numeric_limits<T>::denorm_min(), otherwise) < HUGE_VAL &&
+        region_.has_finite_inputs()) {
+      attempts_.scatter_all();
+      return true;
+    }
     region_.measure_windows();
     Index infinities = 0;
     if (region_.brightest_input() >= kInfiniteLevel<T>) {
-      const auto most = static_cast<Index>(
-          plan_.direct.cycles / 2 / summer_.scatter_cycles(false) / real(plan_.problem.out_channels));
+      const auto most = static_cast<Index>(plan_.direct.cycles / 2 / summer_.scatter_cycles(false) /
+                                           real(plan_.problem.out_channels));
       infinities = region_.count_inputs(kInfinity, kInfinity, most);
       if (infinities > most) return false;
     }
@@ -81,12 +87,7 @@ class Mender {
 
   bool make_attempts(bool kept) {
     if (attempts_.open() == 0) return true;
-    const double one = cycles_of(kNarrow);
-    if (kept && summer_.open_cycles(HUGE_VAL) < one / 2) return true;
-    if (outlier_cycles(std::numeric_limits<T>::denorm_min(), std::min(one, plan_.direct.cycles)) < HUGE_VAL) {
-      attempts_.scatter_all();
-      return true;
-    }
+    if (kept && summer_.open_cycles(HUGE_VAL) < cycles_of(kNarrow) / 2) return true;
     for (Level from = 1;; kept = false) {
       region_.mark_open();
       const Census left = region_.pending(from);
@@ -103,7 +104,8 @@ class Mender {
       const double share = real(next->windows) / real(left.count);
       if (!follow_up(*next, left)) return true;
       // Where taps hide the bright inputs, further layers would fail too.
-      if (2 * real(before - attempts_.open()) < share * real(before) || next->high >= left.high) return true;
+      if (2 * real(before - attempts_.open()) < share * real(before) || next->high >= left.high)
+        return true;
       from = static_cast<Level>(next->high + 1);
     }
   }
@@ -113,7 +115,8 @@ class Mender {
     region_.mark_open();
     const Census all = region_.pending(before.low);
     if (all.count == 0 || all.low > attempt.high) return true;
-    const Index failed = all.count - (attempt.high < all.high ? region_.pending(attempt.high + 1).count : 0);
+    const Index failed =
+        all.count - (attempt.high < all.high ? region_.pending(attempt.high + 1).count : 0);
     const double share = real(failed) / real(all.count);
     if (attempt.width == kWide || !plan_.transforms[kWide].plan) {
       judge_closely_if_cheap(attempt, share);
@@ -147,11 +150,19 @@ class Mender {
     double spent = 0;
     for (int step = 0; left.count > 0 && step < kMostSteps; ++step) {
       const Attempt<T> narrow = attempt_for(kNarrow, left, kept);
-      const Attempt<T> wide = narrow.windows == left.count ? narrow : attempt_for(kWide, left, kept);
+      const Attempt<T> wide =
+          narrow.windows == left.count ? narrow : attempt_for(kWide, left, kept);
       const Attempt<T>& best =
-          wide.cycles * real(narrow.windows) < narrow.cycles * real(wide.windows) || narrow.windows == 0 ? wide : narrow;
-      if (!kept && best.windows == all && best.cycles < covered * plan_.direct.cycles / 2) return best;
-      if (!lone_cycles) lone_cycles = summer_.open_cycles(best.cycles < HUGE_VAL ? best.cycles : plan_.direct.cycles) / real(all);
+          wide.cycles * real(narrow.windows) < narrow.cycles * real(wide.windows) ||
+                  narrow.windows == 0
+              ? wide
+              : narrow;
+      if (!kept && best.windows == all && best.cycles < covered * plan_.direct.cycles / 2)
+        return best;
+      if (!lone_cycles)
+        lone_cycles =
+            summer_.open_cycles(best.cycles < HUGE_VAL ? best.cycles : plan_.direct.cycles) /
+            real(all);
       const Index windows = best.windows == 0 ? left.count : best.windows;
       const double alone = real(windows) * *lone_cycles;
       if (best.cycles < alone && first.windows == 0) first = best;
@@ -160,7 +171,8 @@ class Mender {
       if (windows == left.count) return first;
       left = region_.pending(static_cast<Level>(best.high + 1));
     }
-    if (spent + real(left.count) * lone_cycles.value_or(0) > plan_.direct.cycles) return std::nullopt;
+    if (spent + real(left.count) * lone_cycles.value_or(0) > plan_.direct.cycles)
+      return std::nullopt;
     return first;
   }
 
@@ -184,14 +196,17 @@ class Mender {
     if (!plan_.transforms.at(width).plan) return {};
     const double faint = least_of<T>(std::max<int>(2, left.low));
     const auto level_at = [&](double ratio) {
-      return static_cast<Level>(std::min<int>(left.high, level_of(static_cast<T>(std::min<double>(faint * ratio, kMost)))));
+      return static_cast<Level>(std::min<int>(
+          left.high, level_of(static_cast<T>(std::min<double>(faint * ratio, kMost)))));
     };
     const double rounding = width == kWide ? Arithmetic(DType::float64).rounding : kOwn.rounding;
     const double range = std::max(4.0, tolerance_ / rounding / kRoundings);
     const Level most = plan_.exposure.mixes() ? level_at(range) : left.high;
     const auto up_to = [&](Level high) -> Attempt<T> {
       const T limit = least_of<T>(high + 1);
-      if (kept && width == kNarrow && limit > least_of<T>(std::max<int>(2, region_.brightest_input())) / 8) return {};
+      if (kept && width == kNarrow &&
+          limit > least_of<T>(std::max<int>(2, region_.brightest_input())) / 8)
+        return {};
       return {width, limit, false, scale_for(limit), high, left.count, cycles_of(width)};
     };
     if (most == left.high) {
@@ -199,7 +214,8 @@ class Mender {
       if (whole.windows > 0) return whole;
     }
     // The fainter the rest, the surer its outputs are to pass.
-    for (const auto& [high, share] : {std::pair{level_at(std::max(4.0, range / 32)), 0.5}, std::pair{most, 1.0}}) {
+    for (const auto& [high, share] :
+         {std::pair{level_at(std::max(4.0, range / 32)), 0.5}, std::pair{most, 1.0}}) {
       Attempt<T> attempt = up_to(high);
       if (attempt.windows == 0 || attempt.scale != 1 || high == left.high) continue;
       attempt.cycles += outlier_cycles(attempt.limit, share * attempt.cycles);
@@ -236,8 +252,9 @@ void mend_as(const MendPlan& plan, const Lenses& lenses, const Operands& operand
   const RegionShape& shape = plan.shape;
   const Index tiles = shape.grid.tiles();
   const Index images = lenses[kGlance].images;
-  // A worker keeps what it knows of a group's filters, so it takes whole groups if there are enough.
-  // Images that pass together would each pass alone, so the team has no bearing on any result.
+  // A worker keeps what it knows of a group's filters, so it takes whole groups if there are
+  // enough. Images that pass together would each pass alone, so the team has no bearing on any
+  // result.
   const Index together = plan.problem.groups >= 8 * Index{team.size()} && tiles <= 64
                              ? tiles
                              : std::clamp<Index>(shape.count / 16 / team.size(), images, 8);
@@ -252,11 +269,13 @@ void mend_as(const MendPlan& plan, const Lenses& lenses, const Operands& operand
         const Index index = region - group * tiles;
         const Range some{region, std::min({images, tiles - index, end - region})};
         region = some.end();
-        if (some.count > 1 && mender.pass_together(shape.grid.at(index), group, ledger, some)) continue;
+        if (some.count > 1 && mender.pass_together(shape.grid.at(index), group, ledger, some))
+          continue;
         for (Index i = 0; i < some.count; ++i) {
           const Tile tile = shape.grid.at(index + i);
           if (tile.empty() || ledger.is_clean(some.first + i)) continue;
-          if (images == 1 && region < end && index + 1 < tiles) mender.expect(shape.grid.at(index + 1), group);
+          if (images == 1 && region < end && index + 1 < tiles)
+            mender.expect(shape.grid.at(index + 1), group);
           mender.mend(tile, group, ledger, some.first + i);
         }
       }

@@ -11,8 +11,8 @@ void mend(const MendPlan& plan, const Operands& operands, const Survey& survey,
 
 // For one without.
 inline void sum_directly(const MendPlan& plan, const Operands& operands, const Context& context) {
-  plan.direct.plan->run(operands,
-                        {context.workspace, context.team.at_most(plan.helpers(context.team.size()))});
+  plan.direct.plan->run(
+      operands, {context.workspace, context.team.at_most(plan.helpers(context.team.size()))});
 }
 
 }  // namespace faltung::cpu

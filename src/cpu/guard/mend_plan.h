@@ -40,7 +40,7 @@ struct MendPlan {
   // None if not even a small region fits the workspace. `direct` is then for the whole problem.
   std::optional<Lenses> lenses = {};
   Index even_channels = 0;
-  bool shared = false;             // All workers take each region together.
+  bool shared = false;           // All workers take each region together.
   bool sums_magnitudes = false;  // Whether it has room to find S itself by a transform.
   std::array<Tool, 2> transforms = {};
   Tool direct = {};
@@ -72,11 +72,12 @@ struct MendBuffers {
     for (Level*& each : levels)
       each = carver.take<Level>(std::max(shape.input_plane(), shape.output_plane()));
 
-    turned = carver.take<T>(part.in_channels * shape.turned().channel + (shape.spare_rows() + 1) * shape.turned().row);
+    turned = carver.take<T>(part.in_channels * shape.turned().channel +
+                            (shape.spare_rows() + 1) * shape.turned().row);
     tap_peaks = carver.take<T>(part.in_channels * shape.runs_across() * shape.runs_down());
     peaks = carver.take<T>(part.in_channels * shape.peaks().channel);
-    spots = carver.take<std::int32_t>(
-        1 + ceil_div(shape.height(), kSpotRows) * shape.output_pitch() / spot_cols(shape.lanes));
+    spots = carver.take<std::int32_t>(1 + ceil_div(shape.height(), kSpotRows) *
+                                              shape.output_pitch() / spot_cols(shape.lanes));
     for (const Width width : {kNarrow, kWide})
       prepared.at(width) = carver.take<std::byte>(static_cast<Index>(plan.prepared_bytes(width)));
     workspace = carver.take<std::byte>(0);

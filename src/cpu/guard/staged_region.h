@@ -37,7 +37,9 @@ class StagedRegion {
   bool has_negatives() const { return negative_; }
   Level brightest_input() const { return brightest_; }
 
-  Planes<T> inputs(T* data) const { return {data, {shape_.input_plane(), shape_.input_pitch(), 1}}; }
+  Planes<T> inputs(T* data) const {
+    return {data, {shape_.input_plane(), shape_.input_pitch(), 1}};
+  }
   Planes<T> outputs(T* data) const {
     return {data, {shape_.output_plane(), shape_.output_pitch(), 1}};
   }
@@ -58,9 +60,7 @@ class StagedRegion {
 
   // ---- In the user's arrays
 
-  bool has_whole_inputs() const {
-    return for_each_line(image(), window(), scan_.all_whole);
-  }
+  bool has_whole_inputs() const { return for_each_line(image(), window(), scan_.all_whole); }
 
   void round_outputs(Index out) const {
     for_each_share(team_, tile_.rows.count, tile_.cols.count, [&](Range rows) {
@@ -99,11 +99,17 @@ class StagedRegion {
     for_each_share(team_, part_.rows.input, pitch * channels, [&](Range some) {
       const Planes<T> to = inputs(buffers_.pixels).at(0, some.first);
       const Index live = std::clamp<Index>(all.rows.count - some.first, 0, some.count);
-      load_window(load_, image(), {{0, channels}, all.rows.slice({some.first, live}), all.cols}, to);
+      load_window(load_, image(), {{0, channels}, all.rows.slice({some.first, live}), all.cols},
+                  to);
       if (all.cols.count < pitch)
         load_.fill_zero(to.at(0, 0, all.cols.count), {channels, live, pitch - all.cols.count});
       if (live < some.count) load_.fill_zero(to.at(0, live), {channels, some.count - live, pitch});
     });
+  }
+
+  bool has_finite_inputs() const {
+    return scan_kernels<T>().all_finite(buffers_.pixels, 1,
+                                        part_.in_channels * shape_.input_plane());
   }
 
   // Over the first channels of each window, in every column.
@@ -113,7 +119,8 @@ class StagedRegion {
     const Index pitch = shape_.input_pitch();
     load(channels);
     for_each_share(team_, part_.rows.input, channels * pitch, [&](Range rows) {
-      kernels.sum_channels(inputs(buffers_.pixels).at(0, rows.first).read_only(), channels, rows.count * pitch, sums.at(0, rows.first));
+      kernels.sum_channels(inputs(buffers_.pixels).at(0, rows.first).read_only(), channels,
+                           rows.count * pitch, sums.at(0, rows.first));
     });
     Evenness all{HUGE_VAL, 0};
     std::mutex mutex;
@@ -121,7 +128,8 @@ class StagedRegion {
     for_each_share(team_, tile_.rows.count, part_.rows.kernel * pitch, [&](Range rows) {
       for (Index row = rows.first; row < rows.end(); ++row) {
         const Evenness own = kernels.sum_windows(sums.at(0, row * part_.rows.stride).read_only(),
-                                                 {channels, part_.rows.kernel, part_.cols.kernel}, cols, sums.at(2, row));
+                                                 {channels, part_.rows.kernel, part_.cols.kernel},
+                                                 cols, sums.at(2, row));
         const std::lock_guard lock(mutex);
         all = {std::min(all.least, own.least), std::max(all.roughness, own.roughness)};
       }
@@ -137,8 +145,9 @@ class StagedRegion {
                   std::fill_n(levels_ + some.first, some.count, 0);
                   Index negative = 0;
                   for (Index channel = 0; channel < part_.in_channels; ++channel) {
-                    negative += kernels_.raise(inputs(buffers_.pixels).at(channel).data + some.first,
-                                               levels_ + some.first, some.count);
+                    negative +=
+                        kernels_.raise(inputs(buffers_.pixels).at(channel).data + some.first,
+                                       levels_ + some.first, some.count);
                   }
                   return negative;
                 }) > 0;
@@ -154,7 +163,8 @@ class StagedRegion {
         if (part_.cols.stride == 1) {
           std::copy_n(from, tile_.cols.count, to);
         } else {
-          for (Index col = 0; col < tile_.cols.count; ++col) to[col] = from[col * part_.cols.stride];
+          for (Index col = 0; col < tile_.cols.count; ++col)
+            to[col] = from[col * part_.cols.stride];
         }
         std::fill(to + tile_.cols.count, to + pitch, 0);
       }
@@ -168,8 +178,8 @@ class StagedRegion {
       std::fill_n(spare_levels_ + some.first, some.count, 0);
       for (Index out = 0; out < part_.out_channels; ++out) {
         if (buffers_.open[out] <= 0) continue;
-        kernels_.mark_open(outputs(buffers_.results).at(out).data + some.first, levels_ + some.first,
-                           spare_levels_ + some.first, some.count);
+        kernels_.mark_open(outputs(buffers_.results).at(out).data + some.first,
+                           levels_ + some.first, spare_levels_ + some.first, some.count);
       }
       return 0;
     });
@@ -187,7 +197,8 @@ class StagedRegion {
       Index own = 0;
       const Index room = most - all.load(std::memory_order_relaxed);
       for (Index at = some.first; at < some.end() && own <= room; at += kStretch)
-        own += kernels_.count_between(buffers_.pixels + at, std::min(kStretch, some.end() - at), low, high);
+        own += kernels_.count_between(buffers_.pixels + at, std::min(kStretch, some.end() - at),
+                                      low, high);
       all += own;
     });
     return std::min(all.load(), most + 1);
@@ -216,7 +227,8 @@ class StagedRegion {
       context.prepared = buffers_.prepared.at(width);
     }
     const Ledger ledger(part_, whole_, buffers_.entries, part_.out_channels);
-    const Watch watch(part_, operands.input, plan.exposure(), survey_.of_group(part_, group_), ledger);
+    const Watch watch(part_, operands.input, plan.exposure(), survey_.of_group(part_, group_),
+                      ledger);
     plan.run_watched(operands, context, &watch);
     return ledger;
   }
@@ -281,12 +293,13 @@ class StagedRegion {
     return all;
   }
 
-  // After each pass a level covers four times the taps. The plane is taken as one long row, since what
-  // runs over the end of a row belongs to no output.
+  // After each pass a level covers four times the taps. The plane is taken as one long row, since
+  // what runs over the end of a row belongs to no output.
   void widen(Index taps, Index pitch, Index& valid) {
     for (Index covered = 1; covered < taps;) {
       const Index more = std::min(3 * covered, taps - covered);
-      const std::array shifts{std::min(covered, more) * pitch, std::min(2 * covered, more) * pitch, more * pitch};
+      const std::array shifts{std::min(covered, more) * pitch, std::min(2 * covered, more) * pitch,
+                              more * pitch};
       valid -= more * pitch;
       for_each_share(team_, valid, 1, [&](Range some) {
         kernels_.largest(levels_ + some.first, shifts, spare_levels_ + some.first, some.count);
@@ -308,7 +321,8 @@ class StagedRegion {
   }
   void copy_filters(const Tensor<T>& to) const {
     team_.for_each(part_.out_channels, [&](Index out, int /*worker*/) {
-      load_.copy(filter(out), to.item(out), {part_.in_channels, part_.rows.kernel, part_.cols.kernel});
+      load_.copy(filter(out), to.item(out),
+                 {part_.in_channels, part_.rows.kernel, part_.cols.kernel});
     });
   }
   Tensor<const void> weight() {

@@ -21,8 +21,8 @@ FilterSize measure(const Problem& problem, const ScanKernels<Stored>& kernels, c
     kernels.add_moments(filter.data + at, step, count, moments);
     whole = whole && kernels.all_whole(filter.data + at, step, count);
   });
-  for (Index channel = 0; problem.algorithm == Algorithm::separable && channel < problem.in_channels;
-       ++channel) {
+  for (Index channel = 0;
+       problem.algorithm == Algorithm::separable && channel < problem.in_channels; ++channel) {
     if (!factors_match_each_tap(filter.at(channel), problem.rows.kernel, problem.cols.kernel,
                                 tolerance_of(problem)))
       return {HUGE_VAL, HUGE_VAL, HUGE_VAL, true, false};
@@ -32,7 +32,7 @@ FilterSize measure(const Problem& problem, const ScanKernels<Stored>& kernels, c
   const double total = moments.total * repeats;
   return {total,
           moments.squares_hold() ? std::sqrt(moments.squares * repeats)
-                       : std::sqrt(total) * std::sqrt(moments.largest),
+                                 : std::sqrt(total) * std::sqrt(moments.largest),
           moments.largest, std::abs(moments.sum) < 0.9 * moments.total, whole};
 }
 

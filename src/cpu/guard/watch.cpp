@@ -35,11 +35,18 @@ bool Watch::admit(const Tile& tile, Index group, Peak& inputs) const {
   if (wanted && inputs.size > 0 && filter.total > 0 && is_worth_a_glance(problem_, tile)) {
     constexpr double kEasily = 16;
     const double for_each_tap = 1 / (tolerance_of(problem_) * filter.total);
-    if (!glance(tile, group, kEasily * least_error(inputs, filter) * for_each_tap).is_dark()) return true;
+    const Glance first = glance(tile, group, kEasily * least_error(inputs, filter) * for_each_tap);
+    if (!first.is_dark()) return true;
+    // Zeros are dark beside any error.
+    if (picky_ && !filter.whole && first.zeros + first.bright == kLooks) {
+      discard(tile, group);
+      return false;
+    }
     inputs.norm = measure(tile, group).norm;
     const double error = least_error(inputs, filter);
     // Where terms cancel, only a part of S comes to light.
-    const Glance seen = glance(tile, group, (inputs.negative || filter.mixed ? 8 : 1) * error * for_each_tap);
+    const Glance seen =
+        glance(tile, group, (inputs.negative || filter.mixed ? 8 : 1) * error * for_each_tap);
     // Rounding puts whole numbers right, however dark.
     wanted = !picky_ || !seen.is_dark() || (seen.whole && filter.whole && error < 0.1);
   }
@@ -53,16 +60,18 @@ bool Watch::foresees_glare(const Tile& tile, Index group) const {
   const Peak inputs = measure(tile, group);
   if (!(inputs.norm < HUGE_VAL)) return false;
   // Outputs start to fail well before all of them do.
-  const Glance seen =
-      glance(tile, group, 4 * least_error(inputs, filter) / (tolerance_of(problem_) * filter.total));
+  const Glance seen = glance(
+      tile, group, 4 * least_error(inputs, filter) / (tolerance_of(problem_) * filter.total));
   return seen.is_dark() && seen.zeros < kLooks / 4;
 }
 
 // Before the sums are seen.
 double Watch::least_error(const Peak& inputs, const FilterSize& filter) const {
-  const auto [of_norm, of_gain] = input_sizes(inputs, filter, filter.mixed ? 3 * filter.norm : HUGE_VAL);
-  return arithmetic_.error(
-      arithmetic_.rounding * inputs.size * std::sqrt(exposure_.smear.squared(of_norm, 0, of_norm, of_gain)), filter);
+  const auto [of_norm, of_gain] =
+      input_sizes(inputs, filter, filter.mixed ? 3 * filter.norm : HUGE_VAL);
+  return arithmetic_.error(arithmetic_.rounding * inputs.size *
+                               std::sqrt(exposure_.smear.squared(of_norm, 0, of_norm, of_gain)),
+                           filter);
 }
 
 // It stops once the tile is not dark.
@@ -76,10 +85,11 @@ Watch::Glance Watch::glance(const Tile& tile, Index group, double least) const {
         input_.as<const Stored>().item(tile.image).at(group * problem_.in_channels);
     Glance seen;
     for (Index look = 0; look < kLooks && seen.is_dark(); ++look) {
-      const Stored value = *image
-                                .at(look * problem_.in_channels / kLooks, centre(problem_.rows, tile.rows, look),
-                                    centre(problem_.cols, tile.cols, (7 * look + 3) % kLooks))
-                                .data;
+      const Stored value =
+          *image
+               .at(look * problem_.in_channels / kLooks, centre(problem_.rows, tile.rows, look),
+                   centre(problem_.cols, tile.cols, (7 * look + 3) % kLooks))
+               .data;
       if (std::abs(value) >= least) {
         ++seen.bright;
         continue;
@@ -97,8 +107,10 @@ Peak Watch::measure(const Tile& tile, Index group) const {
   with_real_type(problem_.dtype, [&]<class Stored>(Stored) {
     const ScanKernels<Stored> scan = scan_kernels<Stored>();
     const Samples cols{tile.cols.first, tile.cols.step, tile.cols.count + kMaxLanes};
-    for_each_line(input_of<Stored>(problem_, {.input = input_, .weight = {}, .output = {}}, tile.image, group),
-                  {{0, problem_.in_channels}, RegionShape::span_of(problem_.rows, tile.rows),
+    for_each_line(input_of<Stored>(problem_, {.input = input_, .weight = {}, .output = {}},
+                                   tile.image, group),
+                  {{0, problem_.in_channels},
+                   RegionShape::span_of(problem_.rows, tile.rows),
                    RegionShape::span_of(problem_.cols, cols)},
                   [&](const Stored* first, Index step, Index count) {
                     scan.add_moments(first, step, count, moments);
@@ -127,14 +139,15 @@ void Watch::report(const Tile& tile, Index group, const Peak& inputs, Range chan
     if (legible) {
       const double over_square = 1 / (unit * unit);
       seen = sighting.energies[i] * sighting.scale * over_square;
-      if (sighting.spreads != nullptr) of_norm = std::min(total * total, sighting.spreads[i] * over_square + 0x1p-32);
+      if (sighting.spreads != nullptr)
+        of_norm = std::min(total * total, sighting.spreads[i] * over_square + 0x1p-32);
     } else if (sighting.spreads != nullptr) {
       of_norm = total * total;
     }
-    const double error =
-        arithmetic_.rounding * inputs.size *
-        std::sqrt(exposure_.smear.squared(std::min(total * total, seen),
-                                          std::min(total * total, seen / sighting.sums), of_norm, of_gain));
+    const double error = arithmetic_.rounding * inputs.size *
+                         std::sqrt(exposure_.smear.squared(
+                             std::min(total * total, seen),
+                             std::min(total * total, seen / sighting.sums), of_norm, of_gain));
     errors[i] = std::isnan(error) ? HUGE_VAL : std::max(error, DBL_MIN);
   }
   ledger_.note(tile, group, channels.first - group * problem_.out_channels,

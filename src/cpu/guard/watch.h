@@ -1,6 +1,6 @@
 // The part of the guard that algorithms see. One that mixes a tile's values reports the tile's
-// largest input and sums while it has them in the cache. That gives an estimate of the tile's error,
-// against which the outputs are judged afterwards.
+// largest input and sums while it has them in the cache. That gives an estimate of the tile's
+// error, against which the outputs are judged afterwards.
 #pragma once
 
 #include <cmath>
@@ -32,7 +32,8 @@ struct Exposure {
   }
 };
 
-inline Exposure exposure_of(const TileGrid& grid, Smear smear, DType sums, double points, Sight sight) {
+inline Exposure exposure_of(const TileGrid& grid, Smear smear, DType sums, double points,
+                            Sight sight) {
   return {smear, sums, points, grid.rows.tile_outputs(), grid.cols.tile_outputs(), sight};
 }
 

@@ -45,12 +45,13 @@ void for_each_piece(const Bordered<T>& from, const Window& window, const Visit& 
 template <class T, class Visit>
 bool for_each_line(const Bordered<T>& from, const Window& window, const Visit& visit) {
   bool wanted = true;
-  for_each_piece(from, window, [&](Index /*row*/, Index /*col*/, Planes<const T> piece, Extents size) {
-    for (Index channel = 0; piece.data != nullptr && channel < size.channels; ++channel) {
-      for (Index row = 0; wanted && row < size.rows; ++row)
-        wanted = visit(piece.at(channel, row).data, piece.stride.col, size.cols);
-    }
-  });
+  for_each_piece(
+      from, window, [&](Index /*row*/, Index /*col*/, Planes<const T> piece, Extents size) {
+        for (Index channel = 0; piece.data != nullptr && channel < size.channels; ++channel) {
+          for (Index row = 0; wanted && row < size.rows; ++row)
+            wanted = visit(piece.at(channel, row).data, piece.stride.col, size.cols);
+        }
+      });
   return wanted;
 }
 

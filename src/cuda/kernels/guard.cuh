@@ -60,7 +60,8 @@ static __global__ void __launch_bounds__(kGuardThreads) measure_filters(const Ju
   double squares = 0;
   double fractions = 0;
   for (Index at = thread_index(); at < problem.in_channels * plane; at += kGuardThreads) {
-    const double tap = *args.weight.item(blockIdx.x).at(at / plane, at % plane / width, at % width).data;
+    const double tap =
+        *args.weight.item(blockIdx.x).at(at / plane, at % plane / width, at % width).data;
     total += fabs(tap);
     squares += tap * tap;
     fractions += fabs(tap - rint(tap));
@@ -76,7 +77,8 @@ class Judged {
   __device__ __forceinline__ Judged(const JudgeArgs& args, const Tile& tile, Index channel)
       : problem_(args.tiles.problem),
         tile_(tile),
-        image_(args.input.item(tile.image).at(channel / problem_.out_channels * problem_.in_channels)),
+        image_(
+            args.input.item(tile.image).at(channel / problem_.out_channels * problem_.in_channels)),
         taps_(args.weight.item(channel)),
         outputs_(args.results.output.item(tile.image).at(channel)) {}
 
@@ -99,7 +101,8 @@ class Judged {
       const Samples rows = tiles.rows.inputs_of(tile_.rows, source.row_phase);
       const Samples cols = tiles.cols.inputs_of(tile_.cols, source.col_phase);
       for (Index at = thread_index(); at < rows.count * cols.count; at += kGuardThreads) {
-        const float value = input(source.channels.first, row_of(rows.at(at / cols.count)), cols.at(at % cols.count));
+        const float value = input(source.channels.first, row_of(rows.at(at / cols.count)),
+                                  cols.at(at % cols.count));
         fractions += fabsf(value - rintf(value)) > 0 ? 1 : 0;
       }
     }
@@ -156,19 +159,25 @@ static __global__ void __launch_bounds__(kGuardThreads) judge_outputs(const Judg
   const Judged judged(args, tile, channel);
 
   double least = HUGE_VAL;
-  if (peak <= kArithmetic.ceiling(filter.total, static_cast<double>(tiles.rows.length() * kTileCols))) {
+  if (peak <=
+      kArithmetic.ceiling(filter.total, static_cast<double>(tiles.rows.length() * kTileCols))) {
     if (peak == 0 || filter.total == 0) return;  // Zeros transform exactly.
     double own = 0;
-    judged.for_each_output([&](Index, Index, float output) { own = fmax(own, fabs(output - bias)); });
-    const double largest = fmin(peak * filter.total, reduce_block(own, [](double a, double b) { return fmax(a, b); }));
+    judged.for_each_output(
+        [&](Index, Index, float output) { own = fmax(own, fabs(output - bias)); });
+    const double largest =
+        fmin(peak * filter.total, reduce_block(own, [](double a, double b) { return fmax(a, b); }));
     const double of_peak = largest / (peak * filter.norm);
     const double of_gain = filter.total / filter.norm;
-    const double error = kArithmetic.error(
-        kArithmetic.rounding * peak * sqrt(args.smear.squared(of_peak * of_peak, 0, 1, of_gain * of_gain)), filter);
+    const double error =
+        kArithmetic.error(kArithmetic.rounding * peak *
+                              sqrt(args.smear.squared(of_peak * of_peak, 0, 1, of_gain * of_gain)),
+                          filter);
     least = error / args.tolerance;
     if (filter.whole && bias == rint(bias) && judged.has_whole_inputs(tiles)) {
       if (rounds_to_truth(error, largest, bias, kArithmetic.rounding))
-        return judged.for_each_output([](Index, Index, float& output) { output = rintf(output) + 0.0F; });
+        return judged.for_each_output(
+            [](Index, Index, float& output) { output = rintf(output) + 0.0F; });
       least = fmax(least, kArithmetic.inexact());
     }
   }

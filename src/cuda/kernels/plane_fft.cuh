@@ -31,8 +31,8 @@ static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
   const int term = static_cast<int>(blockIdx.x % round.terms);
   prepare_twiddles(round.bands);
   Point x[kBand];
-  forward_tile(round.tiles.filter(round.weight, round.outputs.first + output, term),
-               nullptr, round.bands, x);
+  forward_tile(round.tiles.filter(round.weight, round.outputs.first + output, term), nullptr,
+               round.bands, x);
   store_band(x, round.own_spectrum(output, term), kBand);
 }
 

@@ -145,8 +145,8 @@ class ChannelFft {
     const double spectra = rows * kBand * sizeof(float2);
     launch(transform_filter_rows, tile_grid(round.row_pitch() / (kRowWarps * kWarp), kRowWarps),
            round,
-           Work{"filter rows", taps * sizeof(float) + spectra,
-                rows * kForwardInstructions, 4 * spectra});
+           Work{"filter rows", taps * sizeof(float) + spectra, rows * kForwardInstructions,
+                4 * spectra});
   }
 
   template <class Launch>

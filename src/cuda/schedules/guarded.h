@@ -47,8 +47,8 @@ class Guarded {
            Work{"guard: filters", 4 * real(filters) * taps, 20 * real(filters) * taps});
     // On noise nearly every warp has an output that needs this many terms.
     const double terms = std::min(taps, real(problem.cols.kernel) + std::sqrt(taps) / 4);
-    const double outputs = real(problem.batch * filters) * real(problem.rows.output()) *
-                           real(problem.cols.output());
+    const double outputs =
+        real(problem.batch * filters) * real(problem.rows.output()) * real(problem.cols.output());
     launch(judge_outputs, Grid{filters * tiles.count(), kGuardThreads, kSharedBytes}, args,
            Work{"guard: judging", 4 * outputs, outputs * (20 + 12 * terms)});
   }

@@ -73,7 +73,8 @@ struct Sum {
 };
 
 bool are_whole(const std::vector<double>& values) {
-  return std::ranges::all_of(values, [](double value) { return !(std::abs(value - std::rint(value)) > 0); });
+  return std::ranges::all_of(
+      values, [](double value) { return !(std::abs(value - std::rint(value)) > 0); });
 }
 
 template <class Wide>
@@ -89,7 +90,8 @@ const char* fault_of(double got, const Sum<Wide>& sum, double bias, bool whole, 
   }
   if (sum.magnitudes == 0) return got == bias ? nullptr : "terms of zero give more than the bias";
   if (!sum.negative && got < bias) return "the sum is negative";
-  if (!sum.negative && bias == 0 && sum.largest >= format.tiny && got == 0) return "the sum is zero";
+  if (!sum.negative && bias == 0 && sum.largest >= format.tiny && got == 0)
+    return "the sum is zero";
   if (whole && sum.magnitudes + std::abs(bias) < 1 / format.rounding)
     return got == truth ? nullptr : "a sum of whole numbers is not exact";
   const Wide bound = format.tolerance * sum.magnitudes + format.tiny * terms +
@@ -193,7 +195,8 @@ void shade(const Dims& shape, const Format& format, std::vector<double>& values,
   double scale = 1;
   auto value = values.begin();
   for_each_index(shape, [&](const Dims& at) {
-    const auto distance = static_cast<double>((at[2] - row) * (at[2] - row) + (at[3] - col) * (at[3] - col));
+    const auto distance =
+        static_cast<double>((at[2] - row) * (at[2] - row) + (at[3] - col) * (at[3] - col));
     if (kind == 0) scale = random.one_in(rarity) ? 1 : 0;
     if (kind == 1) scale = std::pow(10.0, -2 * slope * distance);
     if (kind == 2 && at[2] + at[3] == 0) scale = std::min(1.0, power_of_ten(12, random));
@@ -224,8 +227,10 @@ void reshape(const Dims& shape, std::vector<double>& taps, Random& random) {
 
 }  // namespace
 
-void make_whole(const Case& shape, std::vector<double>& input, std::vector<double>& weight, Random& random) {
-  const double size = std::ldexp(1, static_cast<int>(random.between(0, random.one_in(3) ? 50 : 16)));
+void make_whole(const Case& shape, std::vector<double>& input, std::vector<double>& weight,
+                Random& random) {
+  const double size =
+      std::ldexp(1, static_cast<int>(random.between(0, random.one_in(3) ? 50 : 16)));
   for (double& value : input) {
     if (std::isfinite(value)) value = std::rint(std::clamp(value, -1e3, 1e3) * size / 4);
   }

@@ -17,7 +17,8 @@ Case roomy_case(Random& random, Algorithm algorithm);
 // These are row-major.
 std::vector<double> hostile_inputs(const Case& shape, DType dtype, Random& random);
 std::vector<double> hostile_weights(const Case& shape, DType dtype, Random& random);
-void make_whole(const Case& shape, std::vector<double>& input, std::vector<double>& weight, Random& random);
+void make_whole(const Case& shape, std::vector<double>& input, std::vector<double>& weight,
+                Random& random);
 
 // In the next wider type.
 std::vector<long double> wide_sums(const Case& shape, DType dtype, const std::vector<double>& input,
@@ -43,7 +44,9 @@ struct Hostile : Data<T> {
     if (random.one_in(6)) {
       make_whole(shape, values, taps, random);
       if (this->bias)
-        for_each_index(this->bias->shape(), [&](const Dims& at) { (*this->bias)[at] = std::rint(99 * (*this->bias)[at]); });
+        for_each_index(this->bias->shape(), [&](const Dims& at) {
+          (*this->bias)[at] = std::rint(99 * (*this->bias)[at]);
+        });
     }
     assign(this->input, values);
     assign(this->weight, taps);

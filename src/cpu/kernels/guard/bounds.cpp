@@ -16,14 +16,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
 
-// One vector of each of a few bands. Where there are fewer, the last is repeated.
-template <class T>
+// A few vectors of each of a few bands. Where there are fewer bands, the last is repeated.
+template <class T, int Vectors>
 struct Bounds {
   HWY_INLINE Bounds(const BoundArgs<T>& args, Index first, Index bands, Index col) {
     FALTUNG_UNROLL
     for (Index i = 0; i < kBandsAtOnce; ++i) {
       from[i] = opaque(args.stage + std::min(first + i, bands - 1) * args.pitch + col);
-      sums[i] = hn::Zero(Tag<T>());
+      FALTUNG_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[v][i] = hn::Zero(Tag<T>());
     }
   }
 
@@ -34,22 +35,30 @@ struct Bounds {
       const Index offset = witnesses[tap].offset;
       const Vec<T> size = hn::Set(d, witnesses[tap].size);
       FALTUNG_UNROLL
-      for (Index i = 0; i < kBandsAtOnce; ++i)
-        sums[i] = hn::MulAdd(size, hn::Abs(hn::LoadU(d, from[i] + offset)), sums[i]);
+      for (Index i = 0; i < kBandsAtOnce; ++i) {
+        FALTUNG_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+          const Vec<T> input = hn::LoadU(d, from[i] + offset + v * kLanes<T>);
+          sums[v][i] = in_register(hn::MulAdd(size, hn::Abs(input), sums[v][i]));
+        }
+      }
     }
   }
 
-  HWY_INLINE bool reach(const Vec<T> (&needs)[kBandsAtOnce]) const {
-    const Tag<T> d;
-    auto short_of = hn::Lt(sums[0], needs[0]);
+  // need(band, vector)
+  template <class Need>
+  HWY_INLINE bool reach(const Need& need) const {
+    auto short_of = hn::Lt(sums[0][0], need(0, 0));
     FALTUNG_UNROLL
-    for (Index i = 1; i < kBandsAtOnce; ++i)
-      short_of = hn::Or(short_of, hn::Lt(sums[i], needs[i]));
-    return hn::AllFalse(d, short_of);
+    for (Index at = 1; at < kBandsAtOnce * Vectors; ++at) {
+      const Index i = at / Vectors;
+      short_of = hn::Or(short_of, hn::Lt(sums[at % Vectors][i], need(i, at % Vectors)));
+    }
+    return hn::AllFalse(Tag<T>(), short_of);
   }
 
   const T* from[kBandsAtOnce];
-  Vec<T> sums[kBandsAtOnce];
+  Vec<T> sums[Vectors][kBandsAtOnce];
 };
 
 template <class T>
@@ -57,33 +66,46 @@ HWY_INLINE auto live_lanes(const BoundArgs<T>& args, Index col) {
   return hn::FirstN(Tag<T>(), static_cast<std::size_t>(std::min(args.cols - col, kLanes<T>)));
 }
 
-// Filters take turns at each place, whose inputs then stay in the first-level cache.
+// Filters take turns at each place, whose inputs then stay in the first-level cache. False if none
+// is left to.
+template <class T, int Vectors>
+HWY_INLINE bool screen_place(const BoundArgs<T>& args, Index first, Index bands, Index col,
+                             Doubt<T>* doubts, Index filters) {
+  const Bounds<T, Vectors> fresh(args, first, bands, col);
+  const auto lanes = live_lanes(args, col + (Vectors - 1) * kLanes<T>);
+  bool wanted = false;
+  for (Index filter = 0; filter < filters; ++filter) {
+    const std::atomic_ref left(doubts[filter].left);
+    if (doubts[filter].least == 0 || left.load(std::memory_order_relaxed) > 0) continue;
+    wanted = true;
+    const Vec<T> least = hn::Set(Tag<T>(), doubts[filter].least);
+    const Vec<T> last = hn::IfThenElseZero(lanes, least);
+    Bounds<T, Vectors> bounds = fresh;
+    const Witness<T>* next = args.witnesses + filter * args.count;
+    for (const Witness<T>* const end = next + args.count;;) {
+      bounds.add(next);
+      if (bounds.reach([&](Index /*band*/, Index v)
+                           HWY_ATTR { return v + 1 < Vectors ? least : last; }))
+        break;
+      if ((next += kWitnessesAtOnce) < end) continue;
+      left.store(1, std::memory_order_relaxed);
+      break;
+    }
+  }
+  return wanted;
+}
+
+// The end of each place's loop is hard to predict, so places are as large as the registers allow.
 template <class T>
 void screen(const BoundArgs<T>& given, Doubt<T>* doubts, Index filters) {
   const BoundArgs<T> args = given;
   const Index bands = ceil_div(args.rows, args.band);
   for (Index first = 0; first < bands; first += kBandsAtOnce) {
-    for (Index col = 0; col < args.cols; col += kLanes<T>) {
-      const Bounds<T> fresh(args, first, bands, col);
-      const auto lanes = live_lanes(args, col);
-      bool wanted = false;
-      for (Index filter = 0; filter < filters; ++filter) {
-        const std::atomic_ref left(doubts[filter].left);
-        if (doubts[filter].least == 0 || left.load(std::memory_order_relaxed) > 0) continue;
-        wanted = true;
-        const Vec<T> need = hn::IfThenElseZero(lanes, hn::Set(Tag<T>(), doubts[filter].least));
-        Bounds<T> bounds = fresh;
-        const Witness<T>* next = args.witnesses + filter * args.count;
-        for (const Witness<T>* const end = next + args.count;;) {
-          bounds.add(next);
-          if (bounds.reach({need, need, need, need})) break;
-          if ((next += kWitnessesAtOnce) < end) continue;
-          left.store(1, std::memory_order_relaxed);
-          break;
-        }
-      }
-      if (!wanted) return;
+    Index col = 0;
+    for (; col + kLanes<T> < args.cols; col += 2 * kLanes<T>) {
+      if (!screen_place<T, 2>(args, first, bands, col, doubts, filters)) return;
     }
+    if (col < args.cols && !screen_place<T, 1>(args, first, bands, col, doubts, filters)) return;
   }
 }
 
@@ -99,34 +121,38 @@ Index clear_reached(const BoundArgs<T>& given, T least, T* all_needs, Index pitc
     for (Index col = 0; col < args.cols; col += kLanes<T>) {
       const auto for_each_row = [&](Index i, const auto& visit) HWY_ATTR {
         const Index end = std::min(args.rows, (first + i + 1) * args.band);
-        for (Index row = (first + i) * args.band; row < end; ++row) visit(all_needs + row * pitch + col);
+        for (Index row = (first + i) * args.band; row < end; ++row)
+          visit(all_needs + row * pitch + col);
       };
       Vec<T> needs[kBandsAtOnce];
       FALTUNG_UNROLL
       for (Index i = 0; i < kBandsAtOnce; ++i) {
         needs[i] = hn::Zero(d);
-        for_each_row(i, [&](const T* at) HWY_ATTR { needs[i] = hn::Max(needs[i], hn::Load(d, at)); });
+        for_each_row(i,
+                     [&](const T* at) HWY_ATTR { needs[i] = hn::Max(needs[i], hn::Load(d, at)); });
       }
-      Bounds<T> bounds(args, first, bands, col);
-      if (bounds.reach(needs)) continue;
+      const auto need_of = [&](Index band, Index /*vector*/) HWY_ATTR { return needs[band]; };
+      Bounds<T, 1> bounds(args, first, bands, col);
+      if (bounds.reach(need_of)) continue;
       for (Index done = 0; done < args.count;) {
         bounds.add(args.witnesses + done);
         done += kWitnessesAtOnce;
-        if (bounds.reach(needs)) break;
+        if (bounds.reach(need_of)) break;
         if (done != trial) continue;
-        auto hopeful = hn::Ge(bounds.sums[0], hopeless);
+        auto hopeful = hn::Ge(bounds.sums[0][0], hopeless);
         FALTUNG_UNROLL
-        for (Index i = 1; i < kBandsAtOnce; ++i) hopeful = hn::Or(hopeful, hn::Ge(bounds.sums[i], hopeless));
+        for (Index i = 1; i < kBandsAtOnce; ++i)
+          hopeful = hn::Or(hopeful, hn::Ge(bounds.sums[0][i], hopeless));
         if (hn::AllFalse(d, hn::And(hopeful, live_lanes(args, col)))) break;
       }
       FALTUNG_UNROLL
       for (Index i = 0; i < kBandsAtOnce; ++i) {
-        const Vec<T> bound = bounds.sums[i];
+        const Vec<T> bound = bounds.sums[0][i];
         for_each_row(i, [&](T* at) HWY_ATTR {
           const Vec<T> need = hn::Load(d, at);
           const auto short_of = hn::Lt(bound, need);
-          cleared += static_cast<Index>(
-              hn::CountTrue(d, hn::AndNot(short_of, hn::Gt(need, hn::Zero(d)))));
+          cleared +=
+              static_cast<Index>(hn::CountTrue(d, hn::AndNot(short_of, hn::Gt(need, hn::Zero(d)))));
           hn::Store(hn::IfThenElseZero(short_of, need), d, at);
         });
       }
@@ -180,7 +206,8 @@ Evenness sum_windows(Planes<const T> from, Extents window, Index cols, Planes<T>
     const Vec<T> ratio = squares / total / total;
     least = hn::Min(least, total);
     // No true ratio is over 1, which is also what a NaN gives.
-    roughness = hn::Max(roughness, hn::IfThenElse(hn::Lt(ratio, hn::Set(d, 1)), ratio, hn::Set(d, 1)));
+    roughness =
+        hn::Max(roughness, hn::IfThenElse(hn::Lt(ratio, hn::Set(d, 1)), ratio, hn::Set(d, 1)));
   }
   return {hn::GetLane(hn::MinOfLanes(d, least)), hn::GetLane(hn::MaxOfLanes(d, roughness))};
 }
@@ -188,7 +215,9 @@ Evenness sum_windows(Planes<const T> from, Extents window, Index cols, Planes<T>
 template <class Stored, class T>
 void erode(Planes<const Stored> taps, Extents results, Index depth, Index step, Planes<T> to) {
   const Tag<T> d;
-  const auto adjacent = [&](Index outer, Index inner, Index count) { return outer == inner * count; };
+  const auto adjacent = [&](Index outer, Index inner, Index count) {
+    return outer == inner * count;
+  };
   if (depth == 1 && adjacent(taps.stride.row * step, taps.stride.col, results.cols) &&
       adjacent(to.stride.row, 1, results.cols)) {
     results = {results.channels, 1, results.rows * results.cols};
@@ -227,7 +256,8 @@ void rank(const RankArgs<T>& given) {
   const Tag<T> d;
   const RankArgs<T> args = given;
   const Index end = round_up(args.count, kRankedAtOnce);
-  for (Index at = args.count; at < end; at += kLanes<T>) hn::StoreU(hn::Zero(d), d, args.sizes + at);
+  for (Index at = args.count; at < end; at += kLanes<T>)
+    hn::StoreU(hn::Zero(d), d, args.sizes + at);
   Vec<T> largest[2] = {hn::Zero(d), hn::Zero(d)};
   for (Index at = 0; at < end; at += 2 * kLanes<T>) {
     largest[0] = hn::Max(largest[0], hn::Load(d, args.sizes + at));
@@ -243,7 +273,9 @@ void rank(const RankArgs<T>& given) {
       FALTUNG_UNROLL
       for (Index at = 0; at < kRankedAtOnce; at += kLanes<T>) {
         const Vec<T> some = hn::Load(d, args.sizes + first + at);
-        bits |= bits_of_mask(d, hn::And(hn::Gt(some, hn::Set(d, low)), hn::Le(some, hn::Set(d, high)))) << at;
+        bits |=
+            bits_of_mask(d, hn::And(hn::Gt(some, hn::Set(d, low)), hn::Le(some, hn::Set(d, high))))
+            << at;
       }
       for (; bits != 0; bits &= bits - 1)
         args.places[found++] = static_cast<std::int32_t>(first + std::countr_zero(bits));
@@ -263,7 +295,8 @@ void rank(const RankArgs<T>& given) {
 
 template <class Stored, class T>
 void get_bound_kernels(BoundKernels<Stored, T>& kernels) {
-  kernels = {screen<T>, clear_reached<T>, sum_channels<T>, sum_windows<T>, pool<T>, erode<Stored, T>, rank<T>};
+  kernels = {screen<T>, clear_reached<T>, sum_channels<T>, sum_windows<T>,
+             pool<T>,   erode<Stored, T>, rank<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

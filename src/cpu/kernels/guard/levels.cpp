@@ -19,7 +19,8 @@ bool raise_levels(const T* HWY_RESTRICT values, Level* HWY_RESTRICT levels, Inde
   for (Index i = 0; i < count; ++i) {
     const Level level = level_of(values[i]);
     levels[i] = level > levels[i] ? level : levels[i];
-    negative |= static_cast<std::int32_t>(__builtin_bit_cast(BitsOf<T>, values[i]) >> (8 * sizeof(T) - 32));
+    negative |=
+        static_cast<std::int32_t>(__builtin_bit_cast(BitsOf<T>, values[i]) >> (8 * sizeof(T) - 32));
   }
   return negative < 0;
 }
@@ -27,7 +28,8 @@ bool raise_levels(const T* HWY_RESTRICT values, Level* HWY_RESTRICT levels, Inde
 void largest(const Level* from, std::array<Index, 3> shifts, Level* HWY_RESTRICT to, Index count) {
   const auto larger = [](Level a, Level b) { return a > b ? a : b; };
   for (Index i = 0; i < count; ++i) {
-    to[i] = larger(larger(from[i], from[i + shifts[0]]), larger(from[i + shifts[1]], from[i + shifts[2]]));
+    to[i] = larger(larger(from[i], from[i + shifts[0]]),
+                   larger(from[i + shifts[1]], from[i + shifts[2]]));
   }
 }
 
@@ -170,8 +172,9 @@ Index clear_by_magnitudes(const T* HWY_RESTRICT magnitudes, T* HWY_RESTRICT need
 
 template <class T>
 void get_level_kernels(LevelKernels<T>& kernels) {
-  kernels = {raise_levels<T>, largest,       census,       count_between<T>, sift<T>, open_results<T>,
-             merge<T>,        mark_open<T>, doubt_all<T>, doubt_open<T>,    clear_by_magnitudes<T>};
+  kernels = {raise_levels<T>,       largest,  census,       count_between<T>, sift<T>,
+             open_results<T>,       merge<T>, mark_open<T>, doubt_all<T>,     doubt_open<T>,
+             clear_by_magnitudes<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

@@ -96,7 +96,8 @@ struct LevelKernels {
   void (*mark_open)(const T* results, const Level* levels, Level* pending, Index count);
 
   // These give the number of needs that are not 0. The first sets them to `least` where a sum is
-  // nearer than `near` to `centre`. The second does so for the results that take part in an attempt.
+  // nearer than `near` to `centre`. The second does so for the results that take part in an
+  // attempt.
   Index (*doubt_all)(const T* sums, T* needs, Index count, T centre, T near, T least);
   Index (*doubt_open)(const T* sums, const T* results, const Level* levels, T* needs, Index count,
                       Level high, T least);

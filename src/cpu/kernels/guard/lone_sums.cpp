@@ -21,7 +21,8 @@ inline constexpr Index kSpotCols = spot_cols(kLanes<T>);
 
 template <class D, class Visit>
 HWY_INLINE void for_each_lane(D d, hn::Mask<D> mask, const Visit& visit) {
-  for (std::uint64_t bits = bits_of_mask(d, mask); bits != 0; bits &= bits - 1) visit(Index{std::countr_zero(bits)});
+  for (std::uint64_t bits = bits_of_mask(d, mask); bits != 0; bits &= bits - 1)
+    visit(Index{std::countr_zero(bits)});
 }
 
 // The outputs whose windows hold an input.
@@ -32,7 +33,8 @@ HWY_INLINE Range reached(Index input, Index taps, Index stride, Range outputs) {
 }
 
 template <class T>
-HWY_INLINE void scatter_one(const ScatterArgs<T>& args, Index channel, Index row, Index col, T value) {
+HWY_INLINE void scatter_one(const ScatterArgs<T>& args, Index channel, Index row, Index col,
+                            T value) {
   const Tag<T> d;
   const Extents& size = args.filter.size;
   const Range rows = reached(row, size.rows, args.row_stride, args.rows);
@@ -46,8 +48,9 @@ HWY_INLINE void scatter_one(const ScatterArgs<T>& args, Index channel, Index row
     T* const sums = args.sums.at(0, out).data;
     if (by_vectors) {
       for (Index at = start; at < cols.end(); at += kLanes<T>) {
-        hn::Store(hn::MulAdd(hn::Set(d, value), hn::LoadU(d, taps + (shift + at)), hn::Load(d, sums + at)), d,
-                  sums + at);
+        hn::Store(hn::MulAdd(hn::Set(d, value), hn::LoadU(d, taps + (shift + at)),
+                             hn::Load(d, sums + at)),
+                  d, sums + at);
       }
     } else {
       for (Index at = cols.first; at < cols.end(); ++at)
@@ -106,8 +109,9 @@ HWY_INLINE T largest_term(const SpotArgs<T>& args) {
 template <class T>
 HWY_INLINE T negligible(const SpotArgs<T>& args, double sum) {
   const Extents& size = args.filter.size;
-  return static_cast<T>(std::min<double>(sum, std::numeric_limits<T>::max()) *
-                        (args.tolerance / static_cast<double>(size.channels * size.rows * size.cols)));
+  return static_cast<T>(
+      std::min<double>(sum, std::numeric_limits<T>::max()) *
+      (args.tolerance / static_cast<double>(size.channels * size.rows * size.cols)));
 }
 
 template <class T>
@@ -136,7 +140,8 @@ class RunningSpot {
     for (Index j = 0; j < count; ++j) {
       Vec<T> some[kVectors];
       FALTUNG_UNROLL
-      for (Index v = 0; v < kVectors; ++v) some[v] = in_register(hn::LoadU(d, values + j + v * kLanes<T>));
+      for (Index v = 0; v < kVectors; ++v)
+        some[v] = in_register(hn::LoadU(d, values + j + v * kLanes<T>));
       FALTUNG_UNROLL
       for (Index i = 0; i < kSpotRows; ++i) {
         const Vec<T> tap = hn::Set(d, taps[-i * back - j]);
@@ -151,7 +156,8 @@ class RunningSpot {
     const Tag<double> wide;
     HWY_ALIGN T some[kSpotRows * kSpotCols<T>];
     FALTUNG_UNROLL
-    for (Index i = 0; i < kSpotRows * kVectors; ++i) hn::Store(sums_[i], Tag<T>(), some + i * kLanes<T>);
+    for (Index i = 0; i < kSpotRows * kVectors; ++i)
+      hn::Store(sums_[i], Tag<T>(), some + i * kLanes<T>);
     for (Index i = 0; i < kSpotRows * kSpotCols<T>; i += kLanes<double>)
       hn::StoreU(hn::LoadU(wide, totals + i) + load_as(wide, some + i), wide, totals + i);
     clear();
@@ -183,11 +189,12 @@ T sum_runs(const SpotArgs<T>& given, T low, T high) {
       const Index col = run * filter.run_cols;
       const Index count = std::min(filter.run_cols, filter.size.cols - col);
       for (Index first = 0; first < filter.peak_pitch; first += kLanes<T>) {
-        const Vec<T> bounds = hn::Load(d, own + first) * hn::LoadU(d, args.peaks.at(channel, run, first).data);
+        const Vec<T> bounds =
+            hn::Load(d, own + first) * hn::LoadU(d, args.peaks.at(channel, run, first).data);
         const auto above = hn::Gt(bounds, hn::Set(d, low));
         below = hn::Max(below, hn::IfThenZeroElse(above, bounds));
-        for (std::uint64_t bits = bits_of_mask(d, hn::And(above, hn::Le(bounds, hn::Set(d, high)))); bits != 0;
-             bits &= bits - 1, terms += count) {
+        for (std::uint64_t bits = bits_of_mask(d, hn::And(above, hn::Le(bounds, hn::Set(d, high))));
+             bits != 0; bits &= bits - 1, terms += count) {
           const Index row = first + std::countr_zero(bits);
           spot.add(args.inputs.at(channel, row).data + col,
                    filter.taps.at(channel, row).data + filter.size.cols - 1 - col, back, count);
@@ -225,7 +232,8 @@ void find_peaks(const T* inputs, Index pitch, Index rows, Index cols, T* to) {
   const Tag<T> d;
   for (Index row = 0; row < rows; ++row, inputs += pitch) {
     Vec<T> peak = hn::Zero(d);
-    for (Index col = 0; col < cols; col += kLanes<T>) peak = hn::Max(peak, hn::Abs(hn::Load(d, inputs + col)));
+    for (Index col = 0; col < cols; col += kLanes<T>)
+      peak = hn::Max(peak, hn::Abs(hn::Load(d, inputs + col)));
     to[row] = hn::GetLane(hn::MaxOfLanes(d, peak));
   }
 }
@@ -239,7 +247,8 @@ Index list_open(const T* results, Index rows, Index pitch, std::int32_t* spots) 
   for (Index row = 0; row < rows; row += kSpotRows) {
     for (Index col = 0; col < pitch; col += kSpotCols<T>) {
       const auto open_in = [&](Index i) HWY_ATTR {
-        const T* const at = results + std::min(row + i / kVectors, rows - 1) * pitch + col + i % kVectors * kLanes<T>;
+        const T* const at = results + std::min(row + i / kVectors, rows - 1) * pitch + col +
+                            i % kVectors * kLanes<T>;
         return hn::Eq(hn::BitCast(words, hn::Load(d, at)), hn::Set(words, kOpen<T>));
       };
       auto open = open_in(0);

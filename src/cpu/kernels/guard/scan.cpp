@@ -179,8 +179,8 @@ T largest_energy(const T* values, Index count, Index vectors) {
 
 template <class T>
 void get_scan_kernels(ScanKernels<T>& kernels) {
-  kernels = {kLanes<T>,      all_finite<T>,   all_whole<T>,      round_values<T>,
-             add_moments<T>, add_extremes<T>, raise_lanes<T>, raise_energies<T>, largest_energy<T>};
+  kernels = {kLanes<T>,       all_finite<T>,  all_whole<T>,      round_values<T>,  add_moments<T>,
+             add_extremes<T>, raise_lanes<T>, raise_energies<T>, largest_energy<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

@@ -30,7 +30,7 @@ struct RowsOut {
   Index from_pitch = 0;
   Index to_pitch = 0;
   T scale = 1;
-  T bias = T{-0.0};  // This changes nothing, not even the sign of a zero.
+  T bias = T{-0.0};       // This changes nothing, not even the sign of a zero.
   bool uncached = false;  // Whether whole lines bypass the caches, until the next fence().
 };
 

@@ -83,8 +83,8 @@ HWY_INLINE void transform_square(void (&down)(const Vec<T> (&)[FromRows], Vec<T>
 }
 
 // Measured with one pixel, or one tap, at a time.
-inline constexpr double kInputShares[2][9] = {{0.03, 0.09, 0.36, 0.4, 0.09, 0.03},
-                                              {0.05, 0.05, 0.23, 0.05, 0.26, 0.05, 0.12, 0.05, 0.05}};
+inline constexpr double kInputShares[2][9] = {
+    {0.03, 0.09, 0.36, 0.4, 0.09, 0.03}, {0.05, 0.05, 0.23, 0.05, 0.26, 0.05, 0.12, 0.05, 0.05}};
 inline constexpr double kTapShares[3] = {1, 0.25, 1};
 
 template <class T, int Rows, int Cols>
@@ -167,7 +167,8 @@ struct TileTransforms {
           hn::Store(hn::Load(d, sum) + hn::Load(d, square.at(tap / 3, tap % 3)), d, sum);
         }
       }
-      const Vec<T> together = energy_of<T, 3, 3>({{stacked, {0, 3 * kLanes<T>, kLanes<T>}}}, kTapShares, kTapShares);
+      const Vec<T> together =
+          energy_of<T, 3, 3>({{stacked, {0, 3 * kLanes<T>, kLanes<T>}}}, kTapShares, kTapShares);
       const Vec<T> likeness = together / (apart + apart);
       // Where all 32 of this pass are alike, so may those of the others be.
       const Vec<T> across = likeness * likeness * hn::Set(d, passes / 256);
@@ -192,7 +193,8 @@ struct TileTransforms {
     }
   }
 
-  static constexpr WinogradKernels<T> kKernels{inputs, filters, input_energies, filter_energies, outputs};
+  static constexpr WinogradKernels<T> kKernels{inputs, filters, input_energies, filter_energies,
+                                               outputs};
 };
 
 template <class T>

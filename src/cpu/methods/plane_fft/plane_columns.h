@@ -48,8 +48,8 @@ class PlaneColumns {
     }
   }
 
-  // Before store(). Each group of points holds the energy of the outputs that are a pack apart, over
-  // the column transform's length.
+  // Before store(). Each group of points holds the energy of the outputs that are a pack apart,
+  // over the column transform's length.
   void raise_energies(const T* plane, Range strips, T* energies) const {
     const Index pitch = shape_.strip_pitch() * complex_;
     if (shape_.pack() == 1) {

@@ -42,12 +42,15 @@ class PlaneFft final : public Watchable {
 
   void prepare(const Operands& operands, const Context& context, std::byte* to) const override {
     const Buffers buffers(shape_, context.team.size(), context.workspace);
-    transform_filters(operands, buffers, context.team, {0, shape_.units}, reinterpret_cast<T*>(to), true);
+    transform_filters(operands, buffers, context.team, {0, shape_.units}, reinterpret_cast<T*>(to),
+                      true);
   }
 
   Exposure exposure() const override {
     const double terms = real(std::min(shape_.channels(), 4 * kPointwiseChannels));
-    return exposure_of(shape_.grid, {std::sqrt(64 + terms), std::sqrt(1100 + 4 * terms), std::sqrt(256 + 4 * terms), std::sqrt(49 + terms / 3)},
+    return exposure_of(shape_.grid,
+                       {std::sqrt(64 + terms), std::sqrt(1100 + 4 * terms),
+                        std::sqrt(256 + 4 * terms), std::sqrt(49 + terms / 3)},
                        dtype_of<T>(), real(2 * shape_.us() * shape_.vs()), Sight::gains);
   }
 
@@ -168,7 +171,9 @@ class PlaneFft final : public Watchable {
     for_each_lines(crew, [&](Range lines, T* work) {
       rows_.forward(crew.own.plane, live, lines, work, scale, to + offset_of(lines),
                     crew.if_alone(crew.inputs));
-      if (with_gains) raise_lanes(crew, gains, [&](T* own) { rows_.raise_energies(to + offset_of(lines), lines.count, own); });
+      if (with_gains)
+        raise_lanes(crew, gains,
+                    [&](T* own) { rows_.raise_energies(to + offset_of(lines), lines.count, own); });
     });
   }
 
@@ -233,7 +238,8 @@ class PlaneFft final : public Watchable {
       crew.inputs =
           with_inputs(operands, job_of(0), 0, upcoming_window<Stored>).during(pass_points_ * 3 / 4);
       for (Index filter = 0; filter < shape_.filters(); ++filter)
-        transform_filter(operands, unit, filter, spectra + filter * spectrum_size_, watch != nullptr, crew);
+        transform_filter(operands, unit, filter, spectra + filter * spectrum_size_,
+                         watch != nullptr, crew);
       crew.watch = watch;
       for (Index tile = 0; tile < shape_.grid.tiles(); ++tile) {
         team.checkpoint();
@@ -410,7 +416,8 @@ class PlaneFft final : public Watchable {
     std::array<T, kMaxLanes> own{};
     raise(own.data());
     const std::lock_guard lock(crew.seen_mutex);
-    for (Index lane = 0; lane < shape_.lanes; ++lane) shared[lane] = std::max(shared[lane], own[lane]);
+    for (Index lane = 0; lane < shape_.lanes; ++lane)
+      shared[lane] = std::max(shared[lane], own[lane]);
   }
 
   void report(const Job& job, Index out, const T* energies, const Crew& crew) const {
@@ -429,9 +436,10 @@ class PlaneFft final : public Watchable {
         sum += shape_.channels() > 1 ? std::sqrt(square) : 0;
       }
       const Index group = job.groups.first + lane;
-      crew.watch->report(job.tile, group, crew.peaks[lane], {group * shape_.out_channels + out, 1},
-                         Sighting<T>{largest(energies, lane), real(shape_.lines()), real(2 * shape_.lines()),
-                                     std::sqrt(squares + sum * sum / 10) * real(shape_.us() * shape_.vs())});
+      crew.watch->report(
+          job.tile, group, crew.peaks[lane], {group * shape_.out_channels + out, 1},
+          Sighting<T>{largest(energies, lane), real(shape_.lines()), real(2 * shape_.lines()),
+                      std::sqrt(squares + sum * sum / 10) * real(shape_.us() * shape_.vs())});
     }
   }
 

@@ -32,7 +32,8 @@ class PlaneRows {
       fft_.forward(rows_of(plane, lines).read_only(), lines_of(work), lines_of(to), lines.count,
                    end, upcoming);
       for (Index line = 0; line < lines.count && scale != 1; ++line)
-        spectrum_.scale_and_shift(lines_of(to).at(line).data, 2 * shape_.vs(), scale, kZeros.data());
+        spectrum_.scale_and_shift(lines_of(to).at(line).data, 2 * shape_.vs(), scale,
+                                  kZeros.data());
       return;
     }
     for (Index line = 0; line < lines.count; ++line) {
@@ -95,8 +96,8 @@ class PlaneRows {
   // Of single frequencies.
   void raise_energies(const T* spectrum, Index lines, T* energies) const {
     for (Index line = 0; line < lines; ++line) {
-      scan_.raise_energies({lines_of(spectrum).at(line).data, shape_.vs(), complex_, 1, 0, shape_.lanes},
-                           energies);
+      scan_.raise_energies(
+          {lines_of(spectrum).at(line).data, shape_.vs(), complex_, 1, 0, shape_.lanes}, energies);
     }
   }
 

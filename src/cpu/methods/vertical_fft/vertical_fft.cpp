@@ -63,7 +63,9 @@ class VerticalFft final : public Watchable {
 
   Exposure exposure() const override {
     const double terms = real(shape_.channels() + shape_.grid.cols.taps());
-    return exposure_of(shape_.grid, {7, std::sqrt(520 + terms * terms / 2.4), std::sqrt(144 + 4 * terms), std::hypot(5.5, real(shape_.channels()) / 4)},
+    return exposure_of(shape_.grid,
+                       {8, std::sqrt(600 + terms * terms / 2.4), std::sqrt(160 + 4 * terms),
+                        std::hypot(6.0, real(shape_.channels()) / 4)},
                        dtype_of<T>(), real(2 * shape_.points()), Sight::gains);
   }
 
@@ -123,12 +125,15 @@ class VerticalFft final : public Watchable {
       double sum = 0;
       double squares = 0;
       for (Index channel = 0; channel < shape_.channels(); ++channel) {
-        const double square = scan_.largest_energy(
-            filter_of(worker, out * shape_.channels() + channel).data, shape_.points(), 2 * vectors);
+        const double square =
+            scan_.largest_energy(filter_of(worker, out * shape_.channels() + channel).data,
+                                 shape_.points(), 2 * vectors);
         squares += square;
         sum += shape_.channels() > 1 ? std::sqrt(square) : 0;
       }
-      worker.scratch.gains[out] = std::sqrt((squares + sum * sum * (0.1 + real(shape_.channels()) / 20)) * real(shape_.grid.cols.taps()));
+      worker.scratch.gains[out] =
+          std::sqrt((squares + sum * sum * (0.1 + real(shape_.channels()) / 20)) *
+                    real(shape_.grid.cols.taps()));
     }
   }
 
@@ -305,10 +310,11 @@ class VerticalFft final : public Watchable {
       }
     }
     if (worker.watch != nullptr) {
-      worker.watch->report(tile, worker.job.group, peak, {channel, 1},
-                           Sighting<T>{std::max_element(energies.data(), energies.data() + shape_.lanes),
-                           real(pass.radix) / real(points * points), real(2 * pass.radix),
-                           worker.scratch.gains[channel % shape_.out_channels]});
+      worker.watch->report(
+          tile, worker.job.group, peak, {channel, 1},
+          Sighting<T>{std::max_element(energies.data(), energies.data() + shape_.lanes),
+                      real(pass.radix) / real(points * points), real(2 * pass.radix),
+                      worker.scratch.gains[channel % shape_.out_channels]});
     }
     for (Index half = 0; half * points < tile.rows.count && target == nullptr; ++half) {
       const Samples rows = tile.rows.slice(part_of(tile.rows.count, points, half));

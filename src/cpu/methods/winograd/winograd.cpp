@@ -128,13 +128,18 @@ class Winograd final : public Watchable {
       const Extents size{width / panels.lanes, channels.count, 1};
       filters += channels.first * width;
       transform_.filters(taps, {filters, shape_.filter_pitch(), width}, size);
-      transform_.filter_energies(taps, {filters + kWinogradValues * shape_.filter_pitch(), 0, width}, size, static_cast<T>(parts));
+      transform_.filter_energies(taps,
+                                 {filters + kWinogradValues * shape_.filter_pitch(), 0, width},
+                                 size, static_cast<T>(parts));
     });
   }
 
   Exposure exposure() const override {
     const double channels = real(problem_.in_channels);
-    return exposure_of(shape_.grid, {std::sqrt(900 + 50 * std::min(channels, 40.0)), 0, 380 * std::sqrt(1 + channels / 1000), 0}, dtype_of<T>(), 256, Sight::spreads);
+    return exposure_of(shape_.grid,
+                       {std::sqrt(900 + 50 * std::min(channels, 40.0)), 0,
+                        380 * std::sqrt(1 + channels / 1000), 0},
+                       dtype_of<T>(), 256, Sight::spreads);
   }
 
   void run_watched(const Operands& operands, const Context& context,
@@ -257,8 +262,8 @@ class Winograd final : public Watchable {
     }
   }
 
-  void multiply(const T* filters, Index vectors, Index tiles, bool energies, const Scratch<T>& scratch,
-                Lookahead upcoming) const {
+  void multiply(const T* filters, Index vectors, Index tiles, bool energies,
+                const Scratch<T>& scratch, Lookahead upcoming) const {
     for (Index value = 0; value < kWinogradValues + (energies ? 1 : 0); ++value) {
       const Range points =
           value < kWinogradValues ? shape_.axes.points_of(value) : Range{shape_.axes.points(), 1};
@@ -294,16 +299,18 @@ class Winograd final : public Watchable {
     for (Index out = 0; watch != nullptr && out < channels.count; out += lanes) {
       std::array<T, kMaxLanes> energies{};
       for (Index row = 0; row < tiles.rows; ++row) {
-        scan_.raise_energies({stage.at(out, kWinogradOutputs * row).data, kWinogradOutputs / 2 * tiles.cols,
-                              2 * width, kWinogradOutputs, stage.stride.row, width, scratch.bias + out},
-                             energies.data());
+        scan_.raise_energies(
+            {stage.at(out, kWinogradOutputs * row).data, kWinogradOutputs / 2 * tiles.cols,
+             2 * width, kWinogradOutputs, stage.stride.row, width, scratch.bias + out},
+            energies.data());
       }
       std::array<T, kMaxLanes> spreads{};
       scan_.raise(scratch.sums + shape_.axes.points() * shape_.sum_pitch() + first * width + out,
                   tiles.rows * tiles.cols, width, spreads.data());
-      watch->report(block, channels.first / problem_.out_channels, peak,
-                    {channels.first + out, std::min(lanes, channels.count - out)},
-                    Sighting<T>{energies.data(), 1, 2 * kWinogradOutputs, HUGE_VAL, spreads.data()});
+      watch->report(
+          block, channels.first / problem_.out_channels, peak,
+          {channels.first + out, std::min(lanes, channels.count - out)},
+          Sighting<T>{energies.data(), 1, 2 * kWinogradOutputs, HUGE_VAL, spreads.data()});
     }
     store_window(store_, stage.read_only(), {channels, block.rows, block.cols},
                  operands.output.as<Stored>().item(block.image));
