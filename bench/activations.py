@@ -64,9 +64,8 @@ def main() -> None:
     for stage in "conv1", "layer1", "layer2", "layer3", "layer4", "":
         names = [name for name in layers if name.startswith(stage)]
         fast, auto = (sum(np.median(times[name, each]) for name in names) for each in PRECISIONS)
-        print(
-            f"| {stage or 'All'} | {milliseconds(fast)} | {milliseconds(auto)} | {auto / fast:.2f} |"
-        )
+        cells = stage or "All", milliseconds(fast), milliseconds(auto), f"{auto / fast:.2f}"
+        print("| " + " | ".join(cells) + " |")
 
 
 if __name__ == "__main__":

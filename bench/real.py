@@ -30,7 +30,7 @@ Correlate = Callable[[Array, Array], Array]
 
 
 def ours(image: Array, kernel: Array) -> Array:
-    return faltung.conv2d(image, kernel, padding="same")
+    return np.asarray(faltung.conv2d(image, kernel, padding="same"))
 
 
 def with_scipy(image: Array, kernel: Array) -> Array:
