@@ -144,8 +144,8 @@ class Judged {
   Planes<float> outputs_;
 };
 
-// A block for each output channel and each tile.
-static __global__ void __launch_bounds__(kGuardThreads) judge_outputs(const JudgeArgs args) {
+// A block for each output channel and each tile. Left to itself, ptxas spills to fit a fifth block.
+static __global__ void __launch_bounds__(kGuardThreads, 4) judge_outputs(const JudgeArgs args) {
   constexpr Arithmetic kArithmetic(DType::float32);
   const Tiles& tiles = args.tiles;
   const Index channel = blockIdx.x / args.marks.tile_count;
