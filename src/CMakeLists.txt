@@ -49,6 +49,7 @@ set(cpu_sources
     cpu/guard/mend.cpp
     cpu/guard/mend_plan.cpp
     cpu/guard/survey.cpp
+    cpu/guard/tally.cpp
     cpu/guard/watch.cpp
     cpu/io/finite.cpp
     cpu/io/gray.cpp
@@ -61,6 +62,7 @@ set(cpu_sources
     cpu/kernels/guard/bounds.cpp
     cpu/kernels/guard/levels.cpp
     cpu/kernels/guard/lone_sums.cpp
+    cpu/kernels/guard/patch_sums.cpp
     cpu/kernels/guard/scan.cpp
     cpu/kernels/io/convert.cpp
     cpu/kernels/io/copy.cpp

@@ -118,7 +118,7 @@ double worst_share(const Problem& problem, const cpu::Watchable& plan, Hostile<T
   const cpu::Exposure exposure = plan.exposure();
   const Poisoned memory(cpu::Survey(problem, nullptr).bytes);
   const cpu::Survey survey(problem, memory.data());
-  survey.take(problem, operands.weight, Team(1));
+  survey.take(problem, cpu::Tally(), operands.weight, Team(1));
   const TileGrid grid = cpu::RegionShape::grid_of(problem, exposure.rows, exposure.cols);
   std::vector<cpu::Ledger::Entry> entries(problem.groups * problem.out_channels * grid.tiles());
   const cpu::Ledger ledger(problem, grid, entries.data(), std::ssize(entries));

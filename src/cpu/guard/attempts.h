@@ -4,7 +4,6 @@
 #pragma once
 
 #include "cpu/guard/lone_summer.h"
-#include "cpu/io/runs.h"
 
 namespace faltung::cpu {
 
@@ -58,9 +57,10 @@ class Attempts {
   // Judges the algorithm's own run, without staging the region. False if it is of no use.
   bool judge_first(const Ledger& ledger, Index number) {
     if (!set_doubts(ledger, {number, 1}, plan_.exposure, 1, true)) return false;
-    if (plan_.even_channels > 0) judge_by_evenness();
     judge.screen(doubts_, 1);
+    bool negative = false;
     for_each_doubt([&](Index out, Doubt<T>& doubt) {
+      negative = negative || ledger.of(number, out).negative;
       region.fetch_outputs(out);
       const T bias = region.bias(out);
       const T near = doubt.least + 4 * static_cast<T>(kStored.rounding) * std::abs(bias);
@@ -69,7 +69,7 @@ class Attempts {
                                   some.count, bias, near, doubt.least);
       });
     });
-    if (may_cancel(ledger.of(number, 0).negative))
+    if (may_cancel(negative))
       judge.refine(doubts_, region.outputs(buffers_.needs), 1);
     for (Index out = 0; out < filters(); ++out)
       buffers_.open[out] = doubts_[out].left == 0 ? kTrusted : doubts_[out].left;
@@ -223,32 +223,6 @@ class Attempts {
       doubts_[out].least = static_cast<T>(least);
     });
     return usable;
-  }
-
-  // As even_channels() has it.
-  void judge_by_evenness() {
-    const Problem& part = plan_.shape.part;
-    const Evenness inputs = region.measure_evenness(plan_.even_channels);
-    const Runs runs({plan_.even_channels, part.rows.kernel, part.cols.kernel},
-                    region.filter(0).stride);
-    const double terms = real(plan_.even_channels * part.rows.kernel * part.cols.kernel);
-    // The norm of what magnitudes differ from their mean by, over their sum, with room for
-    // roundings.
-    const auto spread = [&](double roughness) { return std::sqrt(1.01 * roughness - 1 / terms); };
-    if (!(inputs.least > 0x1p-30 * terms) || real(runs.count()) < terms) return;
-    const ScanKernels<Stored> scan = scan_kernels<Stored>();
-    for_each_share(team_, filters(), runs.count() / 4, [&](Range some) {
-      for (Index out = some.first; out < some.end(); ++out) {
-        Moments taps;
-        runs.for_each({0, runs.count()}, [&](Index at, Index step, Index count) {
-          scan.add_moments(region.filter(out).data + at, step, count, taps);
-        });
-        const double bound =
-            inputs.least * taps.total *
-            (1 / terms - spread(inputs.roughness) * spread(taps.squares / taps.total / taps.total));
-        if (taps.squares_hold() && bound >= doubts_[out].least) doubts_[out].least = 0;
-      }
-    });
   }
 
   void round_sums(Index out) const {

@@ -70,7 +70,7 @@ class Guarded final : public Executable {
   std::size_t prepared_bytes() const override { return survey_bytes_ + plan_.prepared_bytes(); }
 
   void prepare(const Operands& operands, const Context& context, std::byte* to) const override {
-    Survey(problem_, to).take(problem_, operands.weight, context.team);
+    Survey(problem_, to).take(problem_, mend_.tally, operands.weight, context.team);
     plan_.prepare(operands, inner(context), to + survey_bytes_);
   }
 
@@ -80,10 +80,10 @@ class Guarded final : public Executable {
     std::byte* const own = context.workspace + inner_bytes(context.team.size());
     const Survey survey(
         problem_, context.prepared == nullptr ? own : const_cast<std::byte*>(context.prepared));
-    if (context.prepared == nullptr) survey.take(problem_, operands.weight, context.team);
+    if (context.prepared == nullptr) survey.take(problem_, mend_.tally, operands.weight, context.team);
     const Ledger ledger(problem_, mend_.shape.grid,
                         reinterpret_cast<Ledger::Entry*>(own + survey_bytes_), entries_);
-    const Watch watch(problem_, operands.input, mend_.exposure, survey, ledger, true);
+    const Watch watch(problem_, operands.input, mend_.exposure, survey, ledger, &mend_.tally);
     if (wide_ && is_all_glare(watch)) return run_wide(operands, context);
     const auto unfit = [](const GroupSize& group) { return std::isinf(group.largest_total); };
     if (!mend_.exposure.mixes() &&

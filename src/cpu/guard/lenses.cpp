@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "cpu/io/typed.h"
 #include "cpu/kernels/guard/bounds.h"
 
 namespace faltung::cpu {
@@ -57,7 +56,7 @@ void list_offsets(Lens& lens) {
   }
 }
 
-Lenses lenses_for(const Problem& problem, const RegionShape& shape, double roundings,
+Lenses lenses_for(const Problem& problem, const RegionShape& shape, double least,
                   double cycles) {
   constexpr Index kMostCandidates = 8192;
   constexpr Index kMostImages = 8;
@@ -74,10 +73,6 @@ Lenses lenses_for(const Problem& problem, const RegionShape& shape, double round
   const double vectors = real(grid.tiles()) * real(shape.output_plane()) / real(shape.lanes);
   const auto candidates =
       static_cast<Index>(std::clamp(cycles * vectors / (many ? 50 : 100), 128.0, 4096.0));
-  // Real data has bright spots, so even float64 should not expect to need next to nothing.
-  const double least =
-      std::max(0.02, roundings * Arithmetic(shape.part.dtype).rounding / tolerance_of(problem)) *
-      std::sqrt(real(shape.taps()));
   // A border of zeros hides most taps from the corners, which then fail many regions of a few.
   const bool cornered = problem.border == Border::zeros &&
                         problem.rows.padded() > problem.rows.input &&
@@ -99,23 +94,6 @@ Lenses lenses_for(const Problem& problem, const RegionShape& shape, double round
       std::clamp<Index>(grid.rows.taps() / 6, 1, std::min<Index>(16, shape.height()));
   return {glance, Lens(shape, pooled, pooled, kMostCandidates, affordable(0.3) * pooled),
           Lens(shape, 1, 1, kMostCandidates, affordable(many ? 1 : 0.4))};
-}
-
-Index even_channels(const Problem& problem, const RegionShape& shape) {
-  const Problem& part = shape.part;
-  const Index taps = part.rows.kernel * part.cols.kernel;
-  const Index channels = std::max(part.in_channels / 8, ceil_div(512, taps));
-  // Zeros make the inputs uneven.
-  const bool padded =
-      problem.border == Border::zeros &&
-      (problem.rows.padded() > problem.rows.input || problem.cols.padded() > problem.cols.input);
-  const bool pays =
-      part.rows.stride * part.cols.stride * (channels + part.rows.kernel + part.cols.kernel) <
-      2 * part.out_channels;
-  return !padded && pays && part.in_channels >= std::max<Index>(4, channels) &&
-                 shape.width() >= kMaxLanes
-             ? channels
-             : 0;
 }
 
 }  // namespace faltung::cpu

@@ -44,15 +44,9 @@ enum LensName { kGlance, kPooling, kFine };
 // one row.
 using Lenses = std::array<Lens, 3>;
 
-// The algorithm's error on noise, in roundings of the outputs' rms, and its cycles for a vector of
-// them.
-Lenses lenses_for(const Problem& problem, const RegionShape& shape, double roundings,
+// What S must reach on noise, and the algorithm's cycles for a vector of outputs.
+Lenses lenses_for(const Problem& problem, const RegionShape& shape, double least,
                   double cycles);
-
-// For many filters, one bound on all their outputs is cheaper: over these first channels, S is at
-// least the product of the sums of both magnitudes over their number, less the product of the norms
-// of what they differ from their means by. 0 where that would not pay.
-Index even_channels(const Problem& problem, const RegionShape& shape);
 
 void list_offsets(Lens& lens);
 

@@ -41,7 +41,7 @@ class Mender {
     attempts_.aim(tile, group);
     const bool kept = attempts_.judge_first(ledger, region);
     if (attempts_.open() == 0) return;
-    region_.load(plan_.problem.in_channels);
+    region_.load();
     const bool fit = plan_.exposure.ceiling(survey_.groups[group]) >= 0;
     if (!fit || !sum_in_parts(kept)) region_.sum_directly();
     // Adjacent filters may be adjacent in the user's array.

@@ -39,7 +39,7 @@ struct MendPlan {
   RegionShape shape;
   // None if not even a small region fits the workspace. `direct` is then for the whole problem.
   std::optional<Lenses> lenses = {};
-  Index even_channels = 0;
+  Tally tally = {};
   bool shared = false;           // All workers take each region together.
   bool sums_magnitudes = false;  // Whether it has room to find S itself by a transform.
   std::array<Tool, 2> transforms = {};

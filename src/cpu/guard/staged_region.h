@@ -92,8 +92,8 @@ class StagedRegion {
     });
   }
 
-  // The first channels.
-  void load(Index channels) const {
+  void load() const {
+    const Index channels = part_.in_channels;
     const Window all = window();
     const Index pitch = shape_.input_pitch();
     for_each_share(team_, part_.rows.input, pitch * channels, [&](Range some) {
@@ -110,31 +110,6 @@ class StagedRegion {
   bool has_finite_inputs() const {
     return scan_kernels<T>().all_finite(buffers_.pixels, 1,
                                         part_.in_channels * shape_.input_plane());
-  }
-
-  // Over the first channels of each window, in every column.
-  Evenness measure_evenness(Index channels) const {
-    const BoundKernels<Stored, T> kernels = bound_kernels<Stored, T>();
-    const Planes<T> sums = inputs(buffers_.sifted);
-    const Index pitch = shape_.input_pitch();
-    load(channels);
-    for_each_share(team_, part_.rows.input, channels * pitch, [&](Range rows) {
-      kernels.sum_channels(inputs(buffers_.pixels).at(0, rows.first).read_only(), channels,
-                           rows.count * pitch, sums.at(0, rows.first));
-    });
-    Evenness all{HUGE_VAL, 0};
-    std::mutex mutex;
-    const Index cols = std::max(shape_.lanes, (tile_.cols.count - 1) * part_.cols.stride + 1);
-    for_each_share(team_, tile_.rows.count, part_.rows.kernel * pitch, [&](Range rows) {
-      for (Index row = rows.first; row < rows.end(); ++row) {
-        const Evenness own = kernels.sum_windows(sums.at(0, row * part_.rows.stride).read_only(),
-                                                 {channels, part_.rows.kernel, part_.cols.kernel},
-                                                 cols, sums.at(2, row));
-        const std::lock_guard lock(mutex);
-        all = {std::min(all.least, own.least), std::max(all.roughness, own.roughness)};
-      }
-    });
-    return all;
   }
 
   // ---- Levels

@@ -1,7 +1,6 @@
 #include "cpu/guard/survey.h"
 
 #include <cmath>
-#include <span>
 
 #include "core/dispatch.h"
 #include "core/rank_one.h"
@@ -38,7 +37,7 @@ FilterSize measure(const Problem& problem, const ScanKernels<Stored>& kernels, c
 
 }  // namespace
 
-void Survey::take(const Problem& problem, const Tensor<const void>& weight,
+void Survey::take(const Problem& problem, const Tally& tally, const Tensor<const void>& weight,
                   const Team& team) const {
   constexpr Index kTaskTaps = 1 << 15;
   const Runs runs({problem.in_channels, problem.rows.kernel, problem.cols.kernel}, weight.stride);
@@ -48,14 +47,17 @@ void Survey::take(const Problem& problem, const Tensor<const void>& weight,
     const ScanKernels<Stored> kernels = scan_kernels<Stored>();
     team.for_each(ceil_div(count, together), [&](Index task, int /*worker*/) {
       const Range some = part_of(count, together, task);
-      for (Index filter = some.first; filter < some.end(); ++filter)
+      for (Index filter = some.first; filter < some.end(); ++filter) {
         filters[filter] = measure(problem, kernels, runs, weight.as<const Stored>().item(filter));
+        tallies[filter] = tally.of_taps(weight, filter, filters[filter]);
+      }
     });
   });
   for (Index group = 0; group < problem.groups; ++group) {
-    GroupSize& all = groups[group] = {0, false};
-    for (const FilterSize& filter :
-         std::span(filters + group * problem.out_channels, problem.out_channels)) {
+    GroupSize& all = groups[group] = {0, false, false};
+    for (Index at = group * problem.out_channels; at < (group + 1) * problem.out_channels; ++at) {
+      const FilterSize& filter = filters[at];
+      all.any_tallied = all.any_tallied || tallies[at].clip > 0;
       all.largest_total =
           std::isnan(filter.total) ? HUGE_VAL : std::max(all.largest_total, filter.total);
       all.any_whole = all.any_whole || (filter.whole && filter.total > 0);

@@ -30,28 +30,32 @@ std::pair<double, double> input_sizes(const Peak& inputs, const FilterSize& filt
 }  // namespace
 
 bool Watch::admit(const Tile& tile, Index group, Peak& inputs) const {
-  bool wanted = inputs.size <= exposure_.ceiling(survey_.groups[group]);
-  const FilterSize& filter = survey_.filters[group * problem_.out_channels];
-  if (wanted && inputs.size > 0 && filter.total > 0 && is_worth_a_glance(problem_, tile)) {
-    constexpr double kEasily = 16;
-    const double for_each_tap = 1 / (tolerance_of(problem_) * filter.total);
-    const Glance first = glance(tile, group, kEasily * least_error(inputs, filter) * for_each_tap);
-    if (!first.is_dark()) return true;
-    // Zeros are dark beside any error.
-    if (picky_ && !filter.whole && first.zeros + first.bright == kLooks) {
-      discard(tile, group);
-      return false;
-    }
-    inputs.norm = measure(tile, group).norm;
-    const double error = least_error(inputs, filter);
-    // Where terms cancel, only a part of S comes to light.
-    const Glance seen =
-        glance(tile, group, (inputs.negative || filter.mixed ? 8 : 1) * error * for_each_tap);
-    // Rounding puts whole numbers right, however dark.
-    wanted = !picky_ || !seen.is_dark() || (seen.whole && filter.whole && error < 0.1);
+  const GroupSize& filters = survey_.groups[group];
+  if (inputs.size <= exposure_.ceiling(filters)) {
+    if (tally_ != nullptr && filters.any_tallied) tally_->add_inputs(input_, tile, group, inputs);
+    if (inputs.clip > 0 || is_promising(tile, group, inputs)) return true;
   }
-  if (!wanted) discard(tile, group);
-  return wanted;
+  discard(tile, group);
+  return false;
+}
+
+bool Watch::is_promising(const Tile& tile, Index group, Peak& inputs) const {
+  constexpr double kEasily = 16;
+  const FilterSize& filter = survey_.filters[group * problem_.out_channels];
+  if (!(inputs.size > 0 && filter.total > 0 && is_worth_a_glance(problem_, tile))) return true;
+  const bool picky = tally_ != nullptr;
+  const double for_each_tap = 1 / (tolerance_of(problem_) * filter.total);
+  const Glance first = glance(tile, group, kEasily * least_error(inputs, filter) * for_each_tap);
+  if (!first.is_dark()) return true;
+  // Zeros are dark beside any error.
+  if (picky && !filter.whole && first.zeros + first.bright == kLooks) return false;
+  inputs.norm = measure(tile, group).norm;
+  const double error = least_error(inputs, filter);
+  // Where terms cancel, only a part of S comes to light.
+  const Glance seen =
+      glance(tile, group, (inputs.negative || filter.mixed ? 8 : 1) * error * for_each_tap);
+  // Rounding puts whole numbers right, however dark.
+  return !picky || !seen.is_dark() || (seen.whole && filter.whole && error < 0.1);
 }
 
 bool Watch::foresees_glare(const Tile& tile, Index group) const {
@@ -128,6 +132,8 @@ void Watch::report(const Tile& tile, Index group, const Peak& inputs, Range chan
   const auto is_moderate = [](double size) { return size >= kLeast && size <= 1 / kLeast; };
   if (inputs.size == 0) return;  // Zeros transform exactly.
   std::array<double, kMaxLanes> errors;
+  const Arithmetic stored(problem_.dtype);
+  bool doubted = false;
   for (Index i = 0; i < channels.count; ++i) {
     const FilterSize& filter = survey_.filters[channels.first + i];
     const double unit = inputs.size * filter.norm;
@@ -149,7 +155,14 @@ void Watch::report(const Tile& tile, Index group, const Peak& inputs, Range chan
                              std::min(total * total, seen),
                              std::min(total * total, seen / sighting.sums), of_norm, of_gain));
     errors[i] = std::isnan(error) ? HUGE_VAL : std::max(error, DBL_MIN);
+    const double whole = stored.error(errors[i], filter);
+    // With more, the error alone could make an output overflow.
+    if (whole <= std::min(stored.huge * stored.rounding,
+                          tolerance_of(problem_) * Tally::bound(inputs, survey_.tallies[channels.first + i])))
+      errors[i] = 0;
+    doubted = doubted || errors[i] > 0;
   }
+  if (!doubted) return;
   ledger_.note(tile, group, channels.first - group * problem_.out_channels,
                {errors.data(), static_cast<std::size_t>(channels.count)}, inputs.negative);
 }

@@ -51,16 +51,16 @@ struct Sighting {
 
 class Watch {
  public:
-  // If `picky`, it gives up tiles whose outputs would nearly all fail.
+  // The algorithm's own run has a tally. Tiles whose outputs would nearly all fail are then given up.
   Watch(const Problem& problem, const Tensor<const void>& input, const Exposure& exposure,
-        const Survey& survey, const Ledger& ledger, bool picky = false)
+        const Survey& survey, const Ledger& ledger, const Tally* tally = nullptr)
       : problem_(problem),
         input_(input),
         exposure_(exposure),
         arithmetic_(exposure.sums),
         survey_(survey),
         ledger_(ledger),
-        picky_(picky) {}
+        tally_(tally) {}
 
   // False if the tile need not be finished. It may add to what is known of the inputs.
   bool admit(const Tile& tile, Index group, Peak& inputs) const;
@@ -86,6 +86,7 @@ class Watch {
     bool is_dark() const { return bright <= kLooks / 8; }
   };
 
+  bool is_promising(const Tile& tile, Index group, Peak& inputs) const;
   Glance glance(const Tile& tile, Index group, double least) const;
   Peak measure(const Tile& tile, Index group) const;
   double least_error(const Peak& inputs, const FilterSize& filter) const;
@@ -96,7 +97,7 @@ class Watch {
   Arithmetic arithmetic_;
   Survey survey_;
   const Ledger& ledger_;
-  bool picky_;
+  const Tally* tally_;
 };
 
 class Watchable : public Executable {

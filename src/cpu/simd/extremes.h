@@ -16,6 +16,8 @@ struct Peak {
   double size = 0;  // At least the largest magnitude, and infinite if any is not finite.
   bool negative = false;
   double norm = HUGE_VAL;  // At least the root of the sum of their squares.
+  double clip = 0;         // These two are as in cpu/guard/tally.h, and 0 where not known.
+  double clipped_sum = 0;
 
   void add(const Peak& other) {
     size = std::max(size, other.size);

@@ -172,46 +172,6 @@ void pool(const T* from, Index rows, Index pitch, T scale, T* to) {
   }
 }
 
-template <class T>
-void sum_channels(Planes<const T> from, Index channels, Index count, Planes<T> to) {
-  const Tag<T> d;
-  for (Index at = 0; at < count; at += kLanes<T>) {
-    Vec<T> total = hn::Zero(d);
-    Vec<T> squares = hn::Zero(d);
-    for (Index channel = 0; channel < channels; ++channel) {
-      const Vec<T> size = hn::Abs(hn::Load(d, from.at(channel).data + at));
-      total = total + size;
-      squares = hn::MulAdd(size, size, squares);
-    }
-    hn::Store(total, d, to.data + at);
-    hn::Store(squares, d, to.at(1).data + at);
-  }
-}
-
-template <class T>
-Evenness sum_windows(Planes<const T> from, Extents window, Index cols, Planes<T> work) {
-  const Tag<T> d;
-  for (Index plane = 0; plane < 2; ++plane)
-    pool<T>(from.at(plane).data, window.rows, from.stride.row, 1, work.at(plane).data);
-  Vec<T> least = hn::Set(d, std::numeric_limits<T>::max());
-  Vec<T> roughness = hn::Zero(d);
-  for (Index first = 0; first < cols; first += kLanes<T>) {
-    const Index col = std::min(first, cols - kLanes<T>);
-    Vec<T> total = hn::Zero(d);
-    Vec<T> squares = hn::Zero(d);
-    for (Index j = 0; j < window.cols; ++j) {
-      total = total + hn::LoadU(d, work.data + col + j);
-      squares = squares + hn::LoadU(d, work.at(1).data + col + j);
-    }
-    const Vec<T> ratio = squares / total / total;
-    least = hn::Min(least, total);
-    // No true ratio is over 1, which is also what a NaN gives.
-    roughness =
-        hn::Max(roughness, hn::IfThenElse(hn::Lt(ratio, hn::Set(d, 1)), ratio, hn::Set(d, 1)));
-  }
-  return {hn::GetLane(hn::MinOfLanes(d, least)), hn::GetLane(hn::MaxOfLanes(d, roughness))};
-}
-
 template <class Stored, class T>
 void erode(Planes<const Stored> taps, Extents results, Index depth, Index step, Planes<T> to) {
   const Tag<T> d;
@@ -295,7 +255,7 @@ void rank(const RankArgs<T>& given) {
 
 template <class Stored, class T>
 void get_bound_kernels(BoundKernels<Stored, T>& kernels) {
-  kernels = {screen<T>, clear_reached<T>, sum_channels<T>, sum_windows<T>,
+  kernels = {screen<T>, clear_reached<T>,
              pool<T>,   erode<Stored, T>, rank<T>};
 }
 

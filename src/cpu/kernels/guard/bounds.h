@@ -50,23 +50,12 @@ struct RankArgs {
   Index capacity;
 };
 
-// Of the magnitudes in each of some windows.
-struct Evenness {
-  double least;      // Their least sum.
-  double roughness;  // The most that their sum of squares is, over the square of their sum.
-};
-
 template <class Stored, class T>
 struct BoundKernels {
   // Sets `left` to 1 for each filter with a bound that falls short. Other threads may do so too.
   void (*screen)(const BoundArgs<T>& args, Doubt<T>* doubts, Index filters);
   // `needs` are 0 or `least`, in rows of whole vectors. Gives the number that it set to 0.
   Index (*clear_reached)(const BoundArgs<T>& args, T least, T* needs, Index pitch);
-
-  // The first sums magnitudes and squares over channels, to two planes. The second sums those over
-  // the windows that start in one row, with two more rows to work in.
-  void (*sum_channels)(Planes<const T> from, Index channels, Index count, Planes<T> to);
-  Evenness (*sum_windows)(Planes<const T> from, Extents window, Index cols, Planes<T> work);
 
   // to = the sum over adjacent rows of scale * |from|, for whole vectors.
   void (*pool)(const T* from, Index rows, Index pitch, T scale, T* to);
