@@ -84,10 +84,12 @@ class Guarded final : public Executable {
     const Ledger ledger(problem_, mend_.shape.grid,
                         reinterpret_cast<Ledger::Entry*>(own + survey_bytes_), entries_);
     const Watch watch(problem_, operands.input, mend_.exposure, survey, ledger, &mend_.tally);
-    if (wide_ && is_all_glare(watch)) return run_wide(operands, context);
+    const bool glare = is_all_glare(watch);
+    if (glare && wide_) return run_wide(operands, context);
+    // With no wider type to go to, the mending does better alone.
     const auto unfit = [](const GroupSize& group) { return std::isinf(group.largest_total); };
-    if (!mend_.exposure.mixes() &&
-        std::any_of(survey.groups, survey.groups + problem_.groups, unfit)) {
+    if (glare || (!mend_.exposure.mixes() &&
+        std::any_of(survey.groups, survey.groups + problem_.groups, unfit))) {
       ledger.discard_all();
     } else {
       plan_.run_watched(operands, inner(context), &watch);
@@ -100,10 +102,7 @@ class Guarded final : public Executable {
  private:
   // The whole problem in float64, for data that would fail nearly every tile in float32.
   std::unique_ptr<const Executable> wide_plan(OfferFunction offer) const {
-    const Exposure& exposure = mend_.exposure;
-    if (!exposure.mixes() || exposure.sums != DType::float32 ||
-        problem_.in_channels * problem_.groups > kProbes || mend_.shape.count < 4 * kProbes)
-      return nullptr;
+    if (!is_worth_probes() || mend_.exposure.sums != DType::float32) return nullptr;
     Problem wide = problem_;
     wide.precision = Precision::high;
     wide.share_of_error *= tolerance_of(problem_) / tolerance_of(wide);
@@ -115,7 +114,13 @@ class Guarded final : public Executable {
     return plan->workspace_bytes(1) <= wide.max_workspace ? std::move(plan) : nullptr;
   }
 
+  bool is_worth_probes() const {
+    return mend_.exposure.mixes() && problem_.in_channels * problem_.groups <= kProbes &&
+           mend_.shape.count >= 4 * kProbes;
+  }
+
   bool is_all_glare(const Watch& watch) const {
+    if (!is_worth_probes()) return false;
     const RegionShape& shape = mend_.shape;
     for (Index probe = 0; probe < kProbes; ++probe) {
       // Evenly spaced ones would often lie in one column.

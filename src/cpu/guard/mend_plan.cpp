@@ -10,6 +10,7 @@ namespace faltung::cpu {
 namespace {
 
 constexpr Index kLeastSide = 32;  // Smaller regions would be mostly overlap.
+constexpr double kCachedBytes = 640 << 10;
 constexpr double kMostStagedBytes = 160 << 20;
 constexpr double kMostBytesForEachWorker = 16 << 20;
 constexpr Index kMostMagnitudeTaps = 1 << 22;
@@ -69,6 +70,10 @@ RegionShape choose_regions(const Problem& problem, const Exposure& exposure) {
   };
   while (staged_bytes(problem, rows, cols) > kMostStagedBytes &&
          halve(4 * problem.rows.kernel, 4 * problem.cols.kernel)) {
+  }
+  // Mending passes over a region a dozen times. A layer's regions each repeat its work on the taps.
+  while (problem.in_channels <= 4 && staged_bytes(problem, rows, cols) > kCachedBytes &&
+         halve(5 * problem.rows.kernel, 5 * problem.cols.kernel)) {
   }
   while (staged_bytes(problem, rows, cols) > room_of(problem) &&
          halve(kLeastSide / 2, kLeastSide / 2)) {

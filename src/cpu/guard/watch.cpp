@@ -63,9 +63,12 @@ bool Watch::foresees_glare(const Tile& tile, Index group) const {
   if (!is_worth_a_glance(problem_, tile) || !(filter.total > 0)) return false;
   const Peak inputs = measure(tile, group);
   if (!(inputs.norm < HUGE_VAL)) return false;
-  // Outputs start to fail well before all of them do.
+  // Outputs start to fail well before all of them do. Where terms cancel, the lenses find only a
+  // part of S, and search long for it. In float32 a lost bet would cost more.
+  const bool cancels = inputs.negative || filter.mixed;
+  const double early = cancels && exposure_.sums == DType::float64 ? 256 : 4;
   const Glance seen = glance(
-      tile, group, 4 * least_error(inputs, filter) / (tolerance_of(problem_) * filter.total));
+      tile, group, early * least_error(inputs, filter) / (tolerance_of(problem_) * filter.total));
   return seen.is_dark() && seen.zeros < kLooks / 4;
 }
 
@@ -121,7 +124,7 @@ Peak Watch::measure(const Tile& tile, Index group) const {
                     return true;
                   });
   });
-  return {moments.largest, true, moments.squares_hold() ? std::sqrt(moments.squares) : HUGE_VAL};
+  return {moments.largest, moments.sum < moments.total, moments.squares_hold() ? std::sqrt(moments.squares) : HUGE_VAL};
 }
 
 template <class T>

@@ -79,6 +79,10 @@ HWY_INLINE void sum_columns(Planes<const T> from, Extents size, T clip, T* sums)
 template <class T>
 HWY_INLINE Vec<T> slide(const T* sums, Index count, Index width, Vec<T> least) {
   const Tag<T> d;
+  if (count == width && width <= kLanes<T>) {
+    const Vec<T> sum = hn::SumOfLanes(d, hn::Load(d, sums));
+    return hn::IfThenElse(hn::Lt(sum, least), sum, least);
+  }
   for (Index first = 0; first + width <= count; first += kLanes<T>) {
     Vec<T> even = hn::Zero(d);
     Vec<T> odd = width % 2 == 0 ? even : hn::LoadU(d, sums + first + width - 1);
