@@ -20,6 +20,7 @@ add_executable(
   process_test.cpp
   promise_test.cpp
   reuse_test.cpp
+  tally_test.cpp
   taps_test.cpp
   threads_test.cpp
   trial_test.cpp)

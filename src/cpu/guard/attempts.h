@@ -69,8 +69,7 @@ class Attempts {
                                   some.count, bias, near, doubt.least);
       });
     });
-    if (may_cancel(negative))
-      judge.refine(doubts_, region.outputs(buffers_.needs), 1);
+    if (may_cancel(negative)) judge.refine(doubts_, region.outputs(buffers_.needs), 1);
     for (Index out = 0; out < filters(); ++out)
       buffers_.open[out] = doubts_[out].left == 0 ? kTrusted : doubts_[out].left;
     return true;

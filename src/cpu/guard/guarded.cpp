@@ -80,7 +80,8 @@ class Guarded final : public Executable {
     std::byte* const own = context.workspace + inner_bytes(context.team.size());
     const Survey survey(
         problem_, context.prepared == nullptr ? own : const_cast<std::byte*>(context.prepared));
-    if (context.prepared == nullptr) survey.take(problem_, mend_.tally, operands.weight, context.team);
+    if (context.prepared == nullptr)
+      survey.take(problem_, mend_.tally, operands.weight, context.team);
     const Ledger ledger(problem_, mend_.shape.grid,
                         reinterpret_cast<Ledger::Entry*>(own + survey_bytes_), entries_);
     const Watch watch(problem_, operands.input, mend_.exposure, survey, ledger, &mend_.tally);
@@ -89,7 +90,7 @@ class Guarded final : public Executable {
     // With no wider type to go to, the mending does better alone.
     const auto unfit = [](const GroupSize& group) { return std::isinf(group.largest_total); };
     if (glare || (!mend_.exposure.mixes() &&
-        std::any_of(survey.groups, survey.groups + problem_.groups, unfit))) {
+                  std::any_of(survey.groups, survey.groups + problem_.groups, unfit))) {
       ledger.discard_all();
     } else {
       plan_.run_watched(operands, inner(context), &watch);

@@ -56,8 +56,7 @@ void list_offsets(Lens& lens) {
   }
 }
 
-Lenses lenses_for(const Problem& problem, const RegionShape& shape, double least,
-                  double cycles) {
+Lenses lenses_for(const Problem& problem, const RegionShape& shape, double least, double cycles) {
   constexpr Index kMostCandidates = 8192;
   constexpr Index kMostImages = 8;
   const TileGrid& grid = shape.grid;

@@ -45,8 +45,7 @@ enum LensName { kGlance, kPooling, kFine };
 using Lenses = std::array<Lens, 3>;
 
 // What S must reach on noise, and the algorithm's cycles for a vector of outputs.
-Lenses lenses_for(const Problem& problem, const RegionShape& shape, double least,
-                  double cycles);
+Lenses lenses_for(const Problem& problem, const RegionShape& shape, double least, double cycles);
 
 void list_offsets(Lens& lens);
 

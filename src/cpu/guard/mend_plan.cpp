@@ -148,10 +148,10 @@ MendPlan plan_mending(const Problem& problem, OfferFunction offer, const Exposur
     const double vectors = real(shape.count) * real(problem.out_channels) *
                            real(shape.output_plane()) / real(shape.lanes);
     // Real data has bright spots, so even float64 should not expect to need next to nothing.
-    const double least = std::max(0.02, roundings_on_noise(exposure, shape) *
-                                            Arithmetic(shape.part.dtype).rounding /
-                                            tolerance_of(problem)) *
-                         std::sqrt(real(shape.taps()));
+    const double least =
+        std::max(0.02, roundings_on_noise(exposure, shape) * Arithmetic(shape.part.dtype).rounding /
+                           tolerance_of(problem)) *
+        std::sqrt(real(shape.taps()));
     plan.lenses = lenses_for(problem, shape, least, cycles / vectors);
     if (exposure.mixes()) plan.tally = Tally(problem, shape.lanes, least);
     add_tools(plan, offer);

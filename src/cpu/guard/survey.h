@@ -17,7 +17,8 @@ struct GroupSize {
 struct Survey {
   Survey(const Problem& problem, std::byte* memory) : Survey(problem, Carver(memory)) {}
 
-  void take(const Problem& problem, const Tally& tally, const Tensor<const void>& weight, const Team& team) const;
+  void take(const Problem& problem, const Tally& tally, const Tensor<const void>& weight,
+            const Team& team) const;
 
   // For a problem that has only that group.
   Survey of_group(const Problem& problem, Index group) const {

@@ -124,7 +124,8 @@ Peak Watch::measure(const Tile& tile, Index group) const {
                     return true;
                   });
   });
-  return {moments.largest, moments.sum < moments.total, moments.squares_hold() ? std::sqrt(moments.squares) : HUGE_VAL};
+  return {moments.largest, moments.sum < moments.total,
+          moments.squares_hold() ? std::sqrt(moments.squares) : HUGE_VAL};
 }
 
 template <class T>
@@ -161,7 +162,8 @@ void Watch::report(const Tile& tile, Index group, const Peak& inputs, Range chan
     const double whole = stored.error(errors[i], filter);
     // With more, the error alone could make an output overflow.
     if (whole <= std::min(stored.huge * stored.rounding,
-                          tolerance_of(problem_) * Tally::bound(inputs, survey_.tallies[channels.first + i])))
+                          tolerance_of(problem_) *
+                              Tally::bound(inputs, survey_.tallies[channels.first + i])))
       errors[i] = 0;
     doubted = doubted || errors[i] > 0;
   }

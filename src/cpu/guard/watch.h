@@ -51,7 +51,8 @@ struct Sighting {
 
 class Watch {
  public:
-  // The algorithm's own run has a tally. Tiles whose outputs would nearly all fail are then given up.
+  // The algorithm's own run has a tally. Tiles whose outputs would nearly all fail are then given
+  // up.
   Watch(const Problem& problem, const Tensor<const void>& input, const Exposure& exposure,
         const Survey& survey, const Ledger& ledger, const Tally* tally = nullptr)
       : problem_(problem),

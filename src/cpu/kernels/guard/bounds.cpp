@@ -255,8 +255,7 @@ void rank(const RankArgs<T>& given) {
 
 template <class Stored, class T>
 void get_bound_kernels(BoundKernels<Stored, T>& kernels) {
-  kernels = {screen<T>, clear_reached<T>,
-             pool<T>,   erode<Stored, T>, rank<T>};
+  kernels = {screen<T>, clear_reached<T>, pool<T>, erode<Stored, T>, rank<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE
