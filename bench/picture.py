@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-import scipy.ndimage
+import scipy.signal
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
@@ -20,8 +20,8 @@ def main() -> None:
     sky.flat[rng.integers(sky.size, size=60)] = 10 ** rng.uniform(2, 8, 60)
     sky[100, 130] = 1e12
     psf = scenes.tilted_gaussian(20).astype(np.float32)
-    # No term is negative, so this is S too.
-    truth = scipy.ndimage.correlate(sky.astype(float), psf.astype(float), mode="constant")
+    # No term is negative, so this is S too. ndimage would drop the faintest taps.
+    truth = scipy.signal.correlate2d(sky.astype(float), psf.astype(float), "same")
 
     figure = Figure(figsize=(11, 2.9), layout="constrained")
     panels = figure.subplots(1, 4, subplot_kw={"xticks": [], "yticks": []})

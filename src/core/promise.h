@@ -48,10 +48,10 @@ inline Smear smear_of_kept_outputs(const TileGrid& grid, Index block) {
   const auto taps = static_cast<double>(grid.rows.taps() * grid.cols.taps());
   const auto terms = static_cast<double>(grid.channels());
   const auto run = static_cast<double>(std::min(grid.channels(), block));
-  const double blocks =
-      terms / run;  // Where their sums cancel, the roundings of equal ones add up.
+  // Where their sums cancel, the roundings of equal ones add up.
+  const double blocks = terms / run;
   return {std::sqrt(900 + run * run / 2 + terms), 0, std::sqrt(400 + 32 * taps + 28 * terms),
-          std::sqrt(2.25 + terms / 80 + blocks * blocks / 100)};
+          std::sqrt(2.25 + terms / 40 + blocks * blocks / 50)};
 }
 
 struct Arithmetic {

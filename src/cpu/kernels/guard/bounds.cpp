@@ -87,7 +87,8 @@ HWY_INLINE bool screen_place(const BoundArgs<T>& args, Index first, Index bands,
       if (bounds.reach([&](Index /*band*/, Index v)
                            HWY_ATTR { return v + 1 < Vectors ? least : last; }))
         break;
-      if ((next += kWitnessesAtOnce) < end) continue;
+      next += kWitnessesAtOnce;
+      if (next < end) continue;
       left.store(1, std::memory_order_relaxed);
       break;
     }

@@ -138,7 +138,7 @@ class Winograd final : public Watchable {
     const double channels = real(problem_.in_channels);
     return exposure_of(shape_.grid,
                        {std::sqrt(900 + 50 * std::min(channels, 40.0)), 0,
-                        380 * std::sqrt(1 + channels / 1000), 0},
+                        400 * std::sqrt(1 + channels / 1000), 0},
                        dtype_of<T>(), 256, Sight::spreads);
   }
 
