@@ -43,6 +43,7 @@ set(cpu_sources
     cpu/cost/limits.cpp
     cpu/fft/fft_recipe.cpp
     cpu/fft/lane_fft.cpp
+    cpu/guard/forecast.cpp
     cpu/guard/guarded.cpp
     cpu/guard/ledger.cpp
     cpu/guard/lenses.cpp

@@ -12,6 +12,7 @@ add_executable(
   conv2d_property_test.cpp
   conv2d_values_test.cpp
   estimate_test.cpp
+  forecast_test.cpp
   gray_test.cpp
   host_test.cpp
   lane_fft_test.cpp

@@ -61,6 +61,19 @@ def test_scenes(dtype, algorithm, scene, kernel, rng):
 
 
 @EACH_TYPE
+@EACH_ALGORITHM
+@pytest.mark.parametrize("radius", [6, 15])
+@pytest.mark.parametrize("size", [1e-30, 1])
+def test_ragged_areas_of_the_lowest_number(dtype, algorithm, radius, size, rng):
+    photograph = scenes.photograph(256, rng)
+    image = np.where(photograph > 0.7, np.finfo(dtype).min, size * photograph).astype(dtype)
+    taps = scenes.tilted_gaussian(radius) / 2
+    got = same(image, taps, algorithm)
+    assert_kept(got, image, taps)
+    assert got.tobytes() == same(image, taps, algorithm, threads=1).tobytes()
+
+
+@EACH_TYPE
 def test_a_disk_of_ones_over_ones(dtype):
     ones = np.ones((400, 400), dtype)
     assert (ndimage.convolve(ones, disk(5)) == 81).all()

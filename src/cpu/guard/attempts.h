@@ -207,7 +207,8 @@ class Attempts {
         over_norm = std::max(over_norm, ledger.of(at, out).error);
       if (over_norm == 0 && scale >= 1) return;
       const FilterSize& size = size_of(out);
-      const double error = size.total == 0 ? 0 : held.error(over_norm, size);
+      const double dropped = double{floor_for(scale)} * scale * size.total;
+      const double error = size.total == 0 ? 0 : held.error(over_norm, size) + dropped;
       // With more, the error alone could make an output overflow.
       usable = usable && std::isfinite(over_norm) && error <= held.huge * held.rounding;
       if (!usable || error == 0) return;

@@ -6,13 +6,12 @@
 
 #include "core/workspace.h"
 #include "cpu/cost/cost.h"
+#include "cpu/guard/forecast.h"
 #include "cpu/guard/mend.h"
 #include "cpu/guard/watch.h"
 
 namespace faltung::cpu {
 namespace {
-
-constexpr Index kProbes = 4;
 
 // The workspace holds what the plan and the mending use in turn, then the survey, then the ledger.
 std::size_t own_bytes(const Problem& problem) {
@@ -30,7 +29,7 @@ Problem with_less_room(Problem problem) {
 // beat a direct sum by a part of that. A layer with many channels has its taps ranked, and needs
 // more of them for each output, unless rows can share a bound.
 double expected_cycles(const Problem& problem) {
-  constexpr double kForPixel = 1;
+  constexpr double kForPixel = 2;
   constexpr double kForVector = 6;
   constexpr double kForRootOfTaps = 4.5;
   constexpr double kForRankedTap = 10;
@@ -60,11 +59,17 @@ class Guarded final : public Executable {
         own_bytes_(own_bytes(problem)),
         survey_bytes_(Survey(problem, nullptr).bytes),
         entries_(Ledger::entries_for(problem)),
-        wide_(wide_plan(offer)) {}
+        cycles_(cycles),
+        wide_(wide_plan(offer)),
+        plain_(plain_tool()) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return std::max(inner_bytes(workers) + own_bytes_,
-                    wide_ ? wide_->workspace_bytes(wide_workers(workers)) : 0);
+    std::size_t most = inner_bytes(workers) + own_bytes_;
+    for (const Executable* other : {wide_.get(), plain_.plan.get()}) {
+      if (other != nullptr)
+        most = std::max(most, other->workspace_bytes(workers_of(*other, workers)));
+    }
+    return most;
   }
 
   std::size_t prepared_bytes() const override { return survey_bytes_ + plan_.prepared_bytes(); }
@@ -85,8 +90,11 @@ class Guarded final : public Executable {
     const Ledger ledger(problem_, mend_.shape.grid,
                         reinterpret_cast<Ledger::Entry*>(own + survey_bytes_), entries_);
     const Watch watch(problem_, operands.input, mend_.exposure, survey, ledger, &mend_.tally);
-    const bool glare = is_all_glare(watch);
-    if (glare && wide_) return run_wide(operands, context);
+    if (plain_.plan && problem_.batch > 0 &&
+        plain_.cycles < (1 + expected_mending(mend_, operands.input, survey, watch)) * cycles_)
+      return run_instead(*plain_.plan, operands, context);
+    const bool glare = is_all_glare(mend_, watch);
+    if (glare && wide_) return run_instead(*wide_, operands, context);
     // With no wider type to go to, the mending does better alone.
     const auto unfit = [](const GroupSize& group) { return std::isinf(group.largest_total); };
     if (glare || (!mend_.exposure.mixes() &&
@@ -103,7 +111,7 @@ class Guarded final : public Executable {
  private:
   // The whole problem in float64, for data that would fail nearly every tile in float32.
   std::unique_ptr<const Executable> wide_plan(OfferFunction offer) const {
-    if (!is_worth_probes() || mend_.exposure.sums != DType::float32) return nullptr;
+    if (!can_be_all_glare(mend_) || mend_.exposure.sums != DType::float32) return nullptr;
     Problem wide = problem_;
     wide.precision = Precision::high;
     wide.share_of_error *= tolerance_of(problem_) / tolerance_of(wide);
@@ -115,30 +123,24 @@ class Guarded final : public Executable {
     return plan->workspace_bytes(1) <= wide.max_workspace ? std::move(plan) : nullptr;
   }
 
-  bool is_worth_probes() const {
-    return mend_.exposure.mixes() && problem_.in_channels * problem_.groups <= kProbes &&
-           mend_.shape.count >= 4 * kProbes;
+  // Where the transform gains little, rough data is better summed directly from the start.
+  Tool plain_tool() const {
+    constexpr double kWorthSamples = 2e5;
+    if (problem_.algorithm != Algorithm::automatic || !mend_.exposure.mixes() ||
+        cycles_ < kWorthSamples)
+      return {};
+    Tool direct = best_direct(problem_);
+    return direct.cycles < (1 + kMostMending) * cycles_ ? std::move(direct) : Tool{};
   }
 
-  bool is_all_glare(const Watch& watch) const {
-    if (!is_worth_probes()) return false;
-    const RegionShape& shape = mend_.shape;
-    for (Index probe = 0; probe < kProbes; ++probe) {
-      // Evenly spaced ones would often lie in one column.
-      const Index region = shape.count * (2 * probe + 1) / (2 * kProbes) + probe % 3 - 1;
-      const Tile tile = shape.grid.at(region % shape.grid.tiles());
-      if (tile.empty() || !watch.foresees_glare(tile, region / shape.grid.tiles())) return false;
-    }
-    return true;
-  }
-
-  int wide_workers(int workers) const {
-    while (workers > 1 && wide_->workspace_bytes(workers) > problem_.max_workspace) --workers;
+  // These two are for a plan that runs in the place of all this.
+  int workers_of(const Executable& plan, int workers) const {
+    while (workers > 1 && plan.workspace_bytes(workers) > problem_.max_workspace) --workers;
     return workers;
   }
-  void run_wide(const Operands& operands, const Context& context) const {
-    wide_->run(operands,
-               {context.workspace, context.team.at_most(wide_workers(context.team.size()))});
+  void run_instead(const Executable& plan, const Operands& operands, const Context& context) const {
+    plan.run(operands,
+             {context.workspace, context.team.at_most(workers_of(plan, context.team.size()))});
   }
 
   std::size_t inner_bytes(int workers) const {
@@ -158,7 +160,9 @@ class Guarded final : public Executable {
   std::size_t own_bytes_;
   std::size_t survey_bytes_;
   Index entries_;
+  double cycles_;
   std::unique_ptr<const Executable> wide_;  // May be null.
+  Tool plain_;
 };
 
 }  // namespace

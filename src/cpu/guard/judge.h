@@ -10,6 +10,7 @@
 #include "cpu/guard/lenses.h"
 #include "cpu/io/planes.h"
 #include "cpu/kernels/guard/bounds.h"
+#include "cpu/kernels/guard/levels.h"
 
 namespace faltung::cpu {
 
@@ -194,7 +195,7 @@ class Judge {
         load_window(load_, image, some, to.at(0, rows.first), zeroed);
         for (Index channel = 0; scale != 1 && channel < channels; ++channel) {
           T* const own = to.at(channel, rows.first).data;
-          kernels_.pool(own, 1, rows.count * lens.pitch, scale, own);
+          kernels_.pool(own, 1, rows.count * lens.pitch, floor_for(scale), scale, own);
         }
       });
     }
@@ -210,8 +211,8 @@ class Judge {
                      {window.rows.at(row), window.rows.step / lens.band, lens.pooled},
                      window.cols},
                     {rows, {0, lens.pitch, 1}});
-        kernels_.pool(rows, lens.pooled, lens.pitch, scale / static_cast<T>(lens.pooled),
-                      to.at(channel, row).data);
+        kernels_.pool(rows, lens.pooled, lens.pitch, floor_for(scale),
+                      scale / static_cast<T>(lens.pooled), to.at(channel, row).data);
       }
     }
   }

@@ -54,10 +54,6 @@ Tool best_of(std::initializer_list<OfferFunction> offers, const Problem& problem
   return {best.build ? best.build() : nullptr, best.cycles};
 }
 
-Tool best_direct(const Problem& problem) {
-  return best_of({offer_direct, offer_panel_direct, offer_stencil}, problem);
-}
-
 // Whole tiles, so that one doubted tile costs one region.
 RegionShape choose_regions(const Problem& problem, const Exposure& exposure) {
   Index rows = std::min(Phases(problem.rows).outputs(), round_up(kLeastSide, exposure.rows));
@@ -116,6 +112,10 @@ void add_tools(MendPlan& plan, OfferFunction offer) {
 }
 
 }  // namespace
+
+Tool best_direct(const Problem& problem) {
+  return best_of({offer_direct, offer_panel_direct, offer_stencil}, problem);
+}
 
 std::size_t MendPlan::bytes_for(int helpers) const {
   if (!lenses) return direct.plan->workspace_bytes(helpers);

@@ -112,6 +112,8 @@ struct MendBuffers {
   std::size_t bytes;
 };
 
+Tool best_direct(const Problem& problem);
+
 bool has_room_to_mend(const Problem& problem);
 
 // The last three are those of the plan that is guarded.

@@ -58,18 +58,19 @@ bool Watch::is_promising(const Tile& tile, Index group, Peak& inputs) const {
   return !picky || !seen.is_dark() || (seen.whole && filter.whole && error < 0.1);
 }
 
-bool Watch::foresees_glare(const Tile& tile, Index group) const {
+Prospect Watch::foresee(const Tile& tile, Index group) const {
   const FilterSize& filter = survey_.filters[group * problem_.out_channels];
-  if (!is_worth_a_glance(problem_, tile) || !(filter.total > 0)) return false;
+  if (!is_worth_a_glance(problem_, tile) || !(filter.total > 0)) return Prospect::calm;
   const Peak inputs = measure(tile, group);
-  if (!(inputs.norm < HUGE_VAL)) return false;
+  if (!(inputs.size <= exposure_.ceiling(survey_.groups[group]))) return Prospect::unfit;
+  if (!(inputs.norm < HUGE_VAL)) return Prospect::calm;
   // Outputs start to fail well before all of them do. Where terms cancel, the lenses find only a
   // part of S, and search long for it. In float32 a lost bet would cost more.
   const bool cancels = inputs.negative || filter.mixed;
   const double early = cancels && exposure_.sums == DType::float64 ? 256 : 4;
   const Glance seen = glance(
       tile, group, early * least_error(inputs, filter) / (tolerance_of(problem_) * filter.total));
-  return seen.is_dark() && seen.zeros < kLooks / 4;
+  return seen.is_dark() && seen.zeros < kLooks / 4 ? Prospect::glare : Prospect::calm;
 }
 
 // Before the sums are seen.
@@ -124,7 +125,7 @@ Peak Watch::measure(const Tile& tile, Index group) const {
                     return true;
                   });
   });
-  return {moments.largest, moments.sum < moments.total,
+  return {std::isfinite(moments.total) ? moments.largest : HUGE_VAL, moments.sum < moments.total,
           moments.squares_hold() ? std::sqrt(moments.squares) : HUGE_VAL};
 }
 

@@ -49,6 +49,9 @@ struct Sighting {
   const T* spreads = nullptr;
 };
 
+// With glare, a few bright inputs would fail the outputs of a faint ground.
+enum class Prospect { calm, glare, unfit };
+
 class Watch {
  public:
   // The algorithm's own run has a tally. Tiles whose outputs would nearly all fail are then given
@@ -73,8 +76,8 @@ class Watch {
 
   void discard(const Tile& tile, Index group) const { ledger_.discard(tile, group); }
 
-  // Before any run: whether a few bright inputs would fail the outputs of a faint ground.
-  bool foresees_glare(const Tile& tile, Index group) const;
+  // Before any run.
+  Prospect foresee(const Tile& tile, Index group) const;
 
  private:
   static constexpr Index kLooks = 16;

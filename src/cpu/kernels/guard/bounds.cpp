@@ -163,12 +163,15 @@ Index clear_reached(const BoundArgs<T>& given, T least, T* all_needs, Index pitc
 }
 
 template <class T>
-void pool(const T* from, Index rows, Index pitch, T scale, T* to) {
+void pool(const T* from, Index rows, Index pitch, T floor, T scale, T* to) {
   const Tag<T> d;
   for (Index col = 0; col < pitch; col += kLanes<T>) {
     Vec<T> sum = hn::Zero(d);
-    for (Index row = 0; row < rows; ++row)
-      sum = hn::MulAdd(hn::Abs(hn::Load(d, from + row * pitch + col)), hn::Set(d, scale), sum);
+    for (Index row = 0; row < rows; ++row) {
+      const Vec<T> size = hn::Abs(hn::Load(d, from + row * pitch + col));
+      sum = hn::MulAdd(hn::IfThenZeroElse(hn::Lt(size, hn::Set(d, floor)), size), hn::Set(d, scale),
+                       sum);
+    }
     hn::Store(sum, d, to + col);
   }
 }

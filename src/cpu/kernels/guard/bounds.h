@@ -57,8 +57,9 @@ struct BoundKernels {
   // `needs` are 0 or `least`, in rows of whole vectors. Gives the number that it set to 0.
   Index (*clear_reached)(const BoundArgs<T>& args, T least, T* needs, Index pitch);
 
-  // to = the sum over adjacent rows of scale * |from|, for whole vectors.
-  void (*pool)(const T* from, Index rows, Index pitch, T scale, T* to);
+  // to = the sum over adjacent rows of scale * |from|, for whole vectors. It leaves out what is
+  // below `floor`.
+  void (*pool)(const T* from, Index rows, Index pitch, T floor, T scale, T* to);
 
   // Each result is the least magnitude in `depth` rows. They start `step` rows apart.
   void (*erode)(Planes<const Stored> taps, Extents results, Index depth, Index step, Planes<T> to);

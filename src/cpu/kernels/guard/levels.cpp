@@ -61,8 +61,10 @@ template <class T>
 void sift(const T* HWY_RESTRICT values, T* HWY_RESTRICT to, Index count, T limit, T scale,
           bool signs) {
   const BitsOf<T> kept = signs ? -1 : std::numeric_limits<BitsOf<T>>::max();
+  const T floor = floor_for(scale);
   for (Index i = 0; i < count; ++i) {
-    const T value = (std::abs(values[i]) < limit ? values[i] : 0) * scale;
+    const T size = std::abs(values[i]);
+    const T value = ((size < limit) & (size >= floor) ? values[i] : 0) * scale;
     to[i] = __builtin_bit_cast(T, __builtin_bit_cast(BitsOf<T>, value) & kept);
   }
 }

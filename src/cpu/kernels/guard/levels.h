@@ -44,6 +44,12 @@ constexpr T least_of(int level) {
   return std::bit_cast<T>(BitsOf<T>{level} << kLevelShift<T>);
 }
 
+// Inputs that are scaled down count as zero below this. Their products would be slow denormals.
+template <class T>
+[[gnu::always_inline]] constexpr T floor_for(T scale) {
+  return scale < 1 ? static_cast<T>(sizeof(T) == 4 ? 0x1p-60 : 0x1p-500) / scale : 0;
+}
+
 // Both ends count.
 struct Band {
   Level low;

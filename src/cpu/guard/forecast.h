@@ -1,0 +1,17 @@
+// What a few samples of the input foretell, before any transform has run. It sways only the speed.
+#pragma once
+
+#include "cpu/guard/mend_plan.h"
+
+namespace faltung::cpu {
+
+// Whether a few bright inputs would fail nearly every tile.
+bool is_all_glare(const MendPlan& plan, const Watch& watch);
+bool can_be_all_glare(const MendPlan& plan);
+
+// The mending to expect, in times the transform's own cycles. 0 for noise.
+inline constexpr double kMostMending = 4;
+double expected_mending(const MendPlan& plan, const Tensor<const void>& input, const Survey& survey,
+                        const Watch& watch);
+
+}  // namespace faltung::cpu
