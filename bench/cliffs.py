@@ -27,7 +27,7 @@ class Cliff:
 
 
 def spot(tenths: int, rng: Random) -> tuple[Array, Array]:
-    rows = np.linspace(-512, 512, 1024 * tenths // 10) + rng.random()
+    rows = np.arange(1024 * tenths // 10) % 1024 - 512 + rng.random()
     return np.exp(-(rows[:, None] ** 2 + np.arange(-512, 512) ** 2) / 800), scenes.disk(127)
 
 

@@ -41,4 +41,23 @@ class StandardFloatMode {
 #endif
 };
 
+// While one lives, results below the normal range become zero on x86, where Intel's processors take
+// a hundred times as long to make them. Denormal operands still count.
+class FlushedResults {
+ public:
+  FlushedResults(const FlushedResults&) = delete;
+  FlushedResults& operator=(const FlushedResults&) = delete;
+
+#if defined(__x86_64__)
+  FlushedResults() { _mm_setcsr(own_ | _MM_FLUSH_ZERO_ON); }
+  ~FlushedResults() { _mm_setcsr(own_); }
+
+ private:
+  unsigned own_ = _mm_getcsr();
+#else
+  FlushedResults() = default;
+  ~FlushedResults() = default;
+#endif
+};
+
 }  // namespace faltung

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "cpu/guard/staged_region.h"
+#include "runtime/float_mode.h"
 
 namespace faltung::cpu {
 
@@ -202,7 +203,11 @@ class LoneSummer {
       SpotArgs<T> args = args_of(filter, inputs, top, left * stride + start);
       args.wanted = wanted;
       args.sums = sums;
-      kernels_.sum_spot(args);
+      {
+        // The promise allows each term the error of the smallest normal number.
+        [[maybe_unused]] const FlushedResults flushed;
+        kernels_.sum_spot(args);
+      }
       for_each_output([&](Index at, T& result) {
         const auto fresh = std::bit_cast<BitsOf<T>>(static_cast<T>(sums[at] + bias));
         result = std::bit_cast<T>(wanted[at] ? fresh : std::bit_cast<BitsOf<T>>(result));
