@@ -144,7 +144,7 @@ MendPlan plan_mending(const Problem& problem, OfferFunction offer, const Exposur
                       double cycles) {
   MendPlan plan{problem, exposure, choose_regions(problem, exposure)};
   const RegionShape& shape = plan.shape;
-  if (staged_bytes(problem, shape.height(), shape.width()) <= room_of(problem)) {
+  const auto equip = [&] {
     const double vectors = real(shape.count) * real(problem.out_channels) *
                            real(shape.output_plane()) / real(shape.lanes);
     // Real data has bright spots, so even float64 should not expect to need next to nothing.
@@ -155,6 +155,14 @@ MendPlan plan_mending(const Problem& problem, OfferFunction offer, const Exposur
     plan.lenses = lenses_for(problem, shape, least, cycles / vectors);
     if (exposure.mixes()) plan.tally = Tally(problem, shape.lanes, least);
     add_tools(plan, offer);
+  };
+  if (staged_bytes(problem, shape.height(), shape.width()) <= room_of(problem)) equip();
+  // A huge kernel's direct sum is ruinous, so its regions make room for a transform.
+  for (int left = 2; left > 0 && plan.lenses && !plan.transforms[kNarrow].plan &&
+                     shape.height() >= 16 * kLeastSide;
+       --left) {
+    plan = {problem, exposure, {problem, ceil_div(shape.height(), 2), shape.width()}};
+    equip();
   }
   if (plan.lenses && plan.direct.plan) {
     std::ranges::for_each(*plan.lenses, list_offsets);

@@ -84,9 +84,14 @@ double Watch::least_error(const Peak& inputs, const FilterSize& filter) const {
 
 // It stops once the tile is not dark.
 Watch::Glance Watch::glance(const Tile& tile, Index group, double least) const {
-  const auto centre = [](const Axis& axis, const Samples& outputs, Index look) {
-    const Index output = outputs.at(outputs.count * (2 * look + 1) / (2 * kLooks));
-    return std::clamp<Index>(axis.position(output, axis.kernel / 2), 0, axis.input - 1);
+  // Each look has its own output and its own tap, since a window may be far larger than the tile.
+  const auto place = [](const Axis& axis, const Samples& outputs, Index look) {
+    const auto among = [](Index count, Index at) {
+      return count * (2 * (at % kLooks) + 1) / (2 * kLooks);
+    };
+    return std::clamp<Index>(
+        axis.position(outputs.at(among(outputs.count, look)), among(axis.kernel, 5 * look + 2)), 0,
+        axis.input - 1);
   };
   return with_real_type(problem_.dtype, [&]<class Stored>(Stored) {
     const Planes<const Stored> image =
@@ -95,8 +100,8 @@ Watch::Glance Watch::glance(const Tile& tile, Index group, double least) const {
     for (Index look = 0; look < kLooks && seen.is_dark(); ++look) {
       const Stored value =
           *image
-               .at(look * problem_.in_channels / kLooks, centre(problem_.rows, tile.rows, look),
-                   centre(problem_.cols, tile.cols, (7 * look + 3) % kLooks))
+               .at(look * problem_.in_channels / kLooks, place(problem_.rows, tile.rows, look),
+                   place(problem_.cols, tile.cols, 7 * look + 3))
                .data;
       if (std::abs(value) >= least) {
         ++seen.bright;
