@@ -59,8 +59,10 @@ class Attempts {
     if (!set_doubts(ledger, {number, 1}, plan_.exposure, 1, true)) return false;
     judge.screen(doubts_, 1);
     bool negative = false;
+    first_peak = 0;
     for_each_doubt([&](Index out, Doubt<T>& doubt) {
       negative = negative || ledger.of(number, out).negative;
+      first_peak = std::max(first_peak, ledger.of(number, out).peak);
       region.fetch_outputs(out);
       const T bias = region.bias(out);
       const T near = doubt.least + 4 * static_cast<T>(kStored.rounding) * std::abs(bias);
@@ -168,6 +170,7 @@ class Attempts {
   StagedRegion<Stored, T> region;
   LoneSummer<Stored, T> summer;
   Judge<Stored, T> judge;
+  double first_peak = 0;  // The largest input that the first run mixed into open outputs.
 
  private:
   static constexpr Arithmetic kStored{dtype_of<Stored>()};

@@ -6,6 +6,17 @@
 #include "cpu/cost/cost.h"
 
 namespace faltung::cpu {
+namespace {
+
+template <class Bits>
+void raise_to(Bits& shared, Bits least) {
+  const std::atomic_ref value(shared);
+  Bits seen = value.load(std::memory_order_relaxed);
+  while (seen < least && !value.compare_exchange_weak(seen, least, std::memory_order_relaxed)) {
+  }
+}
+
+}  // namespace
 
 Index Ledger::entries_for(const Problem& problem) {
   constexpr Index kLeastSide = 16;
@@ -43,31 +54,29 @@ void Ledger::for_each_region(const Tile& tile, Index group, const Visit& visit) 
 }
 
 void Ledger::note(const Tile& tile, Index group, Index first_filter, std::span<const double> errors,
-                  bool negative) const {
+                  const Peak& inputs) const {
   for_each_region(tile, group, [&](Index region) {
     for (Index i = 0; i < std::ssize(errors); ++i)
-      raise(region, first_filter + i, {errors[i], negative});
+      raise(region, first_filter + i, {errors[i], inputs.negative, inputs.size});
   });
 }
 
 void Ledger::discard(const Tile& tile, Index group) const {
   for_each_region(tile, group, [&](Index region) {
-    for (Index filter = 0; filter < filters_; ++filter) raise(region, filter, {HUGE_VAL, true});
+    for (Index filter = 0; filter < filters_; ++filter) raise(region, filter, {HUGE_VAL, true, 0});
   });
 }
 
 void Ledger::raise(Index region, Index filter, Estimate estimate) const {
   Entry& entry = entry_of(region, filter);
   if (estimate.negative) std::atomic_ref(entry.negative).store(1, std::memory_order_relaxed);
-  const auto bits = std::bit_cast<std::uint64_t>(estimate.error);
-  const std::atomic_ref error(entry.error);
-  std::uint64_t seen = error.load(std::memory_order_relaxed);
-  while (seen < bits && !error.compare_exchange_weak(seen, bits, std::memory_order_relaxed)) {
-  }
+  raise_to(entry.error, std::bit_cast<std::uint64_t>(estimate.error));
+  raise_to(entry.peak,
+           static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(estimate.peak) >> 32));
 }
 
 void Ledger::discard_all() const {
-  std::fill_n(entries_, used_, Entry{std::bit_cast<std::uint64_t>(HUGE_VAL), 1});
+  std::fill_n(entries_, used_, Entry{std::bit_cast<std::uint64_t>(HUGE_VAL), 1, 0});
 }
 
 bool Ledger::is_clean(Index region) const {

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/tile_grid.h"
+#include "cpu/simd/extremes.h"
 
 namespace faltung::cpu {
 
@@ -13,6 +14,7 @@ namespace faltung::cpu {
 struct Estimate {
   double error;   // Over the filter's norm. 0 if the outputs are right, and infinite if worthless.
   bool negative;  // Whether any input is.
+  double peak;    // About the largest input, which may lie outside the region.
 };
 
 // Regions are numbered [group][tile of the grid], and each has an entry for each of its filters.
@@ -21,7 +23,8 @@ class Ledger {
  public:
   struct Entry {
     std::uint64_t error;  // These bits sort as the values do.
-    std::uint64_t negative;
+    std::uint32_t negative;
+    std::uint32_t peak;  // The high word.
   };
 
   static Index entries_for(const Problem& problem);
@@ -30,13 +33,14 @@ class Ledger {
 
   // With an error for each of some of the group's filters.
   void note(const Tile& tile, Index group, Index first_filter, std::span<const double> errors,
-            bool negative) const;
+            const Peak& inputs) const;
   void discard(const Tile& tile, Index group) const;
   void discard_all() const;
 
   Estimate of(Index region, Index filter) const {
     const Entry& entry = entry_of(region, filter);
-    return {std::bit_cast<double>(entry.error), entry.negative != 0};
+    return {std::bit_cast<double>(entry.error), entry.negative != 0,
+            std::bit_cast<double>(std::uint64_t{entry.peak} << 32)};
   }
   bool is_clean(Index region) const;
   bool is_clean() const;

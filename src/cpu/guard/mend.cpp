@@ -204,9 +204,7 @@ class Mender {
     const Level most = plan_.exposure.mixes() ? level_at(range) : left.high;
     const auto up_to = [&](Level high) -> Attempt<T> {
       const T limit = least_of<T>(high + 1);
-      if (kept && width == kNarrow &&
-          limit > least_of<T>(std::max<int>(2, region_.brightest_input())) / 8)
-        return {};
+      if (kept && width == kNarrow && limit > attempts_.first_peak / 8) return {};
       return {width, limit, false, scale_for(limit), high, left.count, cycles_of(width)};
     };
     if (most == left.high) {

@@ -175,7 +175,7 @@ void Watch::report(const Tile& tile, Index group, const Peak& inputs, Range chan
   }
   if (!doubted) return;
   ledger_.note(tile, group, channels.first - group * problem_.out_channels,
-               {errors.data(), static_cast<std::size_t>(channels.count)}, inputs.negative);
+               {errors.data(), static_cast<std::size_t>(channels.count)}, inputs);
 }
 
 template void Watch::report(const Tile&, Index, const Peak&, Range, const Sighting<float>&) const;
