@@ -66,16 +66,17 @@ double dark_share(const Problem& problem, const Tensor<const Stored>& input, dou
 
 }  // namespace
 
-bool can_be_all_glare(const MendPlan& plan) {
+bool has_common_prospect(const MendPlan& plan) {
   return is_worth_probes(plan) && plan.problem.in_channels * plan.problem.groups <= kProbes;
 }
 
-bool is_all_glare(const MendPlan& plan, const Watch& watch) {
-  if (!can_be_all_glare(plan)) return false;
-  for (Index number = 0; number < kProbes; ++number) {
-    if (probe(plan.shape, watch, number) != Prospect::glare) return false;
+Prospect common_prospect(const MendPlan& plan, const Watch& watch) {
+  if (!has_common_prospect(plan)) return Prospect::calm;
+  const Prospect first = probe(plan.shape, watch, 0);
+  for (Index number = 1; number < kProbes && first != Prospect::calm; ++number) {
+    if (probe(plan.shape, watch, number) != first) return Prospect::calm;
   }
-  return true;
+  return first;
 }
 
 double expected_mending(const MendPlan& plan, const Tensor<const void>& input, const Survey& survey,

@@ -5,9 +5,9 @@
 
 namespace faltung::cpu {
 
-// Whether a few bright inputs would fail nearly every tile.
-bool is_all_glare(const MendPlan& plan, const Watch& watch);
-bool can_be_all_glare(const MendPlan& plan);
+// Calm, unless nearly every tile would fail in the same way.
+Prospect common_prospect(const MendPlan& plan, const Watch& watch);
+bool has_common_prospect(const MendPlan& plan);
 
 // The mending to expect, in times the transform's own cycles. 0 for noise.
 inline constexpr double kMostMending = 4;

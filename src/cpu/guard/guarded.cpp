@@ -93,12 +93,13 @@ class Guarded final : public Executable {
     if (plain_.plan && problem_.batch > 0 &&
         plain_.cycles < (1 + expected_mending(mend_, operands.input, survey, watch)) * cycles_)
       return run_instead(*plain_.plan, operands, context);
-    const bool glare = is_all_glare(mend_, watch);
-    if (glare && wide_) return run_instead(*wide_, operands, context);
-    // With no wider type to go to, the mending does better alone.
+    const Prospect prospect = common_prospect(mend_, watch);
+    if (prospect == Prospect::glare && wide_) return run_instead(*wide_, operands, context);
+    // A run whose tiles would nearly all fail is left to the mending.
     const auto unfit = [](const GroupSize& group) { return std::isinf(group.largest_total); };
-    if (glare || (!mend_.exposure.mixes() &&
-                  std::any_of(survey.groups, survey.groups + problem_.groups, unfit))) {
+    if (prospect != Prospect::calm ||
+        (!mend_.exposure.mixes() &&
+         std::any_of(survey.groups, survey.groups + problem_.groups, unfit))) {
       ledger.discard_all();
     } else {
       plan_.run_watched(operands, inner(context), &watch);
@@ -111,7 +112,7 @@ class Guarded final : public Executable {
  private:
   // The whole problem in float64, for data that would fail nearly every tile in float32.
   std::unique_ptr<const Executable> wide_plan(OfferFunction offer) const {
-    if (!can_be_all_glare(mend_) || mend_.exposure.sums != DType::float32) return nullptr;
+    if (!has_common_prospect(mend_) || mend_.exposure.sums != DType::float32) return nullptr;
     Problem wide = problem_;
     wide.precision = Precision::high;
     wide.share_of_error *= tolerance_of(problem_) / tolerance_of(wide);

@@ -63,6 +63,7 @@ Prospect Watch::foresee(const Tile& tile, Index group) const {
   if (!is_worth_a_glance(problem_, tile) || !(filter.total > 0)) return Prospect::calm;
   const Peak inputs = measure(tile, group);
   if (!(inputs.size <= exposure_.ceiling(survey_.groups[group]))) return Prospect::unfit;
+  if (inputs.size > 0 && inputs.size < arithmetic_.tiny * 0x1p24) return Prospect::unfit;
   if (!(inputs.norm < HUGE_VAL)) return Prospect::calm;
   // Outputs start to fail well before all of them do. Where terms cancel, the lenses find only a
   // part of S, and search long for it. In float32 a lost bet would cost more.

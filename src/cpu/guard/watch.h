@@ -49,8 +49,11 @@ struct Sighting {
   const T* spreads = nullptr;
 };
 
-// With glare, a few bright inputs would fail the outputs of a faint ground.
-enum class Prospect { calm, glare, unfit };
+enum class Prospect {
+  calm,
+  glare,  // A few bright inputs would fail the outputs of a faint ground.
+  unfit,  // An input is not finite or could overflow, or all are near underflow.
+};
 
 class Watch {
  public:
