@@ -14,11 +14,12 @@ bool is_worth_probes(const MendPlan& plan) {
   return plan.exposure.mixes() && plan.shape.count >= 4 * kProbes;
 }
 
-Prospect probe(const RegionShape& shape, const Watch& watch, Index number) {
+Prospect probe(const TileGrid& grid, Index groups, const Watch& watch, Index number) {
   // Evenly spaced ones would often lie in one column.
-  const Index region = shape.count * (2 * number + 1) / (2 * kProbes) + number % 3 - 1;
-  const Tile tile = shape.grid.at(region % shape.grid.tiles());
-  return tile.empty() ? Prospect::calm : watch.foresee(tile, region / shape.grid.tiles());
+  const Index count = groups * grid.tiles();
+  const Index at = (count * (2 * number + 1) / (2 * kProbes) + number % 3 + count - 1) % count;
+  const Tile tile = grid.at(at % grid.tiles());
+  return tile.empty() ? Prospect::calm : watch.foresee(tile, at / grid.tiles());
 }
 
 // Of places where a few neighbours are all dark beside the brightest sample, or not finite.
@@ -72,9 +73,14 @@ bool has_common_prospect(const MendPlan& plan) {
 
 Prospect common_prospect(const MendPlan& plan, const Watch& watch) {
   if (!has_common_prospect(plan)) return Prospect::calm;
-  const Prospect first = probe(plan.shape, watch, 0);
+  // One star spoils a whole tile, which may be several regions.
+  const RegionShape& shape = plan.shape;
+  const TileGrid tiles = RegionShape::grid_of(
+      plan.problem, std::clamp(plan.exposure.rows, shape.height(), 2 * shape.height()),
+      std::clamp(plan.exposure.cols, shape.width(), 2 * shape.width()));
+  const Prospect first = probe(tiles, plan.problem.groups, watch, 0);
   for (Index number = 1; number < kProbes && first != Prospect::calm; ++number) {
-    if (probe(plan.shape, watch, number) != first) return Prospect::calm;
+    if (probe(tiles, plan.problem.groups, watch, number) != first) return Prospect::calm;
   }
   return first;
 }
@@ -92,7 +98,8 @@ double expected_mending(const MendPlan& plan, const Tensor<const void>& input, c
   const double for_dark = weight * std::min(dark, 1.05 - dark);
   double for_probes = 0;
   for (Index number = 0; number < kProbes && is_worth_probes(plan); ++number)
-    for_probes += probe(plan.shape, watch, number) == Prospect::calm ? 0 : 2.5 / kProbes;
+    for_probes +=
+        probe(plan.shape.grid, problem.groups, watch, number) == Prospect::calm ? 0 : 2.5 / kProbes;
   return std::min(kMostMending, for_dark + for_probes);
 }
 
