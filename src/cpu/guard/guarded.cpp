@@ -25,11 +25,11 @@ Problem with_less_room(Problem problem) {
   return problem;
 }
 
-// Photographs often have black areas, where a pixel takes some ten cycles more, so a transform must
-// beat a direct sum by a part of that. A layer with many channels has its taps ranked, and needs
-// more of them for each output, unless rows can share a bound.
+// A transform must beat a direct sum by what judging costs, and by a part of the mending that the
+// forecast misses. A layer with many channels has its taps ranked, and needs more of them for each
+// output, unless rows can share a bound.
 double expected_cycles(const Problem& problem) {
-  constexpr double kForPixel = 2;
+  constexpr double kForPixel = 1;
   constexpr double kForVector = 6;
   constexpr double kForRootOfTaps = 4.5;
   constexpr double kForRankedTap = 10;
@@ -130,8 +130,8 @@ class Guarded final : public Executable {
     if (problem_.algorithm != Algorithm::automatic || !mend_.exposure.mixes() ||
         cycles_ < kWorthSamples)
       return {};
-    Tool direct = best_direct(problem_);
-    return direct.cycles < (1 + kMostMending) * cycles_ ? std::move(direct) : Tool{};
+    Tool plain = best_unmixed(problem_);
+    return plain.cycles < (1 + kMostMending) * cycles_ ? std::move(plain) : Tool{};
   }
 
   // These two are for a plan that runs in the place of all this.

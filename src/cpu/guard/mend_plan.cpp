@@ -54,7 +54,11 @@ Tool best_of(std::initializer_list<OfferFunction> offers, const Problem& problem
   return {best.build ? best.build() : nullptr, best.cycles};
 }
 
-// Whole tiles, so that one doubted tile costs one region.
+Tool best_direct(const Problem& problem) {
+  return best_of({offer_direct, offer_panel_direct, offer_stencil}, problem);
+}
+
+// Whole tiles where that is small enough, so that one doubted tile costs one region.
 RegionShape choose_regions(const Problem& problem, const Exposure& exposure) {
   Index rows = std::min(Phases(problem.rows).outputs(), round_up(kLeastSide, exposure.rows));
   Index cols = std::min(Phases(problem.cols).outputs(), round_up(kLeastSide, exposure.cols));
@@ -113,8 +117,10 @@ void add_tools(MendPlan& plan, OfferFunction offer) {
 
 }  // namespace
 
-Tool best_direct(const Problem& problem) {
-  return best_of({offer_direct, offer_panel_direct, offer_stencil}, problem);
+Tool best_unmixed(const Problem& problem) {
+  return best_of({offer_direct, offer_panel_direct, offer_strip_direct, offer_stencil,
+                  guarded<offer_separable, Doubts::non_finite_values>},
+                 problem);
 }
 
 std::size_t MendPlan::bytes_for(int helpers) const {

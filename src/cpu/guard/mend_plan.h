@@ -112,7 +112,8 @@ struct MendBuffers {
   std::size_t bytes;
 };
 
-Tool best_direct(const Problem& problem);
+// Of the plans that keep each error within its window.
+Tool best_unmixed(const Problem& problem);
 
 bool has_room_to_mend(const Problem& problem);
 
