@@ -14,6 +14,11 @@ import faltung
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/performance.md"
 SAMPLE = "kernelbot-2 replknet-stage1 unireplknet-stage3 deblur image-31 huge-psf resnet-3x3"
+GUARDED = (
+    "replknet-stage1 replknet-stage3 slak-stage1 per-sample-blur gabor-bank few-channels image-15 "
+    "image-31 image-127 huge-psf gaussian-51 astronomy-f64 raster-f64 resnet-3x3 resnet-3x3-deep "
+    "resnet-3x3-stride2 alexnet-5x5"
+)
 COMPUTE_BOUND = (
     "kernelbot-1 kernelbot-5 replknet-stage1 per-sample-blur few-channels image-7 image-31 "
     "gaussian-51 resnet-3x3 resnet-stem alexnet-5x5"
@@ -32,7 +37,7 @@ COMMANDS = {
     "training": "bench/training.py",
     "command": "bench/command.py",
     "planner": "build/bin/faltung_planner_bench 0 50",
-    "guard": f"bench/studies.py guard {SAMPLE}",
+    "guard": f"bench/studies.py guard kernelbot {GUARDED}",
     "activations": "bench/activations.py",
     "cliffs": "bench/cliffs.py",
     "hostile": "bench/studies.py hostile",

@@ -74,6 +74,17 @@ def test_ragged_areas_of_the_lowest_number(dtype, algorithm, radius, size, rng):
 
 
 @EACH_TYPE
+@EACH_ALGORITHM
+@pytest.mark.parametrize("kernel", ["noise", *scenes.KERNELS])
+def test_the_rim_of_a_full_convolution(dtype, algorithm, kernel, rng):
+    image = rng.standard_normal((300, 280)).astype(dtype)
+    image[:2, :2] = 1e-9
+    taps = rng.standard_normal((21, 21)) if kernel == "noise" else scenes.KERNELS[kernel](10)
+    got = faltung.conv2d(image, taps, padding=20, algorithm=algorithm)
+    assert_kept(got, np.pad(image, 10), taps)
+
+
+@EACH_TYPE
 def test_a_disk_of_ones_over_ones(dtype):
     ones = np.ones((400, 400), dtype)
     assert (ndimage.convolve(ones, disk(5)) == 81).all()

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "cpu/guard/attempts.h"
+#include "cpu/guard/last_look.h"
 
 namespace faltung::cpu {
 namespace {
@@ -26,6 +27,7 @@ class Mender {
         attempts_(plan, operands, survey, lenses, buffers_, team),
         region_(attempts_.region),
         summer_(attempts_.summer),
+        last_look_(plan, region_, buffers_),
         tolerance_(tolerance_of(plan.problem)),
         pass_cycles_(kPassCycles / real(plan.shape.lanes) *
                      real(plan.problem.in_channels * plan.shape.input_plane() +
@@ -40,7 +42,8 @@ class Mender {
   void mend(const Tile& tile, Index group, const Ledger& ledger, Index region) {
     attempts_.aim(tile, group);
     const bool kept = attempts_.judge_first(ledger, region);
-    if (attempts_.open() == 0) return;
+    const Index open = attempts_.open();
+    if (open == 0 || (kept && last_look_.settle(open, 3 * pass_cycles_))) return;
     region_.load();
     const bool fit = plan_.exposure.ceiling(survey_.groups[group]) >= 0;
     if (!fit || !sum_in_parts(kept)) region_.sum_directly();
@@ -240,6 +243,7 @@ class Mender {
   Attempts<Stored, T> attempts_;
   StagedRegion<Stored, T>& region_;
   LoneSummer<Stored, T>& summer_;
+  LastLook<Stored, T> last_look_;
   double tolerance_;
   double pass_cycles_;
 };

@@ -60,6 +60,18 @@ class StagedRegion {
 
   // ---- In the user's arrays
 
+  Bordered<Stored> image() const {
+    return input_of<Stored>(plan_.problem, operands_, tile_.image, group_);
+  }
+  Planes<Stored> target(Index out) const {
+    // A lone sample's step could overflow the stride, and means nothing.
+    const auto step = [](const Samples& samples) { return samples.count > 1 ? samples.step : 1; };
+    return operands_.output.as<Stored>()
+        .item(tile_.image)
+        .at(group_ * part_.out_channels + out, tile_.rows.first, tile_.cols.first)
+        .every(step(tile_.rows), step(tile_.cols));
+  }
+
   bool has_whole_inputs() const { return for_each_line(image(), window(), scan_.all_whole); }
 
   void round_outputs(Index out) const {
@@ -233,21 +245,10 @@ class StagedRegion {
   }
 
  private:
-  Bordered<Stored> image() const {
-    return input_of<Stored>(plan_.problem, operands_, tile_.image, group_);
-  }
   Window window() const {
     return {{0, part_.in_channels},
             RegionShape::span_of(plan_.problem.rows, tile_.rows),
             RegionShape::span_of(plan_.problem.cols, tile_.cols)};
-  }
-  Planes<Stored> target(Index out) const {
-    // A lone sample's step could overflow the stride, and means nothing.
-    const auto step = [](const Samples& samples) { return samples.count > 1 ? samples.step : 1; };
-    return operands_.output.as<Stored>()
-        .item(tile_.image)
-        .at(group_ * part_.out_channels + out, tile_.rows.first, tile_.cols.first)
-        .every(step(tile_.rows), step(tile_.cols));
   }
 
   template <class Count>
