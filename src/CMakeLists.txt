@@ -46,9 +46,9 @@ set(cpu_sources
     cpu/guard/forecast.cpp
     cpu/guard/guarded.cpp
     cpu/guard/ledger.cpp
-    cpu/guard/lenses.cpp
-    cpu/guard/mend.cpp
-    cpu/guard/mend_plan.cpp
+    cpu/guard/mend/lenses.cpp
+    cpu/guard/mend/mend.cpp
+    cpu/guard/mend/mend_plan.cpp
     cpu/guard/survey.cpp
     cpu/guard/tally.cpp
     cpu/guard/watch.cpp

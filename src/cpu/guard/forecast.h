@@ -1,7 +1,7 @@
 // What a few samples of the input foretell, before any transform has run. It sways only the speed.
 #pragma once
 
-#include "cpu/guard/mend_plan.h"
+#include "cpu/guard/mend/mend_plan.h"
 
 namespace faltung::cpu {
 

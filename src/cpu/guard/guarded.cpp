@@ -7,7 +7,7 @@
 #include "core/workspace.h"
 #include "cpu/cost/cost.h"
 #include "cpu/guard/forecast.h"
-#include "cpu/guard/mend.h"
+#include "cpu/guard/mend/mend.h"
 #include "cpu/guard/watch.h"
 
 namespace faltung::cpu {

@@ -1,4 +1,4 @@
-// The loops of cpu/guard/judge.h.
+// The loops of cpu/guard/mend/judge.h.
 #pragma once
 
 #include <cstdint>

@@ -4,12 +4,12 @@
 // windows first, without the inputs that are too bright for them. A few such inputs are added
 // directly, and one attempt then serves all. What stays open is summed directly, and so is the
 // whole region if all that would cost more.
-#include "cpu/guard/mend.h"
+#include "cpu/guard/mend/mend.h"
 
 #include <cmath>
 
-#include "cpu/guard/attempts.h"
-#include "cpu/guard/last_look.h"
+#include "cpu/guard/mend/attempts.h"
+#include "cpu/guard/mend/last_look.h"
 
 namespace faltung::cpu {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-#include "cpu/guard/staged_region.h"
+#include "cpu/guard/mend/staged_region.h"
 
 namespace faltung::cpu {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/workspace.h"
-#include "cpu/guard/lenses.h"
+#include "cpu/guard/mend/lenses.h"
 #include "cpu/io/planes.h"
 #include "cpu/kernels/guard/bounds.h"
 #include "cpu/kernels/guard/levels.h"

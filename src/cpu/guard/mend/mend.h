@@ -1,7 +1,7 @@
 // Judges the regions in a ledger, and puts right the outputs that fail.
 #pragma once
 
-#include "cpu/guard/mend_plan.h"
+#include "cpu/guard/mend/mend_plan.h"
 
 namespace faltung::cpu {
 

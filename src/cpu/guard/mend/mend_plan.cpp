@@ -1,4 +1,4 @@
-#include "cpu/guard/mend_plan.h"
+#include "cpu/guard/mend/mend_plan.h"
 
 #include <algorithm>
 #include <initializer_list>

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <utility>
 
-#include "cpu/guard/mend_plan.h"
+#include "cpu/guard/mend/mend_plan.h"
 
 namespace faltung::cpu {
 

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "cpu/guard/staged_region.h"
+#include "cpu/guard/mend/staged_region.h"
 #include "runtime/float_mode.h"
 
 namespace faltung::cpu {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "cpu/guard/guarded.h"
-#include "cpu/guard/judge.h"
+#include "cpu/guard/mend/judge.h"
 #include "cpu/guard/watch.h"
 #include "cpu/kernels/guard/levels.h"
 #include "cpu/kernels/guard/lone_sums.h"

@@ -1,4 +1,4 @@
-#include "cpu/guard/lenses.h"
+#include "cpu/guard/mend/lenses.h"
 
 #include <cmath>
 

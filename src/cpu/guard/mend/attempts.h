@@ -3,7 +3,7 @@
 // first. Outputs that have not passed are open.
 #pragma once
 
-#include "cpu/guard/lone_summer.h"
+#include "cpu/guard/mend/lone_summer.h"
 
 namespace faltung::cpu {
 
