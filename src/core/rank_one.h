@@ -19,7 +19,8 @@ class RankOne {
   RankOne(Planes<const Stored> filter, Index rows, Index cols) : filter_(filter) {
     for (Index i = 0; i < rows; ++i) {
       for (Index j = 0; j < cols; ++j) {
-        if (std::abs(tap(i, j)) <= std::abs(pivot_)) continue;
+        // A NaN stays the pivot, or a smaller tap would take its place.
+        if (std::abs(tap(i, j)) <= std::abs(pivot_) || std::isnan(pivot_)) continue;
         pivot_ = tap(i, j);
         row_ = i;
         col_ = j;

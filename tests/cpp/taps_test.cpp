@@ -1,6 +1,7 @@
 // What follows from a weight's values: separable filters, and frames of zeros.
 #include <cmath>
 
+#include "core/rank_one.h"
 #include "support/algorithms.h"
 #include "support/cases.h"
 #include "support/errors.h"
@@ -115,6 +116,13 @@ TEST_P(Framed, MatchesTheSum) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Conv2d, Framed, kEachAlgorithm, algorithm_name);
+
+TEST(Taps, ANanHidesNoLargerTapFromTheFactors) {
+  const std::array<float, 3> taps{3e38F, NAN, 2};
+  const Planes<const float> filter{taps.data(), {0, 3, 1}};
+  EXPECT_TRUE(std::isnan(RankOne<float>(filter, 1, 3).pivot()));
+  EXPECT_FALSE(is_rank_one(filter, 1, 3, 0x1p-24));
+}
 
 }  // namespace
 }  // namespace faltung::test

@@ -64,7 +64,8 @@ void sift(const T* HWY_RESTRICT values, T* HWY_RESTRICT to, Index count, T limit
   const T floor = floor_for(scale);
   for (Index i = 0; i < count; ++i) {
     const T size = std::abs(values[i]);
-    const T value = ((size < limit) & (size >= floor) ? values[i] : 0) * scale;
+    const T below = size < limit ? values[i] : 0;
+    const T value = (size >= floor ? below : 0) * scale;
     to[i] = __builtin_bit_cast(T, __builtin_bit_cast(BitsOf<T>, value) & kept);
   }
 }
