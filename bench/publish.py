@@ -34,6 +34,7 @@ COMMANDS = {
     "call": "bench/studies.py call",
     "gray": "bench/run.py --brief --rounds 4 gray",
     "dropins": "bench/dropins.py",
+    "ranks": "bench/ranks.py",
     "training": "bench/training.py",
     "command": "bench/command.py",
     "planner": "build/bin/faltung_planner_bench 0 50",

@@ -30,6 +30,7 @@ add_executable(
   kernel/text.cpp
   kernel/titles.cpp
   main.cpp
+  strips/slab_filter.cpp
   strips/strip_filter.cpp
   strips/strip_gray.cpp
   strips/strips.cpp

@@ -24,10 +24,7 @@ void add_parsed(CLI::App& command, const std::string& flag, const std::string& f
     try {
       value = parse(text);
     } catch (const ValueError& error) {
-      const std::string reason = error.what();
-      const std::string caller = "conv2d: ";
-      throw CLI::ValidationError(flag,
-                                 reason.substr(reason.starts_with(caller) ? caller.size() : 0));
+      throw CLI::ValidationError(flag, error.what());
     }
   };
   command.add_option_function<std::string>(flag, assign, help)->type_name(form);
@@ -43,10 +40,12 @@ void add_conv_options(CLI::App& command, ConvArguments& arguments) {
   add_parsed(
       command, "--bias", "FILE", arguments.bias, [](const std::string& path) { return path; },
       "A .npy file of shape (K)");
-  add_parsed(command, "--stride", "N[,N]", options.stride, parse_step, "Default: 1");
+  add_parsed(command, "--stride", "N[,N[,N]]", options.stride, parse_step, "Default: 1");
   add_parsed(command, "--padding", "PADDING", options.padding, parse_padding_flag,
-             "N, ROWS,COLUMNS, TOP,BOTTOM,LEFT,RIGHT, valid (default), same or full");
-  add_parsed(command, "--dilation", "N[,N]", options.dilation, parse_step, "Default: 1");
+             "N, one or two numbers for each axis, valid (default), same or full");
+  add_parsed(command, "--dilation", "N[,N[,N]]", options.dilation, parse_step, "Default: 1");
+  add_parsed(command, "--rank", "N", options.rank, parse_rank,
+             "Axes to convolve: 1, 2 or 3. Default: by the shapes");
   add_parsed(command, "--groups", "N", options.groups, parse_count, "Default: 1");
   add_parsed(command, "--border", "NAME", options.border, parse_border,
              "zeros (default), edge, symmetric, reflect or wrap");
@@ -65,9 +64,13 @@ void add_tune_flag(CLI::App& command, ConvArguments& arguments) {
 }
 
 void add_conv(CLI::App& app, ConvArguments& arguments) {
-  CLI::App& command = *app.add_subcommand("conv", "Convolve .npy arrays, as PyTorch's conv2d does");
-  command.add_option("INPUT", arguments.input, "(N, C, H, W), (C, H, W) or (H, W)")->required();
-  command.add_option("WEIGHT", arguments.weight, "(K, C/groups, kh, kw), or (kh, kw)")->required();
+  CLI::App& command =
+      *app.add_subcommand("conv", "Convolve .npy arrays, as PyTorch's conv1d to conv3d do");
+  command
+      .add_option("INPUT", arguments.input,
+                  "(N, C, ...), (C, ...) or (...), with one to three axes for the dots")
+      ->required();
+  command.add_option("WEIGHT", arguments.weight, "(K, C/groups, ...), or (...)")->required();
   command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
   add_conv_options(command, arguments);
   add_tune_flag(command, arguments);
@@ -126,7 +129,8 @@ void add_filter(CLI::App& app, FilterArguments& arguments) {
   command
       .add_option("-k,--kernel", arguments.kernel,
                   "gaussian:SIGMA, box:SIZE, disk:RADIUS, motion:LENGTH,ANGLE, a table such as "
-                  "\"1 2 1; 2 4 2; 1 2 1\", or a file: text, .npy or an image")
+                  "\"1 2 1; 2 4 2; 1 2 1\", or a file: text, .npy or an image. One of three axes, "
+                  "such as gaussian:1,2,2, filters a stack as a volume")
       ->required();
   add_parsed(command, "--border", "NAME", arguments.border, parse_border,
              "reflect (default), symmetric, edge, wrap or zeros");

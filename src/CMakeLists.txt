@@ -46,9 +46,12 @@ set(cpu_sources
     cpu/guard/forecast.cpp
     cpu/guard/guarded.cpp
     cpu/guard/ledger.cpp
+    cpu/guard/line_sieve.cpp
     cpu/guard/mend/lenses.cpp
     cpu/guard/mend/mend.cpp
     cpu/guard/mend/mend_plan.cpp
+    cpu/guard/stack/census.cpp
+    cpu/guard/stack/guarded_stack.cpp
     cpu/guard/survey.cpp
     cpu/guard/tally.cpp
     cpu/guard/watch.cpp
@@ -56,8 +59,10 @@ set(cpu_sources
     cpu/io/gray.cpp
     cpu/kernels/fft/fft_pass.cpp
     cpu/kernels/fft/fused_pass.cpp
+    cpu/kernels/fft/line_pass.cpp
     cpu/kernels/fft/row_pass.cpp
     cpu/kernels/fft/row_taps.cpp
+    cpu/kernels/fft/sliding_product.cpp
     cpu/kernels/fft/spectrum.cpp
     cpu/kernels/fft/square_pass.cpp
     cpu/kernels/guard/bounds.cpp
@@ -65,6 +70,7 @@ set(cpu_sources
     cpu/kernels/guard/lone_sums.cpp
     cpu/kernels/guard/patch_sums.cpp
     cpu/kernels/guard/scan.cpp
+    cpu/kernels/guard/stack_sums.cpp
     cpu/kernels/io/convert.cpp
     cpu/kernels/io/copy.cpp
     cpu/kernels/io/gray_row.cpp
@@ -82,6 +88,8 @@ set(cpu_sources
     cpu/methods/direct/strip_direct.cpp
     cpu/methods/plane_fft/plane_fft.cpp
     cpu/methods/plane_fft/plane_fft_cost.cpp
+    cpu/methods/sliding_fft/sliding_fft.cpp
+    cpu/methods/sliding_fft/sliding_fft_cost.cpp
     cpu/methods/stencil/stencil.cpp
     cpu/methods/stencil/stencil_cost.cpp
     cpu/methods/vertical_fft/vertical_fft.cpp
@@ -121,7 +129,7 @@ if(FALTUNG_CPU)
   endif()
   # Their loops are left to the compiler to vectorise.
   set_source_files_properties(
-    api/convolve/magnitudes.cpp compose/skipping.cpp cpu/kernels/guard/levels.cpp cpu/kernels/io/convert.cpp
+    api/convolve/magnitudes.cpp compose/skipping.cpp cpu/guard/stack/guarded_stack.cpp cpu/kernels/guard/levels.cpp cpu/kernels/io/convert.cpp
     PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
   if(FALTUNG_SANITIZE)
     # Unrolled and instrumented, the kernels take many minutes to compile.

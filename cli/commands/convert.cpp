@@ -35,6 +35,7 @@ void convert_pages(Job& job, const FileArguments& arguments, const Conversion& c
   ReadOptions reading = arguments.read;
   reading.destination = job.format;
   reading.wants_colours = conversion.wants_colours;
+  reading.volume = conversion.volume;
   const std::unique_ptr<ImageFile> image = open_image(job.input, reading);
 
   const bool in_place = replaces(job.output, job.input);
@@ -55,19 +56,13 @@ void convert_pages(Job& job, const FileArguments& arguments, const Conversion& c
 
   std::atomic<Index> clipped = 0;
   const Index pages = image->pages();
-  PageQueue queue(
-      pages, threads,
-      [&](Index index) {
-        return std::max(image->page(index).bytes(), picture.page(index).bytes());
-      },
-      [&](Index index, int own_threads) {
-        return conversion.strips({*image, index, conversion.from(image->page(index)),
-                                  picture.page(index), own_threads, clipped});
-      });
+  const StackRows rows =
+      conversion.rows({*image, [&](Index index) { return conversion.from(image->page(index)); },
+                       picture.page, threads, clipped});
   double height = 1;
   picture.row = [&](Index index, Index row) {
     if (row == 0) height = static_cast<double>(picture.page(index).height);
-    const std::byte* pixels = queue.row(index, row);
+    const std::byte* pixels = rows(index, row);
     job.progress.show((static_cast<double>(index) + static_cast<double>(row + 1) / height) /
                       static_cast<double>(pages));
     return pixels;

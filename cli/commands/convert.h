@@ -10,9 +10,10 @@ namespace faltung::cli {
 struct Conversion {
   std::function<Page(Page page)> from = std::identity();  // Each takes the file's page.
   std::function<Page(const Page& page)> to;
-  std::function<std::unique_ptr<Strips>(const PageJob& job)> strips;
+  std::function<StackRows(const StackJob& job)> rows;
   double gain = 1;
   bool wants_colours = false;
+  bool volume = false;
 };
 
 // With a progress bar, and whole or not at all. Throws Error rather than replace the input with

@@ -6,6 +6,7 @@
 #include "commands/commands.h"
 #include "commands/convert.h"
 #include "messages.h"
+#include "strips/slab_filter.h"
 #include "strips/strip_filter.h"
 
 namespace faltung::cli {
@@ -41,14 +42,18 @@ void note_brightening(double gain) {
 
 void run_filter(const FilterArguments& arguments) {
   Kernel kernel = load_kernel(arguments.kernel);
-  if (arguments.normalize) normalize(kernel);
+  // A shape sums to one already.
+  if (arguments.normalize && kernel.factors.empty()) normalize(kernel);
   // The centre is the tap at size / 2 of the kernel as it was given.
-  Pair anchor(kernel.rows / 2, kernel.cols / 2);
+  Size anchor{kernel.planes / 2, kernel.rows / 2, kernel.cols / 2};
   if (!arguments.correlate) {
     std::reverse(kernel.taps.begin(), kernel.taps.end());
-    anchor = {kernel.rows - 1 - anchor.height, kernel.cols - 1 - anchor.width};
+    for (std::vector<double>& factor : kernel.factors) std::ranges::reverse(factor);
+    anchor = {kernel.planes - 1 - anchor.planes, kernel.rows - 1 - anchor.rows,
+              kernel.cols - 1 - anchor.cols};
   }
   const double gain = sum_of(kernel);
+  const bool volume = kernel.planes > 1;
   const Taps taps(std::move(kernel), anchor, arguments.precision);
 
   std::atomic<bool> wrote_integers = false;
@@ -62,8 +67,15 @@ void run_filter(const FilterArguments& arguments) {
               if (!is_float(to.sample) && !to.mask) wrote_integers = true;
               return to;
             },
-        .strips = [&](const PageJob& page) { return filter_strips(page, taps, arguments.border); },
-        .gain = gain};
+        .rows =
+            [&](const StackJob& stack) {
+              if (volume) return filter_slabs(stack, taps, arguments.border);
+              return PageQueue::rows(stack, [&](const PageJob& page) {
+                return filter_strips(page, taps, arguments.border);
+              });
+            },
+        .gain = gain,
+        .volume = volume};
     convert(job, arguments.files, conversion, arguments.threads);
   });
   if (wrote_integers && gain > kSuspiciousSum) note_brightening(gain);

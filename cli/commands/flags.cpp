@@ -59,23 +59,32 @@ int parse_quality(std::string_view text) {
   return quality;
 }
 
-Pair parse_step(std::string_view text) {
+PerAxis parse_step(std::string_view text) {
   const auto steps = numbers_in<std::int64_t>(text);
-  if (steps.empty() || steps.size() > 2 || std::min(steps.front(), steps.back()) < 1) {
-    refuse("N or ROWS,COLUMNS, each at least 1", text);
-  }
-  return {steps.front(), steps.back()};
+  if (steps.empty() || steps.size() > 3 || std::ranges::min(steps) < 1)
+    refuse("N, ROWS,COLUMNS or PLANES,ROWS,COLUMNS, each at least 1", text);
+  if (steps.size() == 1) return steps[0];
+  return steps.size() == 2 ? PerAxis(steps[0], steps[1]) : PerAxis(steps[0], steps[1], steps[2]);
 }
 
 Padding parse_padding_flag(std::string_view text) {
   if (is_name(text)) return parse_padding(text);
   const auto sides = numbers_in<std::int64_t>(text);
-  const bool negative = std::any_of(sides.begin(), sides.end(), [](auto side) { return side < 0; });
-  if (negative || sides.empty() || sides.size() == 3 || sides.size() > 4) {
-    refuse("N, ROWS,COLUMNS or TOP,BOTTOM,LEFT,RIGHT, none negative", text);
-  }
+  if (sides.empty() || sides.size() == 5 || sides.size() > 6 || std::ranges::min(sides) < 0)
+    refuse(
+        "N, a number for each axis, or two for each, such as TOP,BOTTOM,LEFT,RIGHT, none negative",
+        text);
+  if (sides.size() == 1) return sides[0];
+  if (sides.size() == 2) return {sides[0], sides[1]};
+  if (sides.size() == 3) return {sides[0], sides[1], sides[2]};
   if (sides.size() == 4) return Padding::sides(sides[0], sides[1], sides[2], sides[3]);
-  return {sides.front(), sides.back()};
+  return Padding::around({sides[0], sides[2], sides[4]}, {sides[1], sides[3], sides[5]});
+}
+
+int parse_rank(std::string_view text) {
+  const int rank = parse_count(text);
+  if (rank > 3) refuse("1, 2 or 3", text);
+  return rank;
 }
 
 GrayWeights parse_weights_flag(std::string_view text) {
@@ -87,7 +96,7 @@ GrayWeights parse_weights_flag(std::string_view text) {
 
 std::optional<Dims> parse_shape(std::string_view text) {
   const auto extents = numbers_in<std::int64_t>(text);
-  if (extents.size() < 2) return std::nullopt;
+  if (extents.empty()) return std::nullopt;
   return Dims(extents);
 }
 

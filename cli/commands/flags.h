@@ -15,8 +15,9 @@ int parse_threads(std::string_view text);
 int parse_quality(std::string_view text);  // From 1 to 100.
 
 // Lists may be written "3,5", "3x5" or "(3, 5)".
-Pair parse_step(std::string_view text);                  // A stride or a dilation.
-Padding parse_padding_flag(std::string_view text);       // One, two or four numbers, or a name.
+int parse_rank(std::string_view text);
+PerAxis parse_step(std::string_view text);               // A stride or a dilation.
+Padding parse_padding_flag(std::string_view text);       // A name, or one or two numbers an axis.
 GrayWeights parse_weights_flag(std::string_view text);   // Three numbers or a name.
 std::optional<Dims> parse_shape(std::string_view text);  // Nothing unless it is a list of integers.
 

@@ -54,7 +54,11 @@ void run_gray(const GrayArguments& arguments) {
               return output_page(gray_page(page), job.input.format(), job.format,
                                  {.as_input = true}, std::nullopt);
             },
-        .strips = [&](const PageJob& page) { return gray_strips(page, options); },
+        .rows =
+            [&](const StackJob& stack) {
+              return PageQueue::rows(
+                  stack, [&](const PageJob& page) { return gray_strips(page, options); });
+            },
         .wants_colours = true};
     convert(job, arguments.files, conversion, options.threads);
   });

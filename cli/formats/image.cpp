@@ -16,6 +16,20 @@ void check_size(const Page& page) {
     throw Error("the image is too large: its " + size + " pixels are 2^31 rows or more");
 }
 
+Depth depth_of(const ImageFile& image) {
+  const Page first = image.page(0);
+  for (Index index = 1; index < image.pages(); ++index) {
+    const Page page = image.page(index);
+    if (page.width != first.width || page.height != first.height ||
+        page.channels != first.channels || page.sample != first.sample ||
+        page.alpha != first.alpha || page.mask) {
+      throw Error("the pages make no volume, as page " + std::to_string(index + 1) +
+                  " differs from the first in size or type, or is a mask");
+    }
+  }
+  return image.depth();
+}
+
 void check_expansion(Value pixel_bytes, Index file_bytes) {
   // A sparse GeoTIFF comes nearest: 8 bytes stand for a tile of 512 x 512 floats.
   constexpr Value kMostExpansion = 1 << 17;

@@ -20,6 +20,7 @@ struct ReadOptions {
 
   std::optional<Format> destination = {};  // The output's format.
   bool wants_colours = false;              // Gray or RGB, and not inks or planes.
+  bool volume = false;                     // A cube's planes as pages, whatever the destination.
 
   // Then pixels come in a form that only this format has: a TIFF's as they are stored, inks for
   // TIFF and JPEG, and a cube's planes as pages for FITS.
@@ -29,6 +30,12 @@ struct ReadOptions {
 // What --page leaves out, which only a write over the input loses unasked.
 inline constexpr const char* kOtherPages = "the other pages";
 
+// Which pages make a volume: so many, that lie so far apart.
+struct Depth {
+  Index length = 1;
+  Index step = 1;
+};
+
 // An open file's pages. Pixels come upright, with a palette looked up and at least 8 bits a sample.
 class ImageFile {
  public:
@@ -37,6 +44,9 @@ class ImageFile {
   // The lengths of the axes along which pages lie, outermost first. Empty for a lone image.
   virtual std::vector<Index> stack() const { return {}; }
   virtual Page page(Index index) const = 0;
+
+  // Throws Error if the file leaves that in doubt.
+  virtual Depth depth() const { return {stack().empty() ? 1 : stack().back()}; }
 
   // From the top. Several readers may run at once, each on one thread at a time.
   virtual RowReader rows(Index index) const = 0;
@@ -97,6 +107,9 @@ struct WriteOptions {
 
 // Throws Error if a page is beyond the limits in the manual. Sizes that overflow are caught too.
 void check_size(const Page& page);
+
+// As ImageFile::depth(), and throws Error unless all pages are alike.
+Depth depth_of(const ImageFile& image);
 
 // Throws Error if so many bytes of pixels are more than a file of this size can stand for.
 void check_expansion(Value pixel_bytes, Index file_bytes);

@@ -17,52 +17,65 @@ namespace {
 
 constexpr Index kMostTextBytes = Index{64} << 20;
 
-Kernel kernel_of_size(Index rows, Index cols) {
-  return Kernel::of_size(static_cast<double>(rows), static_cast<double>(cols));
+Kernel kernel_of_size(Index planes, Index rows, Index cols) {
+  return Kernel::of_size(static_cast<double>(rows), static_cast<double>(cols),
+                         static_cast<double>(planes));
 }
 
 // Leading axes of one, as in PyTorch's weights, are dropped. A vector is a row.
 Kernel array_kernel(NpyReader file, const std::string& path) {
   const Layout layout = file.layout(DType::float64);
-  const int rank = layout.shape.size();
-  const Index rows = rank > 1 ? layout.shape[rank - 2] : 1;
-  const Index cols = rank > 0 ? layout.shape[rank - 1] : 1;
+  const auto extent = [&](int from_end) {
+    return layout.shape.size() < from_end ? 1 : layout.shape[layout.shape.size() - from_end];
+  };
+  const Dims shape{extent(3), extent(2), extent(1)};
   Kernel kernel = naming(path, [&] {
-    if (element_count(layout.shape) != element_count({rows, cols}))
-      throw ValueError("a kernel has rows and columns, not shape " + to_string(layout.shape));
-    return kernel_of_size(rows, cols);
+    if (element_count(layout.shape) != element_count(shape))
+      throw ValueError("a kernel has up to three axes, not shape " + to_string(layout.shape));
+    return kernel_of_size(shape[0], shape[1], shape[2]);
   });
   const Array array = file.read(DType::float64);
   const bool by_columns = file.header().fortran_order;
-  for (Index at = 0; at < rows * cols; ++at)
-    kernel.taps[at] = array.data<double>()[by_columns ? at % cols * rows + at / cols : at];
+  for (Index at = 0; at < std::ssize(kernel.taps); ++at) {
+    const Index line = at / shape[2];
+    const Index turned = (at % shape[2] * shape[1] + line % shape[1]) * shape[0] + line / shape[1];
+    kernel.taps[at] = array.data<double>()[by_columns ? turned : at];
+  }
   return kernel;
 }
 
 // Colour counts as its gray, and a transparent pixel as zero.
-Kernel image_kernel(InputFile& file) {
-  const std::unique_ptr<ImageFile> image = open_image(file, {.wants_colours = true});
-  const Page page = image->page(0);
-  if (image->pages() > 1)
-    throw Error("a kernel has one page, not " + std::to_string(image->pages()));
-  if (page.has_bands())
-    throw Error("a kernel must be gray or RGB, not " + std::to_string(page.channels) + " planes");
-  Kernel kernel = kernel_of_size(page.height, page.width);
+void read_plane(const ImageFile& image, Index index, double* taps) {
+  const Page page = image.page(index);
   const Array pixels({DType::uint8, {page.bytes()}});
-  image->rows(0)(0, page.height, rows_at(pixels.data<std::byte>(), 0, page.row_bytes()));
+  image.rows(index)(0, page.height, rows_at(pixels.data<std::byte>(), 0, page.row_bytes()));
   const double weights[] = {kBt601.red, kBt601.green, kBt601.blue};
-  std::vector<double> values(kernel.taps.size());
+  std::vector<double> values(static_cast<std::size_t>(page.height * page.width));
   for (Index channel = 0; channel < page.channels; ++channel) {
     decode(page, pixels.data<std::byte>(), channel, values.data(), std::ssize(values));
     const double opaque = opaque_in(page.sample);
     for (std::size_t at = 0; at < values.size(); ++at) {
       if (channel == page.alpha) {
-        kernel.taps[at] *= values[at] / opaque;
+        taps[at] *= values[at] / opaque;
       } else {
-        kernel.taps[at] += values[at] * (page.colour == Colour::rgb ? weights[channel] : 1);
+        taps[at] += values[at] * (page.colour == Colour::rgb ? weights[channel] : 1);
       }
     }
   }
+}
+
+Kernel image_kernel(InputFile& file) {
+  const std::unique_ptr<ImageFile> image =
+      open_image(file, {.wants_colours = true, .volume = true});
+  const Page page = image->page(0);
+  const Index planes = image->pages();
+  if (page.has_bands())
+    throw Error("a kernel must be gray or RGB, not " + std::to_string(page.channels) + " bands");
+  if (planes > 1 && depth_of(*image).length != planes)
+    throw Error("a kernel must be one volume, not several channels or times");
+  Kernel kernel = kernel_of_size(planes, page.height, page.width);
+  for (Index plane = 0; plane < planes; ++plane)
+    read_plane(*image, plane, &kernel.taps[plane * page.height * page.width]);
   return kernel;
 }
 

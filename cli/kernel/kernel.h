@@ -13,19 +13,22 @@
 namespace faltung::cli {
 
 struct Kernel {
+  Index planes = 1;
   Index rows = 0;
   Index cols = 0;
-  std::vector<double> taps;  // [row][column]
+  std::vector<double> taps;  // [plane][row][column]
+  // For each axis of a volume's kernel, where the taps are known to be their product.
+  std::vector<std::vector<double>> factors = {};
 
   // Of zeros. Throws ValueError if it is empty or too large.
-  static Kernel of_size(double rows, double cols) {
+  static Kernel of_size(double rows, double cols, double planes = 1) {
     constexpr double kMostTaps = 4096.0 * 4096;
     constexpr double kLongestSide = 65536;
-    if (!(rows >= 1 && cols >= 1)) throw ValueError("the kernel is empty");
-    if (rows * cols > kMostTaps || rows > kLongestSide || cols > kLongestSide)
+    if (!(planes >= 1 && rows >= 1 && cols >= 1)) throw ValueError("the kernel is empty");
+    if (planes * rows * cols > kMostTaps || std::max({planes, rows, cols}) > kLongestSide)
       throw ValueError("the kernel is too large: at most 4096 x 4096 taps, and 65536 on a side");
-    return {static_cast<Index>(rows), static_cast<Index>(cols),
-            std::vector<double>(static_cast<std::size_t>(rows * cols))};
+    return {static_cast<Index>(planes), static_cast<Index>(rows), static_cast<Index>(cols),
+            std::vector<double>(static_cast<std::size_t>(planes * rows * cols))};
   }
 };
 

@@ -31,10 +31,32 @@ Kernel drawn(double rows, double cols, const Tap& tap) {
   return kernel;
 }
 
+double bell_side(double sigma) { return 2 * std::floor(kGaussianReach * sigma + 0.5) + 1; }
+
+double bell(double offset, double sigma) {
+  return offset == 0 ? 1 : std::exp(-0.5 * std::pow(offset / sigma, 2));
+}
+
 Kernel gaussian(double sigma) {
-  const double side = 2 * std::floor(kGaussianReach * sigma + 0.5) + 1;
-  const auto bell = [&](double offset) { return std::exp(-0.5 * std::pow(offset / sigma, 2)); };
-  return drawn(side, side, [&](double y, double x) { return bell(y) * bell(x); });
+  const double side = bell_side(sigma);
+  return drawn(side, side, [&](double y, double x) { return bell(y, sigma) * bell(x, sigma); });
+}
+
+// `line(parameter)` gives the row of taps for each of three axes.
+template <class Line>
+Kernel product(const std::vector<double>& parameters, const Line& line) {
+  std::vector<std::vector<double>> factors;
+  for (const double parameter : parameters) factors.push_back(line(parameter).taps);
+  const auto length = [&](std::size_t axis) { return static_cast<double>(factors[axis].size()); };
+  Kernel kernel = Kernel::of_size(length(1), length(2), length(0));
+  auto tap = kernel.taps.begin();
+  for (const double z : factors[0]) {
+    for (const double y : factors[1]) {
+      for (const double x : factors[2]) *tap++ = z * y * x;
+    }
+  }
+  kernel.factors = std::move(factors);
+  return kernel;
 }
 
 Kernel box(double rows, double cols) {
@@ -98,15 +120,23 @@ std::optional<Kernel> parse_kernel_shape(std::string_view text) {
     if (!holds || numbers[0] <= 0)
       throw ValueError("expected " + form + ", not \"" + printable(text) + "\"");
   };
+  if (name == "gaussian" && numbers.size() == 3 && std::ranges::min(numbers) >= 0) {
+    return product(numbers, [](double sigma) {
+      return drawn(1, bell_side(sigma), [&](double /*y*/, double x) { return bell(x, sigma); });
+    });
+  }
   if (name == "gaussian") {
-    require(numbers.size() == 1, "gaussian:SIGMA with a SIGMA above 0, such as gaussian:1.5");
+    require(numbers.size() == 1,
+            "gaussian:SIGMA with a SIGMA above 0, such as gaussian:1.5, or gaussian:Z,Y,X");
     return gaussian(numbers[0]);
   }
   if (name == "box") {
     const auto is_count = [](double size) { return size >= 1 && size == std::floor(size); };
-    require(!numbers.empty() && numbers.size() <= 2 &&
-                std::all_of(numbers.begin(), numbers.end(), is_count),
-            "box:SIZE or box:ROWSxCOLUMNS with whole numbers of at least 1");
+    require(
+        !numbers.empty() && numbers.size() <= 3 &&
+            std::all_of(numbers.begin(), numbers.end(), is_count),
+        "box:SIZE, box:ROWSxCOLUMNS or box:PLANESxROWSxCOLUMNS with whole numbers of at least 1");
+    if (numbers.size() == 3) return product(numbers, [](double size) { return box(1, size); });
     return box(numbers.front(), numbers.back());
   }
   if (name == "disk") {

@@ -42,16 +42,16 @@ class StripFilter {
         halo_(taps.halo()),
         anchor_(taps.anchor()),
         border_(border),
-        reach_((halo_.height + 1) / 2),
-        rows_(strip_rows(std::max(page_.row_bytes(), job.to.row_bytes()), page_.height,
-                         halo_.height)),
-        tile_rows_(std::min(rows_, std::max(kUsualTileRows, kRowsPerHaloRow * halo_.height))),
-        tile_cols_(tile_cols(page_.width, tile_rows_, halo_.width)),
+        reach_((halo_.rows + 1) / 2),
+        rows_(
+            strip_rows(std::max(page_.row_bytes(), job.to.row_bytes()), page_.height, halo_.rows)),
+        tile_rows_(std::min(rows_, std::max(kUsualTileRows, kRowsPerHaloRow * halo_.rows))),
+        tile_cols_(tile_cols(page_.width, tile_rows_, halo_.cols)),
         ring_(page_, std::min(2 * (rows_ + reach_), page_.height)) {
     const Index workers = std::min<Index>(job.threads, tiles_in(rows_) * page_.channels);
     workers_.reserve(workers);
     while (std::ssize(workers_) < workers)
-      workers_.emplace_back(taps, Pair(tile_rows_, tile_cols_));
+      workers_.emplace_back(taps, Size{1, tile_rows_, tile_cols_});
   }
 
   Index rows() const { return rows_; }
@@ -76,7 +76,7 @@ class StripFilter {
   struct Tile {
     Index top;
     Index left;
-    Pair size;
+    Size size;
     std::byte* to;  // Its first pixel in the output.
   };
 
@@ -110,42 +110,23 @@ class StripFilter {
   }
 
   void gather(const Tile& tile, Index channel, Real* to) const {
-    const Index left = tile.left - anchor_.width;
-    const Index cols = tile.size.width + halo_.width;
-    // The columns from `begin` to `end` are the image's own, and the others its border.
-    const Index begin = std::max<Index>(0, -left);
-    const Index end = std::min(cols, page_.width - left);
-    const Index pixel_bytes = page_.pixel_bytes();
-    for (Index row = 0; row < tile.size.height + halo_.height; ++row, to += cols) {
-      const std::byte* pixels = source_row(tile.top - anchor_.height + row);
-      if (pixels == nullptr) {
-        std::fill_n(to, cols, 0);
-        continue;
-      }
-      const std::byte* later = row + kRowsAhead < tile.size.height + halo_.height
-                                   ? source_row(tile.top - anchor_.height + row + kRowsAhead)
-                                   : nullptr;
-      if (later != nullptr)
-        prefetch(later + (left + begin) * pixel_bytes, (end - begin) * pixel_bytes);
-      decode(page_, pixels + (left + begin) * pixel_bytes, channel, to + begin, end - begin);
-      const auto fill_border = [&](Index col) {
-        const Index source = border_source(left + col, page_.width, border_);
-        if (source == kOutside) {
-          to[col] = 0;
-        } else if (source - left >= begin && source - left < end) {
-          to[col] = to[source - left];
-        } else {
-          decode(page_, pixels + source * pixel_bytes, channel, to + col, 1);
-        }
-      };
-      for (Index col = 0; col < begin; ++col) fill_border(col);
-      for (Index col = end; col < cols; ++col) fill_border(col);
+    const Index left = tile.left - anchor_.cols;
+    const Index cols = tile.size.cols + halo_.cols;
+    const Index rows = tile.size.rows + halo_.rows;
+    const Index top = tile.top - anchor_.rows;
+    const Index begin = std::max<Index>(0, left) * page_.pixel_bytes();
+    const Index end = std::min(left + cols, page_.width) * page_.pixel_bytes();
+    for (Index row = 0; row < rows; ++row, to += cols) {
+      const std::byte* later =
+          row + kRowsAhead < rows ? source_row(top + row + kRowsAhead) : nullptr;
+      if (later != nullptr) prefetch(later + begin, end - begin);
+      gather_row(page_, source_row(top + row), channel, left, cols, border_, to);
     }
   }
 
   void run(const Tile& tile, Index first_channel, Index channels, TileFilter<Real>& worker) const {
     const Index row_bytes = job_.to.row_bytes();
-    const auto [rows, cols] = tile.size;
+    const auto [planes, rows, cols] = tile.size;
     if (page_.alpha) {
       gather(tile, *page_.alpha, worker.input());
       worker.set_alpha(tile.size, opaque_in(page_.sample));
@@ -180,8 +161,8 @@ class StripFilter {
         const Index tile = task / page_.channels;
         const Index top = tile / columns * tile_rows_;
         const Index left = tile % columns * tile_cols_;
-        const Pair size(std::min(tile_rows_, count - top),
-                        std::min(tile_cols_, page_.width - left));
+        const Size size{1, std::min(tile_rows_, count - top),
+                        std::min(tile_cols_, page_.width - left)};
         run({first + top, left, size, to + (top * page_.width + left) * job_.to.pixel_bytes()},
             task % page_.channels, batch, worker);
       }
@@ -197,8 +178,8 @@ class StripFilter {
   PageJob job_;
   const Page& page_;
   RowReader read_;
-  Pair halo_;
-  Pair anchor_;
+  Size halo_;
+  Size anchor_;
   Border border_;
   Index reach_;  // Rows above and below a strip that it may need.
   Index rows_;

@@ -59,13 +59,14 @@ const std::byte* Strips::row(Index row) {
 }
 
 void PageQueue::start_ahead() {
-  const Index most = std::min<Index>(threads_ + 1, kMostPagesAhead);
+  const Index pages = job_.file.pages();
+  const Index most = std::min<Index>(job_.threads + 1, kMostPagesAhead);
   for (Index index = current_ + 1 + std::ssize(ahead_);
-       threads_ > 1 && index < pages_ && pages_ > 1 && std::ssize(ahead_) < most &&
-       bytes_(index) <= kSmallPageBytes;
+       job_.threads > 1 && index < pages && pages > 1 && std::ssize(ahead_) < most &&
+       std::max(job_.from(index).bytes(), job_.to(index).bytes()) <= kSmallPageBytes;
        ++index) {
     ahead_.push_back(std::async(std::launch::async, [this, index] {
-      std::unique_ptr<Strips> strips = start_(index, 1);
+      std::unique_ptr<Strips> strips = start_(job_.of_page(index, 1));
       strips->row(0);
       return strips;
     }));
@@ -76,7 +77,7 @@ const std::byte* PageQueue::row(Index index, Index row) {
   if (index != current_) {
     strips_.reset();
     start_ahead();
-    strips_ = ahead_.empty() ? start_(index, threads_) : ahead_.front().get();
+    strips_ = ahead_.empty() ? start_(job_.of_page(index, job_.threads)) : ahead_.front().get();
     if (!ahead_.empty()) ahead_.pop_front();
     current_ = index;
     start_ahead();

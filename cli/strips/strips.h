@@ -66,24 +66,40 @@ struct PageJob {
   std::atomic<Index>& clipped;  // Counts samples.
 };
 
+// The way of all of a file's pages.
+struct StackJob {
+  PageJob of_page(Index index, int own_threads) const {
+    return {file, index, from(index), to(index), own_threads, clipped};
+  }
+
+  const ImageFile& file;
+  std::function<Page(Index index)> from;
+  std::function<Page(Index index)> to;
+  int threads;
+  std::atomic<Index>& clipped;
+};
+
+// As Picture::row.
+using StackRows = std::function<const std::byte*(Index index, Index row)>;
+
 // Hands out the rows of one page after another. Small pages are too small to share among threads,
 // so each thread takes a page of its own, ahead of the one that is asked for.
 class PageQueue {
  public:
-  using Start = std::function<std::unique_ptr<Strips>(Index index, int threads)>;
-  using Bytes = std::function<Index(Index index)>;
+  using Start = std::function<std::unique_ptr<Strips>(const PageJob& job)>;
 
-  PageQueue(Index pages, int threads, Bytes bytes, Start start)
-      : pages_(pages), threads_(threads), bytes_(std::move(bytes)), start_(std::move(start)) {}
+  PageQueue(const StackJob& job, Start start) : job_(job), start_(std::move(start)) {}
+
+  static StackRows rows(const StackJob& job, const Start& start) {
+    return std::bind_front(&PageQueue::row, std::make_shared<PageQueue>(job, start));
+  }
 
   const std::byte* row(Index index, Index row);
 
  private:
   void start_ahead();
 
-  Index pages_;
-  int threads_;
-  Bytes bytes_;
+  StackJob job_;
   Start start_;
   Index current_ = -1;
   std::unique_ptr<Strips> strips_;

@@ -1,15 +1,18 @@
 #include "strips/tile_filter.h"
 
+#include <faltung/convolve.h>
 #include <faltung/error.h>
+#include <faltung/geometry.h>
 
 #include <cmath>
+
+#include "formats/samples.h"
 
 namespace faltung::cli {
 namespace {
 
 constexpr std::size_t kWorkspacePerThread = std::size_t{256} << 20;
-
-Index area(Pair size) { return size.height * size.width; }
+constexpr std::size_t kWorkspaceForVolume = std::size_t{512} << 20;
 
 }  // namespace
 
@@ -23,15 +26,19 @@ DType Taps::real_type(const Page& from, const Page& to) const {
   return suffices && fits_float32(from) && fits_float32(to) ? DType::float32 : DType::float64;
 }
 
+// The type of the sums has seen to "high".
+Precision Taps::library_precision() const {
+  return precision_ == Precision::fast ? Precision::fast : Precision::automatic;
+}
+
 const Filter& Taps::filter(DType real) const {
   const std::lock_guard lock(mutex_);
   std::optional<Filter>& made = real == DType::float32 ? narrow_ : wide_;
   if (made) return *made;
-  const Conv2dOptions options{
-      .precision = precision_ == Precision::fast ? Precision::fast : Precision::automatic,
-      .threads = 1,
-      .max_workspace = kWorkspacePerThread,
-      .skip_zero_taps = true};
+  const Conv2dOptions options{.precision = library_precision(),
+                              .threads = 1,
+                              .max_workspace = kWorkspacePerThread,
+                              .skip_zero_taps = true};
   const Dims shape{kernel_.rows, kernel_.cols};
   if (real == DType::float64) return made.emplace(ConstView(kernel_.taps.data(), shape), options);
   const std::vector<float> taps(kernel_.taps.begin(), kernel_.taps.end());
@@ -41,27 +48,65 @@ const Filter& Taps::filter(DType real) const {
 }
 
 template <class Real>
-TileFilter<Real>::TileFilter(const Taps& taps, Pair most)
+void Taps::sum(Size size, const Real* from, Real* to, int threads) const {
+  const Size whole = size + halo();
+  if (kernel_.planes == 1)
+    return filter(dtype_of<Real>())(ConstView(from, {whole.rows, whole.cols}),
+                                    View(to, {size.rows, size.cols}));
+  const ConstView input(from, {whole.planes, whole.rows, whole.cols});
+  const View output(to, {size.planes, size.rows, size.cols});
+  const ConvolveOptions options{.mode = Mode::valid,
+                                .flip = false,
+                                .precision = library_precision(),
+                                .threads = threads,
+                                .max_workspace = kWorkspaceForVolume};
+  std::vector<ConstView> factors;
+  for (const std::vector<double>& factor : kernel_.factors)
+    factors.emplace_back(factor.data(), Dims{std::ssize(factor)});
+  if (!factors.empty()) return convolve(input, factors, output, options);
+  convolve(input, ConstView(kernel_.taps.data(), {kernel_.planes, kernel_.rows, kernel_.cols}),
+           output, options);
+}
+
+template <class Real>
+void gather_row(const Page& page, const std::byte* pixels, Index channel, Index left, Index count,
+                Border border, Real* to) {
+  if (pixels == nullptr) {
+    std::fill_n(to, count, 0);
+    return;
+  }
+  // The columns from `begin` to `end` are the image's own, and the others its border.
+  const Index begin = std::max<Index>(0, -left);
+  const Index end = std::min(count, page.width - left);
+  decode(page, pixels + (left + begin) * page.pixel_bytes(), channel, to + begin, end - begin);
+  const auto fill_border = [&](Index col) {
+    const Index source = border_source(left + col, page.width, border);
+    if (source < 0) {
+      to[col] = 0;
+    } else if (source - left >= begin && source - left < end) {
+      to[col] = to[source - left];
+    } else {
+      decode(page, pixels + source * page.pixel_bytes(), channel, to + col, 1);
+    }
+  };
+  for (Index col = 0; col < begin; ++col) fill_border(col);
+  for (Index col = end; col < count; ++col) fill_border(col);
+}
+
+template void gather_row(const Page&, const std::byte*, Index, Index, Index, Border, float*);
+template void gather_row(const Page&, const std::byte*, Index, Index, Index, Border, double*);
+
+template <class Real>
+TileFilter<Real>::TileFilter(const Taps& taps, Size most, int threads)
     : taps_(taps),
-      filter_(taps.filter(dtype_of<Real>())),
-      input_({dtype_of<Real>(), {area(with_halo(most))}}),
-      output_({dtype_of<Real>(), {area(most)}}) {}
+      threads_(threads),
+      input_({dtype_of<Real>(), {(most + taps.halo()).count()}}),
+      output_({dtype_of<Real>(), {most.count()}}) {}
 
 template <class Real>
-Pair TileFilter<Real>::with_halo(Pair size) const {
-  return {size.height + taps_.halo().height, size.width + taps_.halo().width};
-}
-
-template <class Real>
-void TileFilter<Real>::sum(Pair size, const Real* from, Real* to) {
-  const Pair whole = with_halo(size);
-  filter_(ConstView(from, {whole.height, whole.width}), View(to, {size.height, size.width}));
-}
-
-template <class Real>
-void TileFilter<Real>::set_alpha(Pair size, double opaque) {
+void TileFilter<Real>::set_alpha(Size size, double opaque) {
   Real* values = input();
-  const Index count = area(with_halo(size));
+  const Index count = (size + taps_.halo()).count();
   const auto full = static_cast<Real>(opaque);
   alpha_.clear();
   if (std::all_of(values, values + count, [&](Real value) { return value >= full; })) return;
@@ -70,26 +115,29 @@ void TileFilter<Real>::set_alpha(Pair size, double opaque) {
     alpha_[i] = values[i] > 0 ? std::min(values[i], full) / full : 0;
     values[i] = 1 - alpha_[i];
   }
-  hidden_.resize(area(size));
-  sum(size, values, hidden_.data());
+  hidden_.resize(size.count());
+  taps_.sum(size, values, hidden_.data(), threads_);
 }
 
 // With alpha, a colour c becomes conv(alpha * c) + c * conv(1 - alpha).
 template <class Real>
-Real* TileFilter<Real>::run(Pair size) {
+Real* TileFilter<Real>::run(Size size) {
   Real* values = input();
   Real* sums = output_.data<Real>();
   if (!alpha_.empty()) {
-    own_.resize(area(size));
-    const Pair anchor = taps_.anchor();
-    for (Index row = 0; row < size.height; ++row)
-      std::copy_n(values + (row + anchor.height) * with_halo(size).width + anchor.width, size.width,
-                  &own_[row * size.width]);
+    own_.resize(size.count());
+    const Size anchor = taps_.anchor();
+    const Size whole = size + taps_.halo();
+    for (Index line = 0; line < size.planes * size.rows; ++line) {
+      const Index source =
+          (line / size.rows + anchor.planes) * whole.rows + line % size.rows + anchor.rows;
+      std::copy_n(values + source * whole.cols + anchor.cols, size.cols, &own_[line * size.cols]);
+    }
     for (Index i = 0; i < std::ssize(alpha_); ++i)
       values[i] = alpha_[i] > 0 ? alpha_[i] * values[i] : 0;
   }
-  sum(size, values, sums);
-  for (Index i = 0; !alpha_.empty() && i < area(size); ++i)
+  taps_.sum(size, values, sums, threads_);
+  for (Index i = 0; !alpha_.empty() && i < size.count(); ++i)
     sums[i] += hidden_[i] != 0 ? own_[i] * hidden_[i] : 0;
   return sums;
 }

@@ -10,52 +10,72 @@
 
 namespace faltung::cli {
 
+// Of a tile. A page's has one plane.
+struct Size {
+  Index planes = 1;
+  Index rows = 0;
+  Index cols = 0;
+
+  Index count() const { return planes * rows * cols; }
+  Size operator+(const Size& other) const {
+    return {planes + other.planes, rows + other.rows, cols + other.cols};
+  }
+};
+
 // A kernel as the library takes it. All pages and threads share one.
 class Taps {
  public:
   // The tap at `anchor` lies on the pixel that is computed.
-  Taps(Kernel kernel, Pair anchor, Precision precision)
+  Taps(Kernel kernel, Size anchor, Precision precision)
       : kernel_(std::move(kernel)), anchor_(anchor), precision_(precision) {}
 
-  Pair anchor() const { return anchor_; }
-  Pair halo() const { return {kernel_.rows - 1, kernel_.cols - 1}; }
+  Size anchor() const { return anchor_; }
+  Size halo() const { return {kernel_.planes - 1, kernel_.rows - 1, kernel_.cols - 1}; }
 
   // In which such pages are summed.
   DType real_type(const Page& from, const Page& to) const;
 
-  const Filter& filter(DType real) const;
+  // From a tile with its halo. Only a volume's takes more than one thread.
+  template <class Real>
+  void sum(Size size, const Real* from, Real* to, int threads) const;
 
  private:
+  const Filter& filter(DType real) const;
+  Precision library_precision() const;
+
   Kernel kernel_;
-  Pair anchor_;
+  Size anchor_;
   Precision precision_;
   mutable std::mutex mutex_;
   mutable std::optional<Filter> narrow_;  // Each is made when it is first needed.
   mutable std::optional<Filter> wide_;
 };
 
-// One thread's.
+// Decodes one channel of `count` pixels of a row, from column `left` on, which may lie outside it.
+// A row of zeros has no pixels.
+template <class Real>
+void gather_row(const Page& page, const std::byte* pixels, Index channel, Index left, Index count,
+                Border border, Real* to);
+
+// One worker's.
 template <class Real>
 class TileFilter {
  public:
   // For tiles of up to this many outputs.
-  TileFilter(const Taps& taps, Pair most);
+  TileFilter(const Taps& taps, Size most, int threads = 1);
 
   // Each call begins with the caller's filling this with a tile and its halo, row after row.
   Real* input() const { return input_.data<Real>(); }
 
   // Takes the input as alpha, from 0 to 1, for the calls that follow with tiles of this size.
-  void set_alpha(Pair size, double opaque);
+  void set_alpha(Size size, double opaque);
 
   // An output that reads a NaN through a tap other than zero is NaN. The input is overwritten.
-  Real* run(Pair size);
+  Real* run(Size size);
 
  private:
-  Pair with_halo(Pair size) const;
-  void sum(Pair size, const Real* from, Real* to);
-
   const Taps& taps_;
-  const Filter& filter_;
+  int threads_;
   Array input_;
   Array output_;
   std::vector<Real> alpha_;   // Empty if all is opaque.

@@ -24,7 +24,24 @@ void conv2d(const ConstView& input, const ConstView& weight, const View& output,
 void conv2d(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
             const View& output, const Conv2dOptions& options = {}, const Resources& resources = {});
 
-// conv2d() with options.transposed.
+// The same for signals: (N, C, L) or (C, L) with (K, C / groups, k), or (L) with (k).
+void conv1d(const ConstView& input, const ConstView& weight, const View& output,
+            const Conv1dOptions& options = {}, const Resources& resources = {});
+void conv1d(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
+            const View& output, const Conv1dOptions& options = {}, const Resources& resources = {});
+
+// And for volumes: (N, C, D, H, W) or (C, D, H, W) with (K, C / groups, kd, kh, kw), or (D, H, W)
+// with (kd, kh, kw).
+void conv3d(const ConstView& input, const ConstView& weight, const View& output,
+            const Conv3dOptions& options = {}, const Resources& resources = {});
+void conv3d(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
+            const View& output, const Conv3dOptions& options = {}, const Resources& resources = {});
+
+// This and all that follows serve any of the three, as options.rank says. So do Plan and Filter.
+void conv(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
+          const View& output, const Conv2dOptions& options = {}, const Resources& resources = {});
+
+// conv() with options.transposed.
 void conv_transpose(const ConstView& input, const ConstView& weight,
                     const std::optional<ConstView>& bias, const View& output,
                     Conv2dOptions options = {}, const Resources& resources = {});
@@ -35,7 +52,7 @@ Layout conv2d_output(const Layout& input, const Layout& weight, const Conv2dOpti
 // Throws ValueError unless a bias for this weight may have this shape.
 void check_bias(const Dims& bias, const Dims& weight, const Conv2dOptions& options = {});
 
-// How conv2d() would compute this. On the CPU that depends on the weight's values too.
+// How conv() would compute this. On the CPU that depends on the weight's values too.
 Explanation explain(const Layout& input, const ConstView& weight,
                     const Conv2dOptions& options = {});
 Explanation explain(const Layout& input, const ConstView& weight, const Layout& output,

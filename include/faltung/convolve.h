@@ -34,9 +34,9 @@ struct ConvolveOptions {
   Algorithm algorithm = Algorithm::automatic;
 };
 
-// Along one or two axes, on the CPU. The input's other axes are a batch. The three arrays may each
-// have any type and strides, and are read and written in place. Integers with whole taps give the
-// exact sums if those are in_exact_range().
+// Along one to three axes, on the CPU. The input's other axes are a batch. The three arrays may
+// each have any type and strides, and are read and written in place. Integers with whole taps give
+// the exact sums if those are in_exact_range().
 //
 // With `axes` given, the kernel may have the input's rank instead. Its other axes then broadcast.
 void convolve(const ConstView& input, const ConstView& kernel, const View& output,

@@ -1,4 +1,4 @@
-// 2D convolution and RGB-to-gray conversion. Every call is safe from many threads.
+// Convolution and RGB-to-gray conversion. Every call is safe from many threads.
 #pragma once
 
 #include "faltung/conv2d.h"

@@ -10,7 +10,7 @@
 
 namespace faltung {
 
-// Gives what conv2d() gives, bit for bit. It copies the weight and the bias, and keeps the weight's
+// Gives what conv() gives, bit for bit. It copies the weight and the bias, and keeps the weight's
 // transform for the last few input shapes where that pays, within options.max_workspace.
 // Copies of a Filter share all that. Several threads may run one at once.
 class Filter {

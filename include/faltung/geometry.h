@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "faltung/options.h"
+#include "faltung/view.h"
 
 namespace faltung {
 
@@ -37,9 +38,12 @@ struct Axis {
   bool operator==(const Axis&) const = default;
 };
 
-// The rows, for `along` = &Pair::height, or the columns, with the options' padding worked out.
+// With the options' padding worked out. `from_end` is 1 for the columns.
 Axis image_axis(std::int64_t input, std::int64_t kernel, const Conv2dOptions& options,
-                std::int64_t Pair::*along);
+                int from_end);
+
+// 1, 2 or 3: the options' rank, or else the one that these shapes imply.
+int rank_of(const Dims& weight, const Conv2dOptions& options, const Dims& input = {});
 
 // Which of `length` elements a position reads, however far outside them it is, or -1 for a zero.
 std::int64_t border_source(std::int64_t position, std::int64_t length, Border border);

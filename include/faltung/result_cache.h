@@ -27,6 +27,9 @@ class ResultCache {
   void conv2d(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
               const View& output, const Conv2dOptions& options = {},
               const Resources& resources = {});
+  // As faltung::conv(), for any rank.
+  void conv(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
+            const View& output, const Conv2dOptions& options = {}, const Resources& resources = {});
 
   std::int64_t hits() const;
   std::int64_t misses() const;

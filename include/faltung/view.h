@@ -103,7 +103,8 @@ std::int64_t element_count(const Dims& shape);
 // Strides of a dense row-major array.
 Dims contiguous_strides(const Dims& shape);
 
-// Strides of a dense (N, C, H, W) or (C, H, W) array whose channels are adjacent in memory.
+// Strides of a dense (N, C, D, H, W), (N, C, H, W) or (C, H, W) array whose channels are adjacent
+// in memory.
 Dims channels_last_strides(const Dims& shape);
 
 // All that is known of an array but its address.

@@ -1,6 +1,7 @@
 // faltung._core: converts arguments and calls the library. The package's Python code has already
 // made every array aligned, native-endian and of a type that the library takes.
 #include <faltung/faltung.h>
+#include <faltung/geometry.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
@@ -22,8 +23,7 @@ using namespace nb::literals;
 namespace faltung {
 namespace {
 
-using Two = std::array<std::int64_t, 2>;
-using Sides = std::array<std::int64_t, 4>;
+using Numbers = std::vector<std::int64_t>;
 using Weights = std::array<double, 3>;
 
 DType dtype_named(std::string_view name) {
@@ -48,12 +48,21 @@ auto shape_and_packing(const Layout& layout) {
   return std::pair(list_of(layout.shape), layout.strides != contiguous_strides(layout.shape));
 }
 
-Padding padding_from(const std::variant<Sides, std::string_view>& padding) {
-  if (const Sides* sides = std::get_if<Sides>(&padding)) {
-    return Padding::sides((*sides)[0], (*sides)[1], (*sides)[2], (*sides)[3]);
-  }
+// Every `step`-th, from `first` on.
+PerAxis per_axis(const Numbers& numbers, std::size_t first = 0, std::size_t step = 1) {
+  const auto at = [&](std::size_t axis) { return numbers.at(first + axis * step); };
+  if (numbers.size() == step) return at(0);
+  return numbers.size() == 2 * step ? PerAxis(at(0), at(1)) : PerAxis(at(0), at(1), at(2));
+}
+
+// Numbers are before and after each axis.
+Padding padding_from(const std::variant<Numbers, std::string_view>& padding) {
+  if (const Numbers* sides = std::get_if<Numbers>(&padding))
+    return Padding::around(per_axis(*sides, 0, 2), per_axis(*sides, 1, 2));
   return parse_padding(std::get<std::string_view>(padding));
 }
+
+std::string name_of(int rank) { return "conv" + std::to_string(rank) + "d"; }
 
 GrayWeights weights_from(const std::variant<Weights, std::string_view>& weights) {
   if (const Weights* given = std::get_if<Weights>(&weights))
@@ -80,67 +89,81 @@ void translate_errors(const std::exception_ptr& thrown, void* /*payload*/) {
 bool stages_well(const Conv2dOptions& options) {
   constexpr std::size_t kLeastWorkspace = std::size_t{64} << 20;
   constexpr std::int64_t kMostGap = 8;
-  const auto [stride, dilation] = std::pair(options.stride, options.dilation);
+  const auto most = [](const PerAxis& each) {
+    return std::max({each.depth, each.height, each.width});
+  };
   return !options.tune && options.max_workspace >= kLeastWorkspace &&
-         std::max({stride.height, stride.width, dilation.height, dilation.width}) <= kMostGap;
+         std::max(most(options.stride), most(options.dilation)) <= kMostGap;
 }
 
-void bind_conv2d(nb::module_& module) {
+void bind_conv(nb::module_& module) {
   nb::class_<Conv2dOptions>(module, "Conv2dOptions")
       .def(
           "__init__",
-          [](Conv2dOptions* self, Two stride, std::variant<Sides, std::string_view> padding,
-             Two dilation, std::int64_t groups, std::string_view border, std::string_view algorithm,
+          [](Conv2dOptions* self, const Numbers& stride,
+             const std::variant<Numbers, std::string_view>& padding, const Numbers& dilation,
+             std::int64_t groups, std::string_view border, std::string_view algorithm,
              std::string_view precision, bool tune, int threads,
              std::optional<std::size_t> max_workspace, bool fitted, bool transposed) {
-            new (self) Conv2dOptions{{stride[0], stride[1]},
-                                     padding_from(padding),
-                                     {dilation[0], dilation[1]},
-                                     groups,
-                                     parse_border(border),
-                                     parse_algorithm(algorithm),
-                                     parse_precision(precision),
-                                     threads,
-                                     max_workspace.value_or(Conv2dOptions().max_workspace),
-                                     tune,
-                                     transposed};
+            const auto rank = static_cast<int>(stride.size());
+            try {
+              new (self) Conv2dOptions{per_axis(stride),
+                                       padding_from(padding),
+                                       per_axis(dilation),
+                                       groups,
+                                       parse_border(border),
+                                       parse_algorithm(algorithm),
+                                       parse_precision(precision),
+                                       threads,
+                                       max_workspace.value_or(Conv2dOptions().max_workspace),
+                                       tune,
+                                       transposed};
+            } catch (const ValueError& error) {
+              throw ValueError(name_of(rank) + ": " + error.what());
+            }
+            self->rank = rank;
             if (fitted) self->padding.rule = Padding::Rule::fitted;
           },
           "stride"_a, "padding"_a, "dilation"_a, "groups"_a, "border"_a, "algorithm"_a,
           "precision"_a, "tune"_a, "threads"_a, "max_workspace"_a.none(), "fitted"_a = false,
           "transposed"_a = false)
+      .def("leave_rank_to_shapes", [](Conv2dOptions& self) { self.rank = 0; })
+      .def_prop_ro("rank", [](const Conv2dOptions& self) { return std::max(1, self.rank); })
+      .def_prop_ro("name",
+                   [](const Conv2dOptions& self) { return name_of(std::max(1, self.rank)); })
       .def_prop_ro("stages_well", stages_well);
 
+  module.def("rank_of", [](const Numbers& weight) { return rank_of(Dims(weight), {}); });
   module.def("check_bias",
-             [](const std::vector<std::int64_t>& bias, const std::vector<std::int64_t>& weight) {
-               check_bias(Dims(bias), Dims(weight));
+             [](const Numbers& bias, const Numbers& weight, const Conv2dOptions& options) {
+               check_bias(Dims(bias), Dims(weight), options);
              });
 
   module.def(
-      "conv2d_output",
+      "conv_output",
       [](const Input& input, const Input& weight, const Conv2dOptions& options) {
         return shape_and_packing(conv2d_output(input.view(), weight.view(), options));
       },
       "input"_a, "weight"_a, "options"_a);
 
   module.def(
-      "conv2d",
+      "conv",
       [](const Input& input, const Input& weight, const std::optional<Input>& bias,
          const Output& out, const Conv2dOptions& options) {
         const Unlocked unlocked;
-        conv2d(input.view(), weight.view(), view_of(bias), out.view(), options);
+        conv(input.view(), weight.view(), view_of(bias), out.view(), options);
       },
       "input"_a, "weight"_a, "bias"_a.none(), "out"_a, "options"_a);
 
   module.def(
-      "conv2d_on_openmp",
+      "conv_on_openmp",
       [](const Input& input, const Input& weight, const std::optional<Input>& bias,
          const Output& out, const Conv2dOptions& options, std::uintptr_t gomp_parallel) {
         OpenMpTeam team(reinterpret_cast<OpenMpTeam::GompParallel>(pointer_to(gomp_parallel)),
                         options.threads);
         const Unlocked unlocked;
-        conv2d(input.view(), weight.view(), view_of(bias), out.view(), options,
-               {.pool = gomp_parallel != 0 ? &team : nullptr});
+        conv(input.view(), weight.view(), view_of(bias), out.view(), options,
+             {.pool = gomp_parallel != 0 ? &team : nullptr});
       },
       "input"_a, "weight"_a, "bias"_a.none(), "out"_a, "options"_a, "gomp_parallel"_a);
 
@@ -185,11 +208,11 @@ void bind_reuse(nb::module_& module) {
       .def_prop_ro("bytes", &ResultCache::bytes)
       .def("clear", &ResultCache::clear)
       .def(
-          "conv2d",
+          "conv",
           [](ResultCache& self, const Input& input, const Input& weight,
              const std::optional<Input>& bias, const Output& out, const Conv2dOptions& options) {
             const Unlocked unlocked;
-            self.conv2d(input.view(), weight.view(), view_of(bias), out.view(), options);
+            self.conv(input.view(), weight.view(), view_of(bias), out.view(), options);
           },
           "input"_a, "weight"_a, "bias"_a.none(), "out"_a, "options"_a);
 }
@@ -260,7 +283,6 @@ void bind_gray(nb::module_& module) {
 
 // For device arrays, which Python describes itself: going through DLPack would involve streams.
 void bind_views(nb::module_& module) {
-  using Numbers = std::vector<std::int64_t>;
   const auto shape_and_strides = [](const Layout& layout) {
     return std::pair(list_of(layout.shape), list_of(layout.strides));
   };
@@ -347,7 +369,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   nb::register_exception_translator(faltung::translate_errors);
   faltung::bind_explanation(module);
-  faltung::bind_conv2d(module);
+  faltung::bind_conv(module);
   faltung::bind_convolve(module);
   faltung::bind_shortcut(module);
   faltung::bind_reuse(module);

@@ -71,18 +71,39 @@ void bind_convolve(nb::module_& module) {
          std::optional<double> fill, bool flip, std::string_view precision, int threads,
          std::optional<std::size_t> max_workspace, const Numbers& centre, double bias,
          bool skip_zero_taps, bool truncate, bool commutes, std::string_view algorithm) {
-        return run(input, kernel, target, allocate,
-                   {Dims(axes), parse_mode(mode), parse_border(border), fill, flip,
-                    parse_precision(precision), threads,
-                    max_workspace.value_or(ConvolveOptions().max_workspace), Dims(centre), bias,
-                    skip_zero_taps, truncate ? Rounding::truncate : Rounding::nearest, commutes,
-                    parse_algorithm(algorithm)});
+        ConvolveOptions options;
+        try {
+          options = {Dims(axes),
+                     parse_mode(mode),
+                     parse_border(border),
+                     fill,
+                     flip,
+                     parse_precision(precision),
+                     threads,
+                     max_workspace.value_or(ConvolveOptions().max_workspace),
+                     Dims(centre),
+                     bias,
+                     skip_zero_taps,
+                     truncate ? Rounding::truncate : Rounding::nearest,
+                     commutes,
+                     parse_algorithm(algorithm)};
+        } catch (const ValueError& error) {
+          throw ValueError(std::string("convolve: ") + error.what());
+        }
+        return run(input, kernel, target, allocate, options);
       },
       "input"_a, "kernel"_a, "target"_a, "allocate"_a, "axes"_a = nb::tuple(), "mode"_a = "same",
       "border"_a = "zeros", "fill"_a = nb::none(), "flip"_a = true, "precision"_a = "auto",
       "threads"_a = 0, "max_workspace"_a = nb::none(), "centre"_a = nb::tuple(), "bias"_a = 0.0,
       "skip_zero_taps"_a = true, "truncate"_a = false, "commutes"_a = false,
       "algorithm"_a = "auto");
+
+  module.def("convolve_shape", [](const Numbers& input, const Numbers& kernel, const Numbers& axes,
+                                  std::string_view mode) {
+    const Dims shape =
+        convolve_shape(Dims(input), Dims(kernel), {.axes = Dims(axes), .mode = parse_mode(mode)});
+    return Numbers(shape.begin(), shape.end());
+  });
 
   module.def("in_exact_range", [](const Input& input, const Input& kernel, double fill) {
     return in_exact_range(input.view(), kernel.view(), fill);
@@ -92,8 +113,7 @@ void bind_convolve(nb::module_& module) {
       .def("__init__",
            [](Axis* self, std::int64_t input, std::int64_t kernel, const Conv2dOptions& options,
               int which) {
-             new (self) Axis(
-                 image_axis(input, kernel, options, which == 0 ? &Pair::height : &Pair::width));
+             new (self) Axis(image_axis(input, kernel, options, options.rank - which));
            })
       .def_ro("stride", &Axis::stride)
       .def_ro("pad_before", &Axis::pad_before)

@@ -19,7 +19,7 @@ bool read(nb::handle value, std::int64_t& to) {
   return PyLong_CheckExact(value.ptr()) && nb::try_cast(value, to) && to >= 0;
 }
 
-bool read(nb::handle value, Pair& to) {
+bool read(nb::handle value, PerAxis& to) {
   const bool two = PyTuple_CheckExact(value.ptr()) && PyTuple_GET_SIZE(value.ptr()) == 2;
   return read(two ? PyTuple_GET_ITEM(value.ptr(), 0) : value, to.height) &&
          read(two ? PyTuple_GET_ITEM(value.ptr(), 1) : value, to.width);
@@ -28,9 +28,13 @@ bool read(nb::handle value, Pair& to) {
 template <class Value>
 bool read(nb::handle value, Value& to, Value (*parse)(std::string_view)) {
   if (!PyUnicode_CheckExact(value.ptr()) || !PyUnicode_IS_ASCII(value.ptr())) return false;
-  to = parse({static_cast<const char*>(PyUnicode_DATA(value.ptr())),
-              static_cast<std::size_t>(PyUnicode_GET_LENGTH(value.ptr()))});
-  return true;
+  try {
+    to = parse({static_cast<const char*>(PyUnicode_DATA(value.ptr())),
+                static_cast<std::size_t>(PyUnicode_GET_LENGTH(value.ptr()))});
+    return true;
+  } catch (const ValueError&) {
+    return false;  // The long way says why.
+  }
 }
 
 bool read(nb::handle value, Padding& to) {
@@ -41,7 +45,7 @@ bool read(nb::handle value, Padding& to) {
 }
 
 std::optional<Conv2dOptions> options_from(const nb::tuple& given) {
-  Conv2dOptions options;
+  Conv2dOptions options{.rank = 2};
   const bool plain = read(given[0], options.stride) && read(given[1], options.padding) &&
                      read(given[2], options.dilation) && read(given[3], options.groups) &&
                      read(given[4], options.border, parse_border) &&
@@ -84,8 +88,8 @@ nb::object conv2d_shortcut(nb::handle input, nb::handle weight, nb::handle bias,
   Output out;
   if (!out.open(result)) return nb::none();
   const Unlocked unlocked;
-  conv2d(image.view(), kernel.view(), bias.is_none() ? std::nullopt : std::optional(offsets.view()),
-         out.view(), *options);
+  conv(image.view(), kernel.view(), bias.is_none() ? std::nullopt : std::optional(offsets.view()),
+       out.view(), *options);
   return result;
 }
 

@@ -1,9 +1,9 @@
-"""Fast 2D convolution for large kernels, and RGB-to-gray conversion."""
+"""Fast convolution for large kernels, and RGB-to-gray conversion."""
 
 import importlib
 from types import ModuleType
 
-from ._conv import conv2d, explain
+from ._conv import conv1d, conv2d, conv3d, explain
 from ._convolve import convolve
 from ._core import Candidate, Explanation, __version__, tuning_file
 from ._gray import rgb_to_gray
@@ -17,7 +17,9 @@ __all__ = [
     "Info",
     "ResultCache",
     "__version__",
+    "conv1d",
     "conv2d",
+    "conv3d",
     "convolve",
     "explain",
     "info",

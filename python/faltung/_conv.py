@@ -1,17 +1,22 @@
 """Convolution."""
 
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+import functools
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias
 
 import numpy as np
 
 from . import _arrays, _core, _cuda, _options, _outputs
 from ._arrays import Array
-from ._options import Padding, Pair
+from ._options import Padding, PerAxis
 
 Border: TypeAlias = Literal["zeros", "edge", "symmetric", "reflect", "wrap"]
 Algorithm: TypeAlias = Literal["auto", "direct", "fft", "winograd", "separable"]
 Precision: TypeAlias = Literal["auto", "fast", "high"]
+
+_Arguments = ParamSpec("_Arguments")
 
 _FLOAT32 = np.dtype(np.float32)
 _FLOAT64 = np.dtype(np.float64)
@@ -19,9 +24,9 @@ _FLOAT64 = np.dtype(np.float64)
 
 # What _core.Conv2dOptions takes, as plain values that can be pickled.
 Settings: TypeAlias = tuple[
-    tuple[int, int],
+    tuple[int, ...],
     tuple[int, ...] | str,
-    tuple[int, int],
+    tuple[int, ...],
     int,
     str,
     str,
@@ -49,30 +54,74 @@ def input_array(image: Array, options: _core.Conv2dOptions) -> Array:
     return _arrays.plain(image, result_type(image)) if converts else _arrays.stored(image)
 
 
-def parameters(weight: Any, bias: Any, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
-    kernel = _arrays.plain(real_array("conv2d: weight", weight), dtype)
+def parameters(
+    name: str, weight: Any, bias: Any, dtype: np.dtype[Any]
+) -> tuple[Array, Array | None]:
+    kernel = _arrays.plain(real_array(f"{name}: weight", weight), dtype)
     if bias is None:
         return kernel, None
-    return kernel, np.atleast_1d(_arrays.plain(real_array("conv2d: bias", bias), dtype))
+    return kernel, np.atleast_1d(_arrays.plain(real_array(f"{name}: bias", bias), dtype))
 
 
 def operands(
     input: Any, weight: Any, bias: Any, options: _core.Conv2dOptions
 ) -> tuple[Array, Array, Array | None]:
-    image, kernel = real_array("conv2d: input", input), real_array("conv2d: weight", weight)
+    name = options.name
+    image, kernel = real_array(f"{name}: input", input), real_array(f"{name}: weight", weight)
     dtype = result_type(image)
     if not (image.dtype == kernel.dtype == dtype and _arrays.is_plain(image)):
         # A call that will be refused should not first convert its arrays.
         zero = np.zeros((), dtype)
         shapes = np.broadcast_to(zero, image.shape), np.broadcast_to(zero, kernel.shape)
-        _core.conv2d_output(*shapes, options)
-    return input_array(image, options), *parameters(kernel, bias, dtype)
+        _core.conv_output(*shapes, options)
+    return input_array(image, options), *parameters(name, kernel, bias, dtype)
+
+
+def rank_for(name: str, rank: Any, weight: Any, bias: Any, per_axis: Sequence[Any]) -> int:
+    """0 where a weight of three axes may be a signal's or a volume's, and the input must decide."""
+    if rank is not None:
+        if (number := _options.integer(f"{name}: rank", rank)) not in (1, 2, 3):
+            raise ValueError(f"{name}: rank must be 1, 2 or 3, not {number}")
+        return number
+    shape = (weight if hasattr(weight, "ndim") else real_array(f"{name}: weight", weight)).shape
+    if len(shape) != 3:
+        return _core.rank_of(shape[: _core.MAX_RANK])
+    lengths = {len(each) for each in per_axis if isinstance(each, (tuple, list)) or np.ndim(each)}
+    if 3 in lengths or (bias is not None and math.prod(np.shape(bias)) == 1 < shape[0]):
+        return 3
+    return 1 if lengths else 0
+
+
+def options_for(rank: int, plain: Settings) -> _core.Conv2dOptions:
+    options = _core.Conv2dOptions(*plain)
+    if rank == 0:
+        options.leave_rank_to_shapes()
+    return options
+
+
+def of_rank(
+    rank: int, function: Callable[Concatenate[int, _Arguments], Any], description: str
+) -> Callable[_Arguments, Any]:
+    """Make ``conv1d``, ``conv2d`` or ``conv3d`` of a function that takes the rank first."""
+
+    @functools.wraps(function)
+    def ranked(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Any:
+        return function(rank, *arguments, **options)
+
+    signature = inspect.signature(function)
+    vars(ranked)["__signature__"] = signature.replace(
+        parameters=[*signature.parameters.values()][1:]
+    )
+    ranked.__name__, ranked.__doc__ = f"conv{rank}d", description
+    ranked.__qualname__ = function.__qualname__.removesuffix(function.__name__) + ranked.__name__
+    return ranked
 
 
 def settings(
-    stride: Pair,
+    rank: int,
+    stride: PerAxis,
     padding: Padding,
-    dilation: Pair,
+    dilation: PerAxis,
     groups: int,
     border: Border,
     algorithm: Algorithm,
@@ -81,17 +130,18 @@ def settings(
     threads: int | None,
     max_workspace: int | None,
 ) -> Settings:
+    name = f"conv{rank}d"
     return (
-        _options.pair("conv2d: stride", stride),
-        _options.sides("conv2d: padding", padding),
-        _options.pair("conv2d: dilation", dilation),
-        _options.integer("conv2d: groups", groups),
-        _options.name("conv2d: border", border),
-        _options.name("conv2d: algorithm", algorithm),
-        _options.name("conv2d: precision", precision),
-        _options.switch("conv2d: tune", tune),
-        _options.thread_count("conv2d", threads),
-        _options.byte_count("conv2d: max_workspace", max_workspace),
+        _options.per_axis(f"{name}: stride", stride, rank),
+        _options.sides(f"{name}: padding", padding, rank),
+        _options.per_axis(f"{name}: dilation", dilation, rank),
+        _options.integer(f"{name}: groups", groups),
+        _options.name(f"{name}: border", border),
+        _options.name(f"{name}: algorithm", algorithm),
+        _options.name(f"{name}: precision", precision),
+        _options.switch(f"{name}: tune", tune),
+        _options.thread_count(name, threads),
+        _options.byte_count(f"{name}: max_workspace", max_workspace),
     )
 
 
@@ -100,19 +150,20 @@ def produce(
     out: Any,
     layout: tuple[list[int], bool],
     dtype: np.dtype[Any],
+    options: _core.Conv2dOptions,
     compute: Callable[[Array], None],
 ) -> Any:
     """Have `compute` fill `out`, or a new array of `input`'s kind, and return that."""
     shape, channels_last = layout
     if out is not None:
-        _arrays.fill(out, _arrays.as_output("conv2d: out", out, shape, dtype), compute)
+        _arrays.fill(out, _arrays.as_output(f"{options.name}: out", out, shape, dtype), compute)
         return out
     if channels_last:
-        *batch, channels, height, width = shape
-        result = _outputs.allocate("conv2d", [*batch, height, width, channels], dtype)
-        result = result.transpose((0, 3, 1, 2) if batch else (2, 0, 1))
+        channel = -1 - options.rank
+        stored = [*shape[:channel], *shape[channel + 1 :], shape[channel]]
+        result = np.moveaxis(_outputs.allocate(options.name, stored, dtype), -1, channel)
     else:
-        result = _outputs.allocate("conv2d", shape, dtype)
+        result = _outputs.allocate(options.name, shape, dtype)
     compute(result)
     return _arrays.like(input, result)
 
@@ -130,19 +181,70 @@ def on_cpu(
     options: _core.Conv2dOptions,
 ) -> Any:
     image, kernel, offsets = operands(input, weight, bias, options)
-    layout = _core.conv2d_output(image, kernel, options)
+    layout = _core.conv_output(image, kernel, options)
     return produce(
-        input, out, layout, kernel.dtype, lambda to: convolve(image, kernel, offsets, to, options)
+        input,
+        out,
+        layout,
+        kernel.dtype,
+        options,
+        lambda to: convolve(image, kernel, offsets, to, options),
     )
+
+
+def conv(
+    rank: int,
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    *,
+    border: Border = "zeros",
+    out: Any = None,
+    algorithm: Algorithm = "auto",
+    precision: Precision = "auto",
+    tune: bool = False,
+    threads: int | None = None,
+    max_workspace: int | None = None,
+) -> Any:
+    geometry = stride, padding, dilation, groups, border
+    choices = algorithm, precision, tune, threads, max_workspace
+    options = _core.Conv2dOptions(*settings(rank, *geometry, *choices))
+    if _cuda.holds(input):
+        return _cuda.conv(input, weight, bias, out, options)
+    return on_cpu(_core.conv, input, weight, bias, out, options)
+
+
+conv1d = of_rank(
+    1,
+    conv,
+    """As `conv2d`, for signals.
+
+    `input` is (N, C, L) or (C, L), and `weight` (K, C / groups, k); or they are (L,) and (k,).
+    `padding` may be ((left, right),).
+    """,
+)
+conv3d = of_rank(
+    3,
+    conv,
+    """As `conv2d`, for volumes.
+
+    `input` is (N, C, D, H, W) or (C, D, H, W), and `weight` (K, C / groups, kd, kh, kw); or they
+    are (D, H, W) and (kd, kh, kw). Options take one value, or one for each of the three axes.
+    """,
+)
 
 
 def conv2d(
     input: Any,
     weight: Any,
     bias: Any = None,
-    stride: Pair = 1,
+    stride: PerAxis = 1,
     padding: Padding = 0,
-    dilation: Pair = 1,
+    dilation: PerAxis = 1,
     groups: int = 1,
     *,
     border: Border = "zeros",
@@ -189,32 +291,32 @@ def conv2d(
         )
         if result is not None:
             return result
-    options = _core.Conv2dOptions(
-        *settings(
-            stride,
-            padding,
-            dilation,
-            groups,
-            border,
-            algorithm,
-            precision,
-            tune,
-            threads,
-            max_workspace,
-        )
+    return conv(
+        2,
+        input,
+        weight,
+        bias,
+        stride,
+        padding,
+        dilation,
+        groups,
+        border=border,
+        out=out,
+        algorithm=algorithm,
+        precision=precision,
+        tune=tune,
+        threads=threads,
+        max_workspace=max_workspace,
     )
-    if _cuda.holds(input):
-        return _cuda.conv2d(input, weight, bias, out, options)
-    return on_cpu(_core.conv2d, input, weight, bias, out, options)
 
 
 def explain(
     input: Any,
     weight: Any,
     bias: Any = None,
-    stride: Pair = 1,
+    stride: PerAxis = 1,
     padding: Padding = 0,
-    dilation: Pair = 1,
+    dilation: PerAxis = 1,
     groups: int = 1,
     *,
     border: Border = "zeros",
@@ -224,37 +326,31 @@ def explain(
     tune: bool = False,
     threads: int | None = None,
     max_workspace: int | None = None,
+    rank: int | None = None,
 ) -> _core.Explanation:
-    """Say how `conv2d` would compute this call, without computing it.
+    """Say how `conv1d`, `conv2d` or `conv3d` would compute this call, without computing it.
+
+    The shapes say which, unless `rank` does. Arrays of three axes are `conv1d`'s, unless only a
+    volume and its kernel fit them.
 
     The result has ``algorithm``, ``workspace_bytes``, ``threads``, ``tuned`` and ``candidates``,
-    and prints as a table of the candidates and their costs. With `tune`, this tunes as `conv2d`
+    and prints as a table of the candidates and their costs. With `tune`, this tunes as the call
     would.
     """
-    options = _core.Conv2dOptions(
-        *settings(
-            stride,
-            padding,
-            dilation,
-            groups,
-            border,
-            algorithm,
-            precision,
-            tune,
-            threads,
-            max_workspace,
-        )
-    )
+    geometry = stride, padding, dilation, groups, border
+    choices = algorithm, precision, tune, threads, max_workspace
+    rank = rank_for("explain", rank, weight, bias, geometry[:3])
+    options = options_for(rank, settings(max(1, rank), *geometry, *choices))
     # Nothing is computed, so a layer's own parameters are welcome.
     input, weight, bias = map(_arrays.detached, (input, weight, bias))
     if _cuda.holds(input):
         return _cuda.explain(input, weight, options)
     image, kernel, offsets = operands(input, weight, bias, options)
     if offsets is not None:
-        _core.check_bias(offsets.shape, kernel.shape)
+        _core.check_bias(offsets.shape, kernel.shape, options)
     if out is not None:
-        shape, _ = _core.conv2d_output(image, kernel, options)
+        shape, _ = _core.conv_output(image, kernel, options)
         out = _arrays.plain(
-            _arrays.as_output("conv2d: out", out, shape, kernel.dtype), kernel.dtype
+            _arrays.as_output(f"{options.name}: out", out, shape, kernel.dtype), kernel.dtype
         )
     return _core.explain(image, kernel, out, options)

@@ -32,7 +32,7 @@ def run(image: Array, kernel: Any, target: Target, options: dict[str, Any]) -> A
     return target
 
 
-def _kernel(kernel: Any) -> Array | tuple[Array, ...]:
+def kernel_of(kernel: Any) -> Array | tuple[Array, ...]:
     if not isinstance(kernel, tuple) or not any(np.ndim(each) for each in kernel):
         return real_array("convolve: kernel", kernel)
     if any(isinstance(each, tuple) for each in kernel):
@@ -71,13 +71,13 @@ def convolve(
     threads: int | None = None,
     max_workspace: int | None = None,
 ) -> Any:
-    """Convolve `input` with `kernel` along one or two axes. Its other axes are a batch.
+    """Convolve `input` with `kernel` along one to three axes. Its other axes are a batch.
 
     A tap of zero is no part of the kernel, so a NaN under it counts for nothing.
 
     Args:
         input: An array on the CPU, of any real type and strides. It is read in place.
-        kernel: An array of one or two axes, or a tuple with a vector for each, whose product it is.
+        kernel: An array of one to three axes, or a tuple with a vector for each of them.
         axes: Those of `input` that the kernel's meet. By default the last ones.
         mode: "same" puts the tap at ``size // 2`` on the output. Or "valid", or "full".
         border: What lies beyond the input, as ``numpy.pad`` names it, or "zeros".
@@ -111,10 +111,10 @@ def convolve(
         if wanted == _arrays.BFLOAT16 and not _arrays.is_tensor(input):
             raise TypeError("convolve: only a PyTorch tensor gives a result of bfloat16")
         target = result_type(image) if wanted is None else wanted
-        return _arrays.like(input, run(image, _kernel(kernel), target, options))
+        return _arrays.like(input, run(image, kernel_of(kernel), target, options))
     array = _arrays.as_output("convolve: out", out, None, wanted)
     _result_type(array.dtype)
-    run(image, _kernel(kernel), array, options)
+    run(image, kernel_of(kernel), array, options)
     if _arrays.is_tensor(out):
         _arrays.note_write(out)
     return out

@@ -101,31 +101,32 @@ def _result(original: Any, out: Any, target: Any) -> Any:
     return out
 
 
-def _operands(input: Any, weight: Any) -> tuple[Any, Any]:
-    image = _tensor("conv2d: input", input)
+def _operands(name: str, input: Any, weight: Any) -> tuple[Any, Any]:
+    image = _tensor(f"{name}: input", input)
     torch = sys.modules["torch"]
     wide = _arrays.needs_float64(image.is_floating_point(), image.element_size())
-    image = _real("conv2d: input", image, torch.float64 if wide else torch.float32)
-    return image, _real("conv2d: weight", _beside("conv2d: weight", weight, image), image.dtype)
+    image = _real(f"{name}: input", image, torch.float64 if wide else torch.float32)
+    return image, _real(f"{name}: weight", _beside(f"{name}: weight", weight, image), image.dtype)
 
 
-def conv2d(input: Any, weight: Any, bias: Any, out: Any, options: _core.Conv2dOptions) -> Any:
-    image, kernel = _operands(input, weight)
+def conv(input: Any, weight: Any, bias: Any, out: Any, options: _core.Conv2dOptions) -> Any:
+    name = options.name
+    image, kernel = _operands(name, input, weight)
     if isinstance(bias, (int, float)):
         bias = image.new_full((1,), bias)
     if bias is not None:
-        bias = _real("conv2d: bias", _beside("conv2d: bias", bias, image), image.dtype)
+        bias = _real(f"{name}: bias", _beside(f"{name}: bias", bias, image), image.dtype)
         bias = bias[None] if bias.ndim == 0 else bias
     device, stream = _placement(image)
     views = _view(image, device), _view(kernel, device)
     if out is None:
-        target = _empty("conv2d", image, *_core.view_output(*views, options), image.dtype)
+        target = _empty(name, image, *_core.view_output(*views, options), image.dtype)
     else:
-        target = _checked_out("conv2d: out", out, image)
+        target = _checked_out(f"{name}: out", out, image)
     result = _view(target, device)
     plan = _core.Plan(*views, result, options)
     # The allocator hands this memory out again only to later work on the same stream.
-    scratch = _empty("conv2d", image, [plan.workspace_bytes], [1], sys.modules["torch"].uint8)
+    scratch = _empty(name, image, [plan.workspace_bytes], [1], sys.modules["torch"].uint8)
     offsets = None if bias is None else _view(bias, device)
     with _current(device):
         plan.run(*views, offsets, result, _view(scratch, device), stream)
@@ -133,7 +134,7 @@ def conv2d(input: Any, weight: Any, bias: Any, out: Any, options: _core.Conv2dOp
 
 
 def explain(input: Any, weight: Any, options: _core.Conv2dOptions) -> _core.Explanation:
-    image, kernel = _operands(input, weight)
+    image, kernel = _operands(options.name, input, weight)
     device, _ = _placement(image)
     return _core.Plan(_view(image, device), _view(kernel, device), None, options).explain()
 

@@ -9,8 +9,15 @@ from typing import Any, TypeAlias
 
 from . import _core
 
-Pair: TypeAlias = int | Sequence[int]
+PerAxis: TypeAlias = int | Sequence[int]
 Padding: TypeAlias = int | str | Sequence[int | Sequence[int]]
+
+_STEPS = "a number", "a number or a pair", "a number or a triple"
+_PADDINGS = (
+    "a number, ((left, right),) or a name",
+    "a number, a pair, ((top, bottom), (left, right)) or a name",
+    "a number, a triple, ((front, back), (top, bottom), (left, right)) or a name",
+)
 
 
 def integer(label: str, value: Any, bits: int = 64) -> int:
@@ -35,33 +42,29 @@ def switch(label: str, value: Any) -> bool:
     return bool(value)
 
 
-def _two(label: str, value: Any, forms: str = "a number or a pair") -> tuple[Any, Any]:
-    """One value, bare or in a sequence, stands for both."""
+def _each(label: str, value: Any, count: int, forms: str) -> list[Any]:
+    """One value, bare or in a sequence, stands for all."""
     if (
         isinstance(value, (int, str))
         or not hasattr(value, "__len__")
         or getattr(value, "ndim", 1) == 0
     ):
-        return value, value
-    if len(value) not in (1, 2):
+        return [value] * count
+    if len(value) not in (1, count):
         raise ValueError(f"{label} must be {forms}, not {value!r}")
-    items = list(value)
-    return items[0], items[-1]
+    return list(value) * (count // len(value))
 
 
-def pair(label: str, value: Any) -> tuple[int, int]:
-    first, second = _two(label, value)
-    return integer(label, first), integer(label, second)
+def per_axis(label: str, value: Any, rank: int) -> tuple[int, ...]:
+    return tuple(integer(label, item) for item in _each(label, value, rank, _STEPS[rank - 1]))
 
 
-def sides(label: str, padding: Any) -> tuple[int, ...] | str:
-    """Return a name, or (top, bottom, left, right)."""
+def sides(label: str, padding: Any, rank: int) -> tuple[int, ...] | str:
+    """Return a name, or what lies before and after each axis."""
     if isinstance(padding, str):
         return padding
-    rows, columns = _two(
-        label, padding, "a number, a pair, ((top, bottom), (left, right)) or a name"
-    )
-    return pair(label, rows) + pair(label, columns)
+    axes = _each(label, padding, rank, _PADDINGS[rank - 1])
+    return tuple(side for axis in axes for side in per_axis(label, axis, 2))
 
 
 def thread_count(operation: str, threads: Any) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _conv, _core, _cuda, _options
 from ._conv import Algorithm, Border, Precision
-from ._options import Padding, Pair
+from ._options import Padding, PerAxis
 
 
 def _own_copy(label: str, value: Any) -> Any:
@@ -20,15 +20,17 @@ class Filter:
 
     The weight and the bias are copied, so later changes to them have no effect. The weight's
     transform is kept for the last few input shapes, where that pays.
+
+    The shapes say how many axes are convolved, as for `explain`, unless `rank` does.
     """
 
     def __init__(
         self,
         weight: Any,
         bias: Any = None,
-        stride: Pair = 1,
+        stride: PerAxis = 1,
         padding: Padding = 0,
-        dilation: Pair = 1,
+        dilation: PerAxis = 1,
         groups: int = 1,
         *,
         border: Border = "zeros",
@@ -37,54 +39,80 @@ class Filter:
         tune: bool = False,
         threads: int | None = None,
         max_workspace: int | None = None,
+        rank: int | None = None,
     ) -> None:
+        rank = _conv.rank_for("Filter", rank, weight, bias, (stride, padding, dilation))
+        name = f"conv{max(1, rank)}d"
         if bias is not None and not isinstance(bias, (int, float)):
-            bias = _own_copy("conv2d: bias", bias)
-        settings = _conv.settings(
-            stride,
-            padding,
-            dilation,
-            groups,
-            border,
-            algorithm,
-            precision,
-            tune,
-            threads,
-            max_workspace,
-        )
-        self.__setstate__((_own_copy("conv2d: weight", weight), bias, settings))
+            bias = _own_copy(f"{name}: bias", bias)
+        geometry = stride, padding, dilation, groups, border
+        choices = algorithm, precision, tune, threads, max_workspace
+        settings = _conv.settings(max(1, rank), *geometry, *choices)
+        self.__setstate__((_own_copy(f"{name}: weight", weight), bias, settings, rank))
 
-    def __getstate__(self) -> tuple[Any, Any, _conv.Settings]:
-        return self._weight, self._bias, self._settings
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._weight, self._bias, self._settings, self._rank
 
-    def __setstate__(self, state: tuple[Any, Any, _conv.Settings]) -> None:
-        self._weight, self._bias, self._settings = state
-        self._options = _core.Conv2dOptions(*self._settings)
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._weight, self._bias, self._settings, *rank = state
+        self._rank: int = rank[0] if rank else 2  # Older pickles have none.
+        self._options = _conv.options_for(self._rank, self._settings)
         self._by_type: dict[np.dtype[Any], _core.Filter] = {}
         if not _cuda.holds(self._weight):
             self._for_type(_conv.result_type(self._weight))  # A bad weight is refused now.
 
     def _for_type(self, dtype: np.dtype[Any]) -> _core.Filter:
         if dtype not in self._by_type:
-            kernel, offsets = _conv.parameters(self._weight, self._bias, dtype)
+            kernel, offsets = _conv.parameters(self._options.name, self._weight, self._bias, dtype)
             self._by_type[dtype] = _core.Filter(kernel, offsets, self._options)
         return self._by_type[dtype]
 
     def __call__(self, input: Any, out: Any = None) -> Any:
         if _cuda.holds(input):
-            return _cuda.conv2d(input, self._weight, self._bias, out, self._options)
-        image = _conv.input_array(_conv.real_array("conv2d: input", input), self._options)
+            return _cuda.conv(input, self._weight, self._bias, out, self._options)
+        options = self._options
+        image = _conv.input_array(_conv.real_array(f"{options.name}: input", input), options)
         dtype = _conv.result_type(image)
         core = self._for_type(dtype)
         return _conv.produce(
-            input, out, core.output(image), dtype, lambda target: core.run(image, target)
+            input, out, core.output(image), dtype, options, lambda target: core.run(image, target)
         )
+
+
+def _cached(
+    rank: int,
+    self: "ResultCache",
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    *,
+    border: Border = "zeros",
+    out: Any = None,
+    algorithm: Algorithm = "auto",
+    precision: Precision = "auto",
+    tune: bool = False,
+    threads: int | None = None,
+    max_workspace: int | None = None,
+) -> Any:
+    geometry = stride, padding, dilation, groups, border
+    choices = algorithm, precision, tune, threads, max_workspace
+    options = _core.Conv2dOptions(*_conv.settings(rank, *geometry, *choices))
+    if _cuda.holds(input):
+        result = _cuda.conv(input, weight, bias, out, options)
+        self._cuda_calls += 1
+        return result
+    return _conv.on_cpu(self._core.conv, input, weight, bias, out, options)
 
 
 class ResultCache:
     """Answers repeated calls from memory, after comparing every byte with its own copies.
 
-    `max_bytes` covers those copies and the results. The least recently used go first.
+    `max_bytes` covers those copies and the results. The least recently used go first. CUDA arrays
+    always miss: comparing them would mean waiting.
     """
 
     def __init__(self, max_bytes: int = 1 << 30) -> None:
@@ -111,41 +139,6 @@ class ResultCache:
         """Forget the results, but not the counts."""
         self._core.clear()
 
-    def conv2d(
-        self,
-        input: Any,
-        weight: Any,
-        bias: Any = None,
-        stride: Pair = 1,
-        padding: Padding = 0,
-        dilation: Pair = 1,
-        groups: int = 1,
-        *,
-        border: Border = "zeros",
-        out: Any = None,
-        algorithm: Algorithm = "auto",
-        precision: Precision = "auto",
-        tune: bool = False,
-        threads: int | None = None,
-        max_workspace: int | None = None,
-    ) -> Any:
-        """As `faltung.conv2d`. CUDA arrays always miss: comparing them would mean waiting."""
-        options = _core.Conv2dOptions(
-            *_conv.settings(
-                stride,
-                padding,
-                dilation,
-                groups,
-                border,
-                algorithm,
-                precision,
-                tune,
-                threads,
-                max_workspace,
-            )
-        )
-        if _cuda.holds(input):
-            result = _cuda.conv2d(input, weight, bias, out, options)
-            self._cuda_calls += 1
-            return result
-        return _conv.on_cpu(self._core.conv2d, input, weight, bias, out, options)
+    conv1d = _conv.of_rank(1, _cached, "As `faltung.conv1d`.")
+    conv2d = _conv.of_rank(2, _cached, "As `faltung.conv2d`.")
+    conv3d = _conv.of_rank(3, _cached, "As `faltung.conv3d`.")

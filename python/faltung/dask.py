@@ -1,74 +1,24 @@
-"""`conv2d` and `rgb_to_gray` on Dask arrays, lazily."""
+"""The convolutions and `rgb_to_gray` on Dask arrays, lazily."""
 
-import itertools
+import math
 import multiprocessing
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
-from dask.highlevelgraph import HighLevelGraph
 
-from . import _arrays, _conv, _core, _gray, _machine, _options
+from . import _arrays, _conv, _convolve, _core, _gray, _machine, _options
 from ._arrays import Array
 from ._conv import Algorithm, Border, Precision
-from ._options import Padding, Pair
+from ._dropin import halos
+from ._options import Padding, PerAxis
 
-__all__ = ["conv2d", "rgb_to_gray"]
-
-
-@dataclass(frozen=True)
-class _Piece:
-    """What one chunk gives to a block's padded input, along one axis."""
-
-    chunk: int
-    source: slice
-    order: Array | None  # Indices into `source`, where a border repeats or mirrors it.
-    target: slice
-
-
-@dataclass(frozen=True)
-class _Stretch:
-    """One block, along one axis."""
-
-    outputs: int
-    inputs: int
-    pieces: list[_Piece]
-
-
-def _pieces(sources: Array, edges: Array) -> list[_Piece]:
-    """`sources` has the input index at each position, or -1 for a zero."""
-    chunks = np.searchsorted(edges, sources, "right") - 1
-    cuts = [0, *(np.flatnonzero(np.diff(chunks)) + 1).tolist(), len(sources)]
-    pieces = []
-    for start, end in itertools.pairwise(cuts):
-        if (chunk := int(chunks[start])) >= 0:
-            local = sources[start:end] - edges[chunk]
-            source = slice(int(local.min()), int(local.max()) + 1)
-            order = None if (np.diff(local) == 1).all() else local - source.start
-            pieces.append(_Piece(chunk, source, order, slice(start, end)))
-    return pieces
-
-
-def _stretches(chunks: Sequence[int], axis: _core.Axis, border: Border) -> list[_Stretch]:
-    """An output belongs with the chunk under its window's middle."""
-    edges = np.cumsum([0, *chunks])
-    indices, pad = np.arange(edges[-1]), (axis.pad_before, axis.pad_after)
-    if border == "zeros":
-        sources = np.pad(indices, pad, constant_values=-1)
-    else:
-        sources = np.pad(indices, pad, border)
-    firsts = -((axis.position(0, 0) + axis.span(1) // 2 - edges[1:-1]) // axis.stride)
-    cuts = sorted({0, *firsts.clip(0, axis.outputs).tolist(), axis.outputs})
-    stretches = []
-    for first, end in itertools.pairwise(cuts):
-        window = sources[first * axis.stride :][: axis.span(end - first)]
-        stretches.append(_Stretch(end - first, len(window), _pieces(window, edges)))
-    return stretches
+__all__ = ["conv1d", "conv2d", "conv3d", "convolve", "rgb_to_gray"]
 
 
 def _thread_share(threads: int | None, blocks: int) -> int:
@@ -80,36 +30,6 @@ def _thread_share(threads: int | None, blocks: int) -> int:
         and multiprocessing.parent_process() is None
     )
     return max(1, _machine.info()["threads"] // (1 if synchronous else blocks))
-
-
-def _cut(rows: slice, columns: slice, chunk: Any) -> Array:
-    """A copy, so that only a halo travels between workers, and its chunk can be dropped."""
-    return _conv.real_array("conv2d: input", chunk)[..., rows, columns].copy()
-
-
-@dataclass(frozen=True)
-class _Block:
-    """Computes one block from the weight, the bias, and a part for each pair of pieces."""
-
-    shape: tuple[int, ...]  # Of its padded input.
-    dtype: np.dtype[Any]
-    rows: list[_Piece]
-    columns: list[_Piece]
-    options: dict[str, Any]
-    threads: int | None
-    blocks: int
-
-    def __call__(self, weight: Array, bias: Array | None, *parts: Any) -> Any:
-        padded = np.zeros(self.shape, self.dtype)
-        pairs = itertools.product(self.rows, self.columns)
-        for (row, column), given in zip(pairs, parts, strict=True):
-            part = _conv.real_array("conv2d: input", given)
-            part = _arrays.plain(part, self.dtype) if part.dtype == _arrays.BFLOAT16 else part
-            part = part if row.order is None else part.take(row.order, -2)
-            part = part if column.order is None else part.take(column.order, -1)
-            padded[..., row.target, column.target] = part
-        threads = _thread_share(self.threads, self.blocks)
-        return _conv.conv2d(padded, weight, bias, threads=threads, **self.options)
 
 
 def _lazy(label: str, value: Any) -> Any:
@@ -141,13 +61,20 @@ def _whole_groups(chunks: Sequence[int], groups: int) -> list[int]:
     return [int(count) for count in np.diff(np.unique(edges * groups // edges[-1]))]
 
 
-def conv2d(
+def _conv_block(
+    rank: int, options: dict[str, Any], threads: int | None, blocks: int, *arrays: Any
+) -> Any:
+    return _conv.conv(rank, *arrays, threads=_thread_share(threads, blocks), **options)
+
+
+def _lazy_conv(
+    rank: int,
     input: Any,
     weight: Any,
     bias: Any = None,
-    stride: Pair = 1,
+    stride: PerAxis = 1,
     padding: Padding = 0,
-    dilation: Pair = 1,
+    dilation: PerAxis = 1,
     groups: int = 1,
     *,
     border: Border = "zeros",
@@ -157,49 +84,38 @@ def conv2d(
     threads: int | None = None,
     max_workspace: int | None = None,
 ) -> Any:
-    """As `faltung.conv2d`, but the result is a Dask array, and nothing is computed yet.
-
-    `input` is a Dask array, or anything that ``dask.array.asarray`` takes, such as a Zarr array.
-    The result's chunks follow the input's. `threads` and `max_workspace` are for each task.
-    """
-    image, kernel = _real("conv2d: input", input), _parameter("conv2d: weight", weight)
-    settings = _conv.settings(
-        stride,
-        padding,
-        dilation,
-        groups,
-        border,
-        algorithm,
-        precision,
-        tune,
-        threads,
-        max_workspace,
-    )
+    name = f"conv{rank}d"
+    image, kernel = _real(f"{name}: input", input), _parameter(f"{name}: weight", weight)
+    geometry = stride, padding, dilation, groups, border
+    settings = _conv.settings(rank, *geometry, algorithm, precision, tune, threads, max_workspace)
     steps, _, dilations, groups, *_ = settings
     checked = _core.Conv2dOptions(*settings)
     dtype = _conv.result_type(np.empty(0, image.dtype))
     zeros = [np.broadcast_to(np.zeros((), dtype), each.shape) for each in (image, kernel)]
-    shape, _ = _core.conv2d_output(zeros[0], zeros[1], checked)
-    outputs = kernel.shape[0] if kernel.ndim == 4 else 1
+    shape, _ = _core.conv_output(zeros[0], zeros[1], checked)
     if bias is not None:
-        bias = _parameter("conv2d: bias", bias)
+        bias = _parameter(f"{name}: bias", bias)
         bias = bias[None] if bias.ndim == 0 else bias
-        _core.check_bias(bias.shape, kernel.shape)
+        _core.check_bias(bias.shape, kernel.shape, checked)
     if 0 in shape:
         return da.zeros(shape, dtype=dtype)
 
-    added = (None,) * (4 - image.ndim)
-    image, kernel = image[added], kernel[(None,) * (4 - kernel.ndim)]
+    added = rank + 2 - image.ndim
+    image, kernel = image[(None,) * added], kernel[(None,) * (rank + 2 - kernel.ndim)]
     counts = _whole_groups(image.chunks[1], groups)
     image = image.rechunk({1: tuple(count * kernel.shape[1] for count in counts)})
-    channels = tuple(count * outputs // groups for count in counts)
-    kernel = kernel.rechunk((channels, -1, -1, -1))
+    channels = tuple(count * kernel.shape[0] // groups for count in counts)
+    kernel = kernel.rechunk((channels, *[-1] * (rank + 1)))
     bias = None if bias is None else bias.rechunk((channels,))
-    axes = (_core.Axis(image.shape[2 + i], kernel.shape[2 + i], checked, i) for i in range(2))
-    rows, columns = map(_stretches, image.chunks[2:], axes, [border] * 2)
-
-    token = tokenize(image, kernel, bias, settings)
-    name = f"conv2d-{token}"
+    axes = {
+        2 + i: _core.Axis(image.shape[2 + i], kernel.shape[2 + i], checked, i) for i in range(rank)
+    }
+    layout = halos.lay_out(
+        image, {at: halos.stretches(image.chunks[at], axis, border) for at, axis in axes.items()}
+    )
+    layout[1] = [
+        replace(each, outputs=count) for each, count in zip(layout[1], channels, strict=True)
+    ]
     options = {
         "stride": steps,
         "dilation": dilations,
@@ -208,37 +124,97 @@ def conv2d(
         "tune": tune,
         "max_workspace": max_workspace,
     }
-    grid = image.numblocks[0], len(counts), len(rows), len(columns)
-    tasks: dict[Any, Any] = {}
-    for n, c, i, j in np.ndindex(grid):
-        parts: list[Any] = []
-        for row, column in itertools.product(rows[i].pieces, columns[j].pieces):
-            key: Any = image.name, n, c, row.chunk, column.chunk
-            whole = slice(0, image.chunks[2][row.chunk]), slice(0, image.chunks[3][column.chunk])
-            if (row.source, column.source) != whole:
-                halo = f"halo-{token}", n, c, i, j, len(parts)
-                tasks[halo] = partial(_cut, row.source, column.source), key
-                key = halo
-            parts.append(key)
-        block = _Block(
-            (image.chunks[0][n], image.chunks[1][c], rows[i].inputs, columns[j].inputs),
-            dtype,
-            rows[i].pieces,
-            columns[j].pieces,
-            {**options, "groups": counts[c]},
-            threads,
-            int(np.prod(grid)),
-        )
-        offsets = None if bias is None else (bias.name, c)
-        tasks[name, n, c, i, j] = block, (kernel.name, c, 0, 0, 0), offsets, *parts
+    blocks = math.prod(map(len, layout))
+
+    def task_for(index: tuple[int, ...]) -> tuple[Any, ...]:
+        own = {**options, "groups": counts[index[1]]}
+        offsets = None if bias is None else (bias.name, index[1])
+        taps = kernel.name, index[1], *[0] * (rank + 1)
+        return partial(_conv_block, rank, own, threads, blocks), taps, offsets
+
     sources = [each for each in (image, kernel, bias) if each is not None]
-    chunks = (
-        image.chunks[0],
-        channels,
-        *(tuple(s.outputs for s in each) for each in (rows, columns)),
-    )
-    graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
-    return da.Array(graph, name, chunks, meta=np.empty((0,) * 4, dtype))[(0,) * len(added)]
+    name += "-" + tokenize(image, kernel, bias, settings)
+    return halos.graph(name, sources, layout, (0, dtype), dtype, task_for)[(0,) * added]
+
+
+_LAZILY = """As `faltung.conv{}d`, but the result is a Dask array, and nothing is computed yet.
+
+`input` is a Dask array, or anything that ``dask.array.asarray`` takes, such as a Zarr array.
+The result's chunks follow the input's. `threads` and `max_workspace` are for each task.
+"""
+conv1d = _conv.of_rank(1, _lazy_conv, _LAZILY.format(1))
+conv2d = _conv.of_rank(2, _lazy_conv, _LAZILY.format(2))
+conv3d = _conv.of_rank(3, _lazy_conv, _LAZILY.format(3))
+
+
+def _convolve_block(
+    options: dict[str, Any], threads: int | None, blocks: int, padded: Array, *taps: Array
+) -> Any:
+    kernel = taps if len(taps) > 1 else taps[0]
+    return _convolve.convolve(padded, kernel, threads=_thread_share(threads, blocks), **options)
+
+
+def convolve(
+    input: Any,
+    kernel: Any,
+    *,
+    axes: int | Sequence[int] | None = None,
+    mode: _convolve.Mode = "same",
+    border: Border | Literal["constant"] = "reflect",
+    fill: float = 0,
+    flip: bool = True,
+    dtype: Any = None,
+    precision: Precision = "auto",
+    threads: int | None = None,
+    max_workspace: int | None = None,
+) -> Any:
+    """As `faltung.convolve`, but the result is a Dask array, and nothing is computed yet."""
+    image = _real("convolve: input", input)
+    given = kernel if isinstance(kernel, da.Array) else _convolve.kernel_of(kernel)
+    taps = [
+        _parameter("convolve: kernel", each).rechunk(-1)
+        for each in (given if type(given) is tuple else [given])
+    ]
+    sizes = [size for each in taps for size in each.shape]
+    options: dict[str, Any] = {
+        "axes": axes,
+        "flip": flip,
+        "precision": precision,
+        "max_workspace": max_workspace,
+    }
+    # One pixel shows now what is wrong with the arguments.
+    pixel, tap = np.zeros([1] * image.ndim, image.dtype), np.ones([min(1, size) for size in sizes])
+    edges: dict[str, Any] = {"mode": mode, "border": border, "fill": fill}
+    sample = _convolve.convolve(pixel, tap, dtype=dtype, threads=threads, **options, **edges)
+    named = np.arange(-len(sizes), 0) if axes is None else np.atleast_1d(axes)
+    if len(named) != len(sizes):
+        raise ValueError(
+            f"convolve: axes must name one axis for each of the kernel's {tuple(sizes)}"
+        )
+    lengths = dict(zip((named % image.ndim).tolist(), sizes, strict=True))
+    shape = _core.convolve_shape(image.shape, sizes, list(lengths), mode)
+    if 0 in shape:
+        return da.zeros(shape, dtype=sample.dtype)
+
+    def along(axis: int) -> list[halos.Stretch]:
+        size = lengths[axis]
+        before = {"same": (size - bool(flip)) // 2, "valid": 0, "full": size - 1}[mode]
+        after = shape[axis] + size - 1 - image.shape[axis] - before
+        line = _conv.settings(
+            1, 1, [(before, after)], 1, 1, "zeros", "auto", "auto", False, None, None
+        )
+        geometry = _core.Axis(image.shape[axis], size, _core.Conv2dOptions(*line), 0)
+        return halos.stretches(
+            image.chunks[axis], geometry, "zeros" if border == "constant" else border
+        )
+
+    layout = halos.lay_out(image, {axis: along(axis) for axis in lengths})
+    options |= {"mode": "valid", "dtype": sample.dtype}
+    compute = partial(_convolve_block, options, threads, math.prod(map(len, layout)))
+    task = compute, *((each.name, *[0] * each.ndim) for each in taps)
+    held = np.result_type(image.dtype, np.float64) if fill != 0 else image.dtype
+    name = "convolve-" + tokenize(image, taps, options, edges, threads)
+    return halos.graph(name, [image, *taps], layout, (fill, held), sample.dtype, lambda _: task)
 
 
 def _gray_block(options: dict[str, Any], threads: int | None, blocks: int, block: Any) -> Any:

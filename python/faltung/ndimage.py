@@ -1,7 +1,7 @@
 """Stand-ins for ``scipy.ndimage.convolve`` and ``correlate``.
 
 They have the originals' arguments, results and errors. SciPy itself gets the calls whose weights
-extend along three axes or are infinite, those with empty arrays, long doubles or objects, and those
+extend along four axes or are infinite, those with empty arrays, long doubles or objects, and those
 in which its own rounding decides whether an integer wraps round.
 """
 
@@ -119,7 +119,7 @@ def _filter(
     dtype, out = _output(output, image, is_complex)
     chosen = _chosen_axes(axes, image.ndim)
     kernel, centre = _placed(kernel, origin, chosen, image.ndim)
-    if kernel.ndim - kernel.shape.count(1) > 2 or dtype.char not in (
+    if kernel.ndim - kernel.shape.count(1) > 3 or dtype.char not in (
         "FD" if is_complex else "bBhHiIlLqQfd"
     ):
         return by_scipy()

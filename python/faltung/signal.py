@@ -1,7 +1,7 @@
 """Stand-ins for the convolutions of ``scipy.signal``.
 
 They have the originals' arguments, results and errors. A NaN stays within its own windows whatever
-the function or method, and integers are summed exactly. SciPy itself gets the calls with three
+the function or method, and integers are summed exactly. SciPy itself gets the calls with four
 convolved axes, empty arrays, long doubles or objects.
 """
 
@@ -73,7 +73,7 @@ def _by_method(name: str, in1: ArrayLike, in2: ArrayLike, mode: Mode, method: Me
     first, second = np.asarray(in1), np.asarray(in2)
     _check_ranks(first, second)
     axes = _long_in_both(first, second, range(first.ndim))
-    if len(axes) > 2 or not _has_direct_sum(first, second):
+    if len(axes) > 3 or not _has_direct_sum(first, second):
         return call_scipy("signal", name, in1, in2, mode, method)
     _check_mode(mode)
     if method not in ("auto", "direct", "fft"):
@@ -119,7 +119,7 @@ def _along_axes(name: str, in1: ArrayLike, in2: ArrayLike, mode: Mode, axes: Any
         return call_scipy("signal", name, in1, in2, mode, axes)
     chosen = _chosen_axes(axes, first.ndim)
     convolved = _long_in_both(first, second, chosen)
-    if len(convolved) > 2:
+    if len(convolved) > 3:
         return call_scipy("signal", name, in1, in2, mode, chosen)
     paired = set(_long_in_both(first, second, range(first.ndim))) - set(convolved)
     if any(first.shape[axis] != second.shape[axis] for axis in paired):

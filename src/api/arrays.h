@@ -21,6 +21,16 @@ struct Argument {
   }
 };
 
+// That each is one of its type's enumerators.
+template <class... Enums>
+void check_names(std::string_view operation, Enums... values) {
+  try {
+    (to_string(values), ...);
+  } catch (const ValueError& error) {
+    throw ValueError(message(operation, ": ", error.what()));
+  }
+}
+
 void check_device(const Argument& argument, const Layout& layout, Device device);
 
 // A sane shape, and a stride for each axis.

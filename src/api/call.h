@@ -22,8 +22,12 @@ struct Call {
        const Conv2dOptions& options);
 
   // For Routes alone, from a caller that has checked its arrays itself.
-  Call(const Problem& checked, int thread_count, double border_fill, bool skips)
-      : problem(checked), threads(thread_count), fill(border_fill), skip_zero_taps(skips) {}
+  Call(Operation caller, const Problem& checked, int thread_count, double border_fill, bool skips)
+      : operation(caller),
+        problem(checked),
+        threads(thread_count),
+        fill(border_fill),
+        skip_zero_taps(skips) {}
 
   // That they have the types, shapes and device of the layouts, and usable addresses.
   void check(const Arrays& arrays) const;
@@ -32,19 +36,24 @@ struct Call {
   template <class Compute>
   void run(const Arrays& arrays, const Resources& resources, const Compute& compute) const {
     if (problem.batch == 0) return;
-    on_behalf_of(kConv2d, [&] {
+    on_behalf_of(operation.name, [&] {
       const Site site(problem.device, resources.stream);
       check_addresses(site, arrays, resources);
       site.fill_output(arrays.output, overlaps(arrays), [&](const View& target) {
         const std::optional<ConstView>& bias = arrays.bias;
-        compute(
-            Operands{as_tensor(arrays.input), as_tensor(arrays.weight), bias ? bias->data : nullptr,
-                     bias ? bias->strides[0] : 0, as_tensor(target), fill},
-            site);
+        const int rank = operation.rank;
+        compute(Operands{as_tensor(arrays.input, rank), as_tensor(arrays.weight, rank),
+                         bias ? bias->data : nullptr, bias ? bias->strides[0] : 0,
+                         as_tensor(target, rank), fill},
+                site);
       });
     });
   }
 
+  // That a lent workspace, if there is one, has this many bytes.
+  void check_workspace(const Resources& resources, std::size_t bytes) const;
+
+  Operation operation;
   Problem problem;
   Dims input_shape;
   Dims weight_shape;
@@ -56,10 +65,7 @@ struct Call {
 
  private:
   static bool overlaps(const Arrays& arrays);
-  static void check_addresses(const Site& site, const Arrays& arrays, const Resources& resources);
+  void check_addresses(const Site& site, const Arrays& arrays, const Resources& resources) const;
 };
-
-// That a lent workspace, if there is one, has this many bytes.
-void check_workspace(const Resources& resources, std::size_t bytes);
 
 }  // namespace faltung

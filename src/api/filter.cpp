@@ -33,16 +33,19 @@ class Filter::State {
         void* stream)
       : options_(options) {
     const StandardFloatMode mode;
+    const Operation operation = Operation::of(weight.shape, options);
     check_weight(weight, options);
-    resolve_threads(kConv2d, options.threads);
+    resolve_threads(operation.name, options.threads);
     const Site site(weight.device, stream);
     const auto copy = [&](std::string_view name, const ConstView& view, const Dims& shape,
                           std::optional<ArrayCopy>& to) {
-      check_view({kConv2d, name}, view, weight.dtype, shape);
-      site.check({kConv2d, name}, view);
+      check_view(operation(name), view, weight.dtype, shape);
+      site.check(operation(name), view);
       return ConstView(to.emplace(view, stream).view());
     };
-    if (bias) bias_ = copy("bias", *bias, {output_channels(weight.shape, options)}, own_bias_);
+    if (bias)
+      bias_ =
+          copy("bias", *bias, {output_channels(weight.shape, options, operation.rank)}, own_bias_);
     weight_ = copy("weight", weight, weight.shape, own_weight_);
   }
 
@@ -112,7 +115,7 @@ Filter::Filter(const ConstView& weight, const Conv2dOptions& options, const Reso
 
 Filter::Filter(const ConstView& weight, const std::optional<ConstView>& bias,
                const Conv2dOptions& options, const Resources& resources)
-    : state_(on_behalf_of(kConv2d, [&] {
+    : state_(on_behalf_of(Operation::of(weight.shape, options).name, [&] {
         return std::make_shared<State>(weight, bias, options, resources.stream);
       })) {}
 

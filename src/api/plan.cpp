@@ -36,9 +36,9 @@ void Plan::run(const ConstView& input, const ConstView& weight,
   const Call& call = state_->call;
   const Arrays arrays{input, weight, bias, output};
   call.check(arrays);
-  check_workspace(resources, workspace_bytes());
+  call.check_workspace(resources, workspace_bytes());
   if (algorithm() == Algorithm::separable && !measure_taps(weight, call).separable) {
-    Argument{kConv2d, "weight"}.refuse(
+    call.operation("weight").refuse(
         "has a filter that is not a column times a row, which algorithm \"separable\" needs");
   }
   call.run(arrays, resources, [&](const Operands& operands, const Site& site) {

@@ -46,7 +46,8 @@ struct Entry {
   // A tuned plan, and so the bits, may depend on the thread count.
   bool answers(const Call& other, const Arrays& arrays) const {
     if (call.problem != other.problem || call.input_shape != other.input_shape ||
-        call.tune != other.tune || (call.tune && call.threads != other.threads) ||
+        call.weight_shape != other.weight_shape || call.tune != other.tune ||
+        (call.tune && call.threads != other.threads) ||
         call.skip_zero_taps != other.skip_zero_taps ||
         std::bit_cast<std::uint64_t>(call.fill) != std::bit_cast<std::uint64_t>(other.fill) ||
         bias.has_value() != arrays.bias.has_value()) {
@@ -129,13 +130,21 @@ void ResultCache::conv2d(const ConstView& input, const ConstView& weight, const 
 void ResultCache::conv2d(const ConstView& input, const ConstView& weight,
                          const std::optional<ConstView>& bias, const View& output,
                          const Conv2dOptions& options, const Resources& resources) {
+  Conv2dOptions on_images = options;
+  on_images.rank = 2;
+  conv(input, weight, bias, output, on_images, resources);
+}
+
+void ResultCache::conv(const ConstView& input, const ConstView& weight,
+                       const std::optional<ConstView>& bias, const View& output,
+                       const Conv2dOptions& options, const Resources& resources) {
   const Call call(input, weight, &output, options);
   const Arrays arrays{input, weight, bias, output};
   call.check(arrays);
   const std::size_t bytes = dense_bytes(input) + dense_bytes(weight) +
                             (bias ? dense_bytes(*bias) : 0) + dense_bytes(output) + kEntryOverhead;
   if (call.problem.device.kind != Device::Kind::cpu || bytes > state_->max_bytes) {
-    faltung::conv2d(input, weight, bias, output, options, resources);
+    faltung::conv(input, weight, bias, output, options, resources);
     ++state_->misses;
     return;
   }
@@ -153,7 +162,8 @@ void ResultCache::conv2d(const ConstView& input, const ConstView& weight,
   // whatever happens to the caller's arrays meanwhile. The plan is still the one for the caller's
   // layouts.
   state_->shrink_to(state_->max_bytes - bytes);
-  const auto entry = on_behalf_of(kConv2d, [&] { return std::make_shared<Entry>(call, arrays); });
+  const auto entry =
+      on_behalf_of(call.operation.name, [&] { return std::make_shared<Entry>(call, arrays); });
   const StandardFloatMode mode;
   const Routes routes(call, measure_taps(entry->weight.view(), call));
   std::optional<ConstView> own_bias;

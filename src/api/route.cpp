@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "core/walk.h"
 #include "cpu/backend.h"
 #include "planner/plan_cache.h"
 #include "runtime/host.h"
@@ -27,9 +28,18 @@ bool can_be_checked(const Call& call) {
 }
 
 bool has_finite_input(const Problem& problem, const Operands& operands, const Team& team) {
-  const Dims shape = problem.input_shape();
-  return cpu::is_finite(problem.input_type(), operands.input, shape[0],
-                        {shape[1], shape[2], shape[3]}, team);
+  return cpu::is_finite(view_of(operands.input, problem.input_type(), problem.input_shape()), team);
+}
+
+// The planner does not know which operation it serves.
+std::shared_ptr<const Solution> solution_for(const Call& call, const Problem& problem, bool tune) {
+  return on_behalf_of(call.operation.name, [&] {
+    try {
+      return tune ? solve_by_clock(problem, call.threads) : solve(problem);
+    } catch (const ValueError& error) {
+      throw ValueError(message(call.operation.name, ": ", error.what()));
+    }
+  });
 }
 
 // Whether leaving out taps of zero can change no output.
@@ -48,7 +58,7 @@ bool must_skip(const Call& call, const Crop& crop, const TapFacts& facts) {
 }
 
 // A stage is checked while it is in the cache, which spares a pass over the input.
-bool checks_stages(const Call& call) { return !call.problem.is_plain(); }
+bool checks_stages(const Call& call) { return !call.problem.needs_no_stage(); }
 
 // Winograd wants its nine taps, and CUDA's plans and other forms their own geometry.
 Crop useful_part(const Problem& problem, const Crop& crop) {
@@ -76,9 +86,7 @@ Crop usual_crop(const Call& call, const Crop& whole, const TapFacts& facts) {
 Route::Route(const Call& call, const Crop& crop, bool separable, bool skipping, bool tune)
     : crop_(crop),
       problem_(problem_of(call, crop, separable, skipping)),
-      solution_(on_behalf_of(
-          kConv2d,
-          [&] { return tune ? solve_by_clock(problem_, call.threads) : solve(problem_); })),
+      solution_(solution_for(call, problem_, tune)),
       workers_(solution_->workers(problem_, call.threads)) {}
 
 Explanation Route::explain() const {
@@ -148,8 +156,7 @@ void Routes::run(const Call& call, const Operands& operands, const Site& site,
   const Team team(usual_.workers(), resources.pool);
   const bool careful = problem.precision != Precision::fast;
   if (careful && whole_.taps() < all.taps() &&
-      !cpu::is_finite(problem.dtype, operands.weight, problem.groups * problem.out_channels,
-                      {problem.in_channels, problem.rows.kernel, problem.cols.kernel}, team)) {
+      !cpu::is_finite(view_of(operands.weight, problem.dtype, problem.weight_shape()), team)) {
     return Route(call, all, false).run(operands, site, resources);
   }
   if (frame_counts_ && !has_finite_input(problem, operands, team))

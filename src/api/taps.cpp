@@ -20,11 +20,16 @@ constexpr Index kLeastSeparableTaps = 10;
 template <class T>
 class Filters {
  public:
-  explicit Filters(const ConstView& weight)
-      : tensor_(as_tensor(weight).template as<const T>()),
-        outputs_(tensor_.item_stride != 0 ? weight.shape[0] : 1),
-        size_{weight.shape.size() == 4 ? weight.shape[1] : 1, weight.shape[weight.shape.size() - 2],
-              weight.shape[weight.shape.size() - 1]} {}
+  Filters(const ConstView& weight, int rank)
+      : tensor_(as_tensor(weight, rank).template as<const T>()) {
+    const auto extent = [&](int from_end) {
+      const int axis = weight.shape.size() - from_end;
+      return axis < 0 ? 1 : weight.shape[axis];
+    };
+    outputs_ = tensor_.item_stride != 0 ? extent(rank + 2) : 1;
+    planes_ = rank > 2 ? extent(3) : 1;
+    size_ = {extent(rank + 1), rank > 1 ? extent(2) : 1, extent(1)};
+  }
 
   TapFacts measure(const Call& call) const {
     const Crop crop = support();
@@ -52,8 +57,11 @@ class Filters {
     if (problem.form == Form::factored || in_phases) return false;
     const bool wanted =
         problem.algorithm == Algorithm::separable ||
-        (problem.algorithm == Algorithm::automatic && size_.channels <= kMostSeparableChannels &&
-         crop.taps() >= kLeastSeparableTaps);
+        (problem.algorithm == Algorithm::automatic &&
+         size_.channels * planes_ <= kMostSeparableChannels && crop.taps() >= kLeastSeparableTaps);
+    if (problem.form == Form::plain &&
+        is_long_line(cropped(problem, reaching_part(problem, crop))) && is_long_line(problem))
+      return wanted;
     const double epsilon = problem.precision == Precision::high
                                ? std::numeric_limits<double>::epsilon()
                                : std::numeric_limits<T>::epsilon();
@@ -72,7 +80,11 @@ class Filters {
   bool all_of(const Test& test) const {
     for (Index output = 0; output < outputs_; ++output) {
       for (Index channel = 0; channel < size_.channels; ++channel) {
-        if (!test(tensor_.item(output).at(channel))) return false;
+        Planes<const T> filter = tensor_.item(output).at(channel);
+        for (Index plane = 0; plane < planes_; ++plane) {
+          if (!test(Planes<const T>{filter.data + plane * tensor_.depth_stride, filter.stride}))
+            return false;
+        }
       }
     }
     return true;
@@ -104,14 +116,16 @@ class Filters {
 
   Tensor<const T> tensor_;
   Index outputs_;
+  Index planes_;
   Extents size_;
 };
 
 }  // namespace
 
 TapFacts measure_taps(const ConstView& weight, const Call& call) {
-  return weight.dtype == DType::float32 ? Filters<float>(weight).measure(call)
-                                        : Filters<double>(weight).measure(call);
+  const int rank = call.operation.rank;
+  return weight.dtype == DType::float32 ? Filters<float>(weight, rank).measure(call)
+                                        : Filters<double>(weight, rank).measure(call);
 }
 
 TapFacts unknown_taps(const Problem& problem) {

@@ -8,7 +8,7 @@
 
 namespace faltung {
 
-// A rectangle of the kernel.
+// A rectangle of the kernel, in each of a volume's planes.
 struct Crop {
   Range rows;
   Range cols;
@@ -24,7 +24,7 @@ struct TapFacts {
   bool finite = true;
 };
 
-// For a weight on the CPU, of two or four axes. This reads only a few taps of most weights.
+// For a weight on the CPU. This reads only a few taps of most weights.
 TapFacts measure_taps(const ConstView& weight, const Call& call);
 
 // What a plan may assume without seeing the values.

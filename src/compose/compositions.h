@@ -15,25 +15,12 @@ namespace faltung::compose {
 // What a Reader or a Writer takes for an element, with the trip to memory on one side.
 inline constexpr double kCopyCycles = 0.3;
 
-// (item, channel, row, column)
-template <class Void>
-BasicView<Void> view_of(const Tensor<Void>& tensor, DType dtype, const Dims& shape,
-                        Device device = {}) {
-  const Strides& stride = tensor.stride;
-  return {
-      tensor.data,
-      Layout(dtype, shape, {tensor.item_stride, stride.channel, stride.row, stride.col}, device)};
-}
-
-template <class Void>
-Tensor<Void> tensor_of(const BasicView<Void>& view) {
-  return {view.data, view.strides[0], {view.strides[1], view.strides[2], view.strides[3]}};
-}
-
-inline Layout dense(DType dtype, const Dims& shape, Packing packing) {
+inline Layout dense(DType dtype, const Dims& shape, Packing packing = Packing::planar,
+                    Device device = {}) {
   return {
       dtype, shape,
-      packing == Packing::channels_last ? channels_last_strides(shape) : contiguous_strides(shape)};
+      packing == Packing::channels_last ? channels_last_strides(shape) : contiguous_strides(shape),
+      device};
 }
 
 // In whole cache lines.
@@ -46,7 +33,16 @@ inline View carve(Carver& carver, const Layout& layout) {
   return {static_cast<void*>(carver.take<std::byte>(static_cast<Index>(bytes_of(layout)))), layout};
 }
 
-inline double elements_of(const Dims& shape) { return static_cast<double>(element_count(shape)); }
+// In floating point, as a stage for a huge padding could overflow any count.
+inline double elements_of(const Dims& shape) {
+  double count = 1;
+  for (const Index extent : shape) count *= static_cast<double>(extent);
+  return count;
+}
+
+inline std::size_t whole_lines(std::size_t bytes) {
+  return static_cast<std::size_t>(round_up(static_cast<Index>(bytes), kCacheLine));
+}
 
 // A child's, after its parent has taken so many bytes.
 inline Problem with_less_room(Problem problem, std::size_t bytes) {

@@ -1,7 +1,9 @@
 #include "compose/io.h"
 
 #include "core/dispatch.h"
+#include "core/walk.h"
 #include "cpu/backend.h"
+#include "cuda/backend.h"
 #include "runtime/host.h"
 
 namespace faltung::compose {
@@ -60,9 +62,10 @@ void convert_runs(ConvertRun convert, const ConstView& from, const View& to) {
 }
 
 // Tasks are cut along the outermost axis that has enough for every worker, or else the longest.
-void convert_all(ConvertRun convert, const ConstView& from, const View& to, const Team& team) {
+template <class Copy>
+void share(const ConstView& from, const View& to, const Team& team, const Copy& copy) {
   const Index tasks = element_count(to.shape) / kTaskElements;
-  if (tasks < 2) return convert_runs(convert, from, to);
+  if (tasks < 2) return copy(from, to);
   const auto merit = [&](int axis) {
     return std::pair(std::min<Index>(to.shape[axis], 4 * Index{team.size()}),
                      std::abs(to.strides[axis]));
@@ -73,7 +76,44 @@ void convert_all(ConvertRun convert, const ConstView& from, const View& to, cons
   const Index size = ceil_div(length, tasks);
   team.for_each(ceil_div(length, size), [&](Index task, int /*worker*/) {
     const auto [first, count] = part_of(length, size, task);
-    convert_runs(convert, sliced(from, cut, first, count), sliced(to, cut, first, count));
+    copy(sliced(from, cut, first, count), sliced(to, cut, first, count));
+  });
+}
+
+void convert_all(ConvertRun convert, const ConstView& from, const View& to, const Team& team) {
+  share(from, to, team, [&](const ConstView& source, const View& target) {
+    convert_runs(convert, source, target);
+  });
+}
+
+// The kernels take the last three axes at once.
+void copy_blocks(const ConstView& from, const View& to, int axis) {
+  if (axis + 3 < to.shape.size()) {
+    for (Index i = 0; i < to.shape[axis]; ++i)
+      copy_blocks(sliced(from, axis, i, 1), sliced(to, axis, i, 1), axis + 1);
+    return;
+  }
+  const auto strides = [&](const Layout& each) {
+    return Strides{each.strides[axis], each.strides[axis + 1], each.strides[axis + 2]};
+  };
+  const Extents size{to.shape[axis], to.shape[axis + 1], to.shape[axis + 2]};
+  const Conversions& real = cpu::conversions(to.dtype);
+  from.data == nullptr ? real.clear({to.data, strides(to)}, size)
+                       : real.copy({from.data, strides(from)}, {to.data, strides(to)}, size);
+}
+
+// Calls visit(source, target) for the evenly strided pieces of a box. Those of zeros have no data.
+template <class Visit>
+void for_each_piece(const ConstView& from, Border border, Box box, const View& to,
+                    const Visit& visit) {
+  if (box.empty()) return visit(from, to);
+  const int axis = to.shape.size() - static_cast<int>(box.size());
+  for_each_run(box.front(), from.shape[axis], border, [&](Index at, const Run& run) {
+    const View piece = sliced(to, axis, at, run.count);
+    if (run.zeros)
+      return visit(ConstView(nullptr, {from.dtype, piece.shape, filled(piece.shape, 0)}), piece);
+    for_each_piece(sliced(from, axis, run.source, run.count, run.source_step), border,
+                   box.subspan(1), piece, visit);
   });
 }
 
@@ -87,25 +127,12 @@ void Reader::operator()(const ConstView& from, const View& to, const Team& team)
   convert_all(convert_, from, to, team);
 }
 
-void Reader::operator()(const ConstView& from, const Surround& surround, Pair corner,
-                        const View& to, const Team& team) const {
-  const int down = to.shape.size() - 2;
-  const int across = down + 1;
-  const auto runs = [&](int axis, Index first, const auto& visit) {
-    for_each_run({first, 1, to.shape[axis]}, from.shape[axis], surround.border, visit);
-  };
-  runs(down, corner.height, [&](Index row, const Run& rows) {
-    runs(across, corner.width, [&](Index col, const Run& cols) {
-      const View piece = sliced(sliced(to, down, row, rows.count), across, col, cols.count);
-      if (rows.zeros || cols.zeros) {
-        ConstView constant(&surround.fill, piece.shape, piece.strides);
-        for (int axis = 0; axis <= across; ++axis) constant.strides[axis] = 0;
-        return convert_all(fill_, constant, piece, team);
-      }
-      const ConstView band = sliced(from, down, rows.source, rows.count, rows.source_step);
-      convert_all(convert_, sliced(band, across, cols.source, cols.count, cols.source_step), piece,
-                  team);
-    });
+void Reader::operator()(const ConstView& from, const Surround& surround, Box box, const View& to,
+                        const Team& team) const {
+  for_each_piece(from, surround.border, box, to, [&](ConstView source, const View& target) {
+    if (source.data != nullptr) return convert_all(convert_, source, target, team);
+    source = {&surround.fill, source.shape, source.strides};
+    convert_all(fill_, source, target, team);
   });
 }
 
@@ -115,6 +142,18 @@ Writer::Writer(DType real, DType stored, Rounding rounding)
 
 void Writer::operator()(const ConstView& from, const View& to, const Team& team) const {
   convert_all(convert_, from, to, team);
+}
+
+void copy(const ConstView& from, const View& to, const Context& context) {
+  if (to.device.kind != Device::Kind::cpu) return cuda::copy_elements(from, to, context.stream);
+  share(from, to, context.team,
+        [](const ConstView& source, const View& target) { copy_blocks(source, target, 0); });
+}
+
+void copy(const ConstView& from, Border border, Box box, const View& to, const Context& context) {
+  for_each_piece(from, border, box, to, [&](const ConstView& source, const View& target) {
+    copy(source, target, context);
+  });
 }
 
 }  // namespace faltung::compose

@@ -2,8 +2,9 @@
 // border into a buffer of one of those, and a Writer takes sums out. Each picks its kernel once.
 #pragma once
 
-#include <optional>
+#include <span>
 
+#include "core/algorithm.h"
 #include "core/border.h"
 #include "core/conversion.h"
 #include "runtime/team.h"
@@ -13,11 +14,14 @@ namespace faltung::compose {
 // So many interleaved channels are split into planes, or merged from them, at little cost.
 inline constexpr Index kMostColours = 4;
 
-// How the last two of an array's axes go on past its edges.
+// How the last few of an array's axes go on past its edges.
 struct Surround {
   Border border = Border::zeros;
   double fill = 0;  // In the place of zeros.
 };
+
+// A box of positions on an array's last few axes, outermost first. It may reach outside.
+using Box = std::span<const Samples>;
 
 class Reader {
  public:
@@ -26,8 +30,7 @@ class Reader {
   // The same shape.
   void operator()(const ConstView& from, const View& to, const Team& team) const;
 
-  // The rectangle that starts at `corner`, which may lie outside, and has the size of `to`.
-  void operator()(const ConstView& from, const Surround& surround, Pair corner, const View& to,
+  void operator()(const ConstView& from, const Surround& surround, Box box, const View& to,
                   const Team& team) const;
 
  private:
@@ -44,5 +47,10 @@ class Writer {
  private:
   ConvertRun convert_;
 };
+
+// On either device, between arrays of one real type and at least three axes. A source with no data
+// is zeros.
+void copy(const ConstView& from, const View& to, const Context& context);
+void copy(const ConstView& from, Border border, Box box, const View& to, const Context& context);
 
 }  // namespace faltung::compose

@@ -19,7 +19,7 @@ constexpr Index kMostNarrowTerms = 1 << 13;
 struct Shape {
   explicit Shape(const Problem& problem) : sum(problem), count(problem) {
     sum.skip_zero_taps = count.skip_zero_taps = false;
-    const Index terms = problem.in_channels * problem.rows.kernel * problem.cols.kernel;
+    const Index terms = problem.in_channels * problem.kernel_taps();
     count.dtype = terms <= kMostNarrowTerms ? DType::float32 : DType::float64;
     count.precision = Precision::fast;
     count.separable = false;
@@ -85,13 +85,10 @@ class Skipping final : public Executable {
 
   void run(const Operands& operands, const Context& context) const override {
     const Problem& problem = shape_.sum;
-    const Dims shape = problem.input_shape();
-    if (cpu::is_finite(problem.dtype, operands.input, shape[0], {shape[1], shape[2], shape[3]},
-                       context.team))
-      return sum_->run(operands, context);
+    const ConstView input = view_of(operands.input, problem.dtype, problem.input_shape());
+    if (cpu::is_finite(input, context.team)) return sum_->run(operands, context);
 
     const Buffers buffers(shape_, Carver(context.workspace));
-    const ConstView input = view_of(operands.input, problem.dtype, shape);
     const ConstView weight = view_of(operands.weight, problem.dtype, problem.weight_shape());
     bool infinite = false;
     map_elements<T, T>(input, buffers.finite, [&](T value) {

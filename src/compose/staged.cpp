@@ -25,10 +25,12 @@ constexpr double kBlockCycles = 2000;
 constexpr Index kLeastInterleaved = 16;
 constexpr Index kMostInterleavedTaps = 25;
 
-// (images, groups, rows, columns)
+// (images, groups, rows, columns), or with a depth before the last two.
 Dims outputs_of(const Problem& problem) {
-  return {std::max<Index>(problem.batch, 1), problem.groups, problem.rows.output(),
-          problem.cols.output()};
+  Dims all = problem.output_shape();
+  all[0] = std::max<Index>(problem.batch, 1);
+  all[1] = problem.groups;
+  return all;
 }
 
 // An axis that is staged whole keeps its padding, which methods handle without storing it.
@@ -44,15 +46,14 @@ Problem child_of(const Problem& problem, const Dims& block) {
   // Transforms want a picture's colours apart, and a small kernel's sweeps take them as they lie.
   const bool splits =
       problem.groups * std::max(problem.in_channels, problem.out_channels) <= kMostColours &&
-      problem.rows.kernel * problem.cols.kernel > kMostInterleavedTaps;
+      problem.kernel_taps() > kMostInterleavedTaps;
   const auto packing = [&](Packing own) {
     return own == Packing::channels_last && !splits ? own : Packing::planar;
   };
   Problem child = problem;
   child.batch = block[0];
   child.groups = block[1];
-  child.rows = part(problem.rows, block[2]);
-  child.cols = part(problem.cols, block[3]);
+  for (int at = 2; const auto axis : problem.axes()) child.*axis = part(problem.*axis, block[at++]);
   child.input_packing = packing(problem.input_packing);
   child.output_packing = packing(problem.output_packing);
   child.staging = {};
@@ -67,24 +68,34 @@ Dims block_for(const Problem& problem, double bytes) {
   const auto part = [&](int axis, double most) {
     return even_part(all[axis], static_cast<Index>(std::clamp(most, 1.0, real(all[axis]))));
   };
-  const double pixels =
-      bytes / real(static_cast<Index>(size_of(problem.dtype))) /
-      (real(problem.in_channels) * real(problem.rows.stride * problem.cols.stride) +
-       real(problem.out_channels));
+  const double pixels = bytes / real(static_cast<Index>(size_of(problem.dtype))) /
+                        (real(problem.in_channels) * real(problem.depth.stride) *
+                             real(problem.rows.stride * problem.cols.stride) +
+                         real(problem.out_channels));
   const bool interleaved = problem.input_packing == Packing::channels_last;
   const Index least_groups =
       interleaved ? part(1, real(2 * kLeastInterleaved) / real(problem.in_channels)) : 1;
-  const double area = pixels / real(least_groups);
   const double down = real(problem.rows.window() - 1) + kLeastHaloRows;
   const double across = real(problem.cols.window() - 1) + kRowOverhead;
-  const Index cols = part(3, std::max(std::sqrt(area * across / down), area / real(all[2])));
-  const Index rows = part(2, area / real(cols));
-  const Index groups = std::max(least_groups, part(1, pixels / real(rows) / real(cols)));
-  Dims block{part(0, pixels / real(rows) / real(cols) / real(groups)), groups, rows, cols};
+  const int last = all.size() - 1;
+  Dims block = all;
+  double area = pixels / real(least_groups);
+  if (problem.volume) {
+    const double deep = real(problem.depth.window());
+    block[2] = part(2, std::max(deep * std::cbrt(area / deep / down / across),
+                                area / real(all[3]) / real(all[4])));
+    area /= real(block[2]);
+  }
+  block[last] = part(last, std::max(std::sqrt(area * across / down), area / real(all[last - 1])));
+  block[last - 1] = part(last - 1, area / real(block[last]));
+  double room = pixels;
+  for (int axis = 2; axis <= last; ++axis) room /= real(block[axis]);
+  block[1] = std::max(least_groups, part(1, room));
+  block[0] = part(0, room / real(block[1]));
   // A part of an axis may span more than all of it, by its padding.
-  for (int axis = 2; axis < 4 && !problem.staging.filled; ++axis) {
-    const Axis& own = axis == 2 ? problem.rows : problem.cols;
-    if (own.window() >= own.input) block[axis] = all[axis];
+  for (int at = 2; at <= last && !problem.staging.filled; ++at) {
+    const Axis& own = problem.*problem.axes()[at - 2];
+    if (own.window() >= own.input) block[at] = all[at];
   }
   return block;
 }
@@ -155,9 +166,6 @@ class Staged final : public Executable {
   }
 
  private:
-  static std::size_t whole_lines(std::size_t bytes) {
-    return static_cast<std::size_t>(round_up(static_cast<Index>(bytes), kCacheLine));
-  }
   std::size_t kept_bytes() const { return prepares_ ? prepared_bytes() : 0; }
   std::size_t worker_bytes() const {
     return shape_.stage_bytes + whole_lines(child_->workspace_bytes(1));
@@ -204,11 +212,14 @@ class Staged final : public Executable {
     ConstView from = view_of(operands.input, problem_.input_type(), problem_.input_shape());
     from = sliced(from, 0, first[0], to.shape[0]);
     from = sliced(from, 1, first[1] * problem_.in_channels, to.shape[1]);
-    const auto start = [&](const Axis& axis, int at) {
-      return keeps_padding(problem_, axis, shape_.block[at]) ? 0 : axis.position(first[at], 0);
-    };
-    read_(from, {problem_.border, operands.fill},
-          {start(problem_.rows, 2), start(problem_.cols, 3)}, to, team);
+    std::array<Samples, 3> box;
+    const auto axes = problem_.axes();
+    for (int at = 2; at < to.shape.size(); ++at) {
+      const Axis& axis = problem_.*axes[at - 2];
+      const bool whole = keeps_padding(problem_, axis, shape_.block[at]);
+      box.at(at - 2) = {whole ? 0 : axis.position(first[at], 0), 1, to.shape[at]};
+    }
+    read_(from, {problem_.border, operands.fill}, std::span(box).first(axes.size()), to, team);
   }
 
   void round(const View& sums, double offset, const Team& team) const {
@@ -231,11 +242,10 @@ class Staged final : public Executable {
 
 std::optional<Candidate> candidate_for(const Problem& problem, const Dims& block,
                                        const Subplanner& plan) {
-  // In floating point first, as a stage for a huge padding could overflow any count.
   const Problem child = child_of(problem, block);
-  double elements = 1;
-  for (const Index extent : child.input_shape()) elements *= static_cast<double>(extent);
-  if (elements > std::min(static_cast<double>(problem.max_workspace), 0x1p46)) return std::nullopt;
+  if (elements_of(child.input_shape()) >
+      std::min(static_cast<double>(problem.max_workspace), 0x1p46))
+    return std::nullopt;
   const Shape shape(problem, block);
   const std::size_t kept = shape.blocks > 1 ? problem.max_workspace / 4 : 0;
   const std::optional<Candidate> sum = plan(with_less_room(child, shape.stage_bytes + kept));

@@ -4,7 +4,6 @@
 #include "compose/io.h"
 #include "core/dispatch.h"
 #include "core/tiling.h"
-#include "cuda/backend.h"
 #include "runtime/message.h"
 
 namespace faltung::compose {
@@ -16,7 +15,7 @@ constexpr std::size_t kMostPhases = 1 << 16;
 struct Phase {
   Samples outputs;
   Samples taps;  // Of the reversed kernel.
-  Index first_input;
+  Samples inputs;
   Axis axis;
 };
 
@@ -41,35 +40,37 @@ std::vector<Phase> phases_of(const Axis& forward) {
     if (axis.input <= 0) continue;
     phases.push_back({{first, forward.stride, outputs},
                       {tap + taps.first * period, period, taps.count},
-                      skipped,
+                      {skipped, 1, axis.input},
                       axis.with_outputs(outputs)});
   }
   return phases;
 }
 
 struct Part {
-  Phase rows;
-  Phase cols;
+  std::vector<Phase> phases;  // One for each axis.
   Candidate sum;
 };
 
-// [group][output][input][row][column], reversed along the last two.
+// [group][output][input] and then the kernel's axes, which are reversed.
 Layout turned_layout(const Problem& problem) {
-  const Dims shape{problem.groups, problem.out_channels, problem.in_channels, problem.rows.kernel,
-                   problem.cols.kernel};
-  return {problem.dtype, shape, contiguous_strides(shape), problem.device};
+  Dims shape{problem.groups, problem.out_channels, problem.in_channels};
+  for (const auto axis : problem.axes()) shape.push_back((problem.*axis).kernel);
+  return dense(problem.dtype, shape, Packing::planar, problem.device);
 }
 
 class Transposed final : public Executable {
  public:
   Transposed(const Problem& problem, std::vector<Part> parts)
       : problem_(problem), turned_(turned_layout(problem)), parts_(std::move(parts)) {
-    Index covered = 0;
+    Index left = 1;
+    for (const auto axis : problem.axes()) left *= (problem.*axis).input;
     for (const Part& part : parts_) {
       sums_.push_back(part.sum.build());
-      covered += part.rows.outputs.count * part.cols.outputs.count;
+      Index covered = 1;
+      for (const Phase& phase : part.phases) covered *= phase.outputs.count;
+      left -= covered;
     }
-    has_gaps_ = covered < problem.rows.input * problem.cols.input;
+    has_gaps_ = left > 0;
   }
 
   std::size_t workspace_bytes(int workers) const override {
@@ -80,49 +81,48 @@ class Transposed final : public Executable {
 
   void run(const Operands& operands, const Context& context) const override {
     Carver carver(context.workspace);
-    const View turned = carve(carver, turned_);
-    turn(operands.weight, turned, context);
-    const ConstView weight(
-        turned.data,
-        Layout(problem_.dtype, {problem_.groups * problem_.out_channels, problem_.in_channels,
-                                turned.shape[3], turned.shape[4]}));
+    const ConstView weight = turn(operands.weight, carve(carver, turned_), context);
     const ConstView input = view_of(operands.input, problem_.input_type(), problem_.input_shape());
     const View output =
         view_of(operands.output, problem_.output_type(), problem_.output_shape(), problem_.device);
     if (has_gaps_) fill_with_bias(operands, output, context);
-    const auto both = [](const auto& view, const Samples& rows, const Samples& cols) {
-      return tensor_of(sliced(sliced(view, 2, rows.first, rows.count, rows.step), 3, cols.first,
-                              cols.count, cols.step));
-    };
     for (std::size_t i = 0; i < parts_.size(); ++i) {
-      const Phase& rows = parts_[i].rows;
-      const Phase& cols = parts_[i].cols;
+      const auto part_of = [&](auto view, Samples Phase::*which) {
+        for (int axis = 2; const Phase& phase : parts_[i].phases) {
+          const Samples& own = phase.*which;
+          view = sliced(view, axis++, own.first, own.count, own.step);
+        }
+        return tensor_of(view);
+      };
       Operands own = operands;
-      own.input = both(input, {rows.first_input, 1, rows.axis.input},
-                       {cols.first_input, 1, cols.axis.input});
-      own.weight = both(weight, rows.taps, cols.taps);
-      own.output = both(output, rows.outputs, cols.outputs);
+      own.input = part_of(input, &Phase::inputs);
+      own.weight = part_of(weight, &Phase::taps);
+      own.output = part_of(output, &Phase::outputs);
       sums_[i]->run(own, after(context, carver.used()));
     }
   }
 
  private:
-  bool on_cpu() const { return problem_.device.kind == Device::Kind::cpu; }
-
-  void turn(const Tensor<const void>& weight, const View& to, const Context& context) const {
-    const Strides& stride = weight.stride;
+  // Gives it as a plain problem's weight.
+  ConstView turn(const Tensor<const void>& weight, const View& to, const Context& context) const {
+    const ConstView given = view_of(weight, problem_.dtype, problem_.weight_shape());
     ConstView from(weight.data, turned_);
-    from.strides = {problem_.in_channels * weight.item_stride, stride.channel, weight.item_stride,
-                    stride.row, stride.col};
-    from = reversed(reversed(from, 3), 4);
-    on_cpu() ? Reader(from.dtype, to.dtype)(from, to, context.team)
-             : cuda::copy_elements(from, to, context.stream);
+    from.strides = {problem_.in_channels * weight.item_stride, weight.stride.channel,
+                    weight.item_stride};
+    Dims shape{problem_.groups * problem_.out_channels, problem_.in_channels};
+    for (int axis = 2; axis < given.shape.size(); ++axis) {
+      from.strides.push_back(given.strides[axis]);
+      from = reversed(from, axis + 1);
+      shape.push_back(given.shape[axis]);
+    }
+    copy(from, to, context);
+    return {to.data, Layout(problem_.dtype, shape)};
   }
 
   void fill_with_bias(const Operands& operands, const View& output, const Context& context) const {
-    ConstView bias(operands.bias,
-                   Layout(problem_.dtype, output.shape, {0, operands.bias_stride, 0, 0}));
-    if (!on_cpu()) return cuda::copy_elements(bias, output, context.stream);
+    ConstView bias(operands.bias, Layout(problem_.dtype, output.shape, filled(output.shape, 0)));
+    bias.strides[1] = operands.bias_stride;
+    if (output.dtype == bias.dtype) return copy(bias, output, context);
     with_real_type(problem_.dtype, [&](auto zero) {
       if (bias.data == nullptr) bias.data = &zero;
       Writer(bias.dtype, output.dtype)(bias, output, context.team);
@@ -140,35 +140,37 @@ class Transposed final : public Executable {
 
 std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan) {
   if (problem.form != Form::transposed) return {};
-  const std::vector<Phase> down = phases_of(problem.rows);
-  const std::vector<Phase> across = phases_of(problem.cols);
-  if (down.size() * across.size() > kMostPhases) return {};
+  std::vector<Part> parts(1);
+  for (const auto axis : problem.axes()) {
+    const std::vector<Phase> phases = phases_of(problem.*axis);
+    if (parts.size() * phases.size() > kMostPhases) return {};
+    for (const Part& part : std::exchange(parts, {})) {
+      for (const Phase& phase : phases) parts.emplace_back(part).phases.push_back(phase);
+    }
+  }
   const Layout turned = turned_layout(problem);
   const bool on_cpu = problem.device.kind == Device::Kind::cpu;
-  Candidate whole{.detail = message(down.size() * across.size(), " phases"),
+  Candidate whole{.detail = message(parts.size(), " phases"),
                   .cycles = on_cpu ? 2 * elements_of(turned.shape) : 0,
                   .build = {},
                   .algorithm = Algorithm::direct};
-  std::vector<Part> parts;
-  for (const Phase& rows : down) {
-    for (const Phase& cols : across) {
-      Problem child = with_less_room(problem, bytes_of(turned));
-      child.form = Form::plain;
-      child.rows = rows.axis;
-      child.cols = cols.axis;
-      if (cols.outputs.step > 1 && child.output_packing == Packing::planar)
-        child.output_packing = Packing::scattered;
-      // Phases differ in at most a few ways, and planning takes longer than this search.
-      const auto like = std::ranges::find_if(parts, [&](const Part& part) {
-        return part.rows.axis == rows.axis && part.cols.axis == cols.axis;
-      });
-      const std::optional<Candidate> sum = like != parts.end() ? like->sum : plan(child);
-      if (!sum) return {};
-      whole.cycles += sum->cycles;
-      whole.flops += sum->flops;
-      whole.workspace_bytes = std::max(whole.workspace_bytes, sum->workspace_bytes);
-      parts.push_back({rows, cols, *sum});
-    }
+  // Phases differ in at most a few ways, and planning takes longer than a search of those.
+  std::vector<std::pair<Problem, Candidate>> planned;
+  for (Part& part : parts) {
+    Problem child = with_less_room(problem, bytes_of(turned));
+    child.form = Form::plain;
+    for (std::size_t i = 0; i < part.phases.size(); ++i)
+      child.*problem.axes()[i] = part.phases[i].axis;
+    if (part.phases.back().outputs.step > 1 && child.output_packing == Packing::planar)
+      child.output_packing = Packing::scattered;
+    const auto like = std::ranges::find(planned, child, &std::pair<Problem, Candidate>::first);
+    const std::optional<Candidate> sum = like != planned.end() ? like->second : plan(child);
+    if (!sum) return {};
+    if (like == planned.end()) planned.emplace_back(child, *sum);
+    whole.cycles += sum->cycles;
+    whole.flops += sum->flops;
+    whole.workspace_bytes = std::max(whole.workspace_bytes, sum->workspace_bytes);
+    part.sum = *sum;
   }
   if (!parts.empty()) {
     whole.detail += ", the first " + parts[0].sum.detail;

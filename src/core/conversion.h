@@ -16,6 +16,7 @@ struct Conversions {
   ConvertRun write[kDTypes][2];  // For each Rounding.
   // Within that one type, transposing if need be.
   void (*copy)(Planes<const void> from, Planes<void> to, Extents size);
+  void (*clear)(Planes<void> to, Extents size);
   // For sums well inside the range of whole numbers.
   void (*round_to_whole)(void* values, Index count, double then_add);
 };

@@ -44,7 +44,7 @@ std::string_view name_of(const Named<T> (&table)[N], std::string_view option, T 
   for (const Named<T>& entry : table) {
     if (entry.value == value) return entry.name;
   }
-  throw ValueError(message("conv2d: there is no ", option, " number ", static_cast<int>(value)));
+  throw ValueError(message("there is no ", option, " number ", static_cast<int>(value)));
 }
 
 template <class T, std::size_t N>
@@ -70,17 +70,17 @@ std::string_view to_string(Precision precision) {
   return name_of(kPrecisions, "precision", precision);
 }
 
-Border parse_border(std::string_view name) { return value_of(kBorders, "conv2d: border", name); }
+Border parse_border(std::string_view name) { return value_of(kBorders, "border", name); }
 Algorithm parse_algorithm(std::string_view name) {
-  return value_of(kAlgorithms, "conv2d: algorithm", name);
+  return value_of(kAlgorithms, "algorithm", name);
 }
 Precision parse_precision(std::string_view name) {
-  return value_of(kPrecisions, "conv2d: precision", name);
+  return value_of(kPrecisions, "precision", name);
 }
 Padding parse_padding(std::string_view name) {
-  return value_of(kPaddings, "conv2d: a named padding", name);
+  return value_of(kPaddings, "a named padding", name);
 }
-Mode parse_mode(std::string_view name) { return value_of(kModes, "convolve: mode", name); }
+Mode parse_mode(std::string_view name) { return value_of(kModes, "mode", name); }
 GrayWeights parse_gray_weights(std::string_view name) {
   return value_of(kGrayWeights, "rgb_to_gray: named weights", name);
 }

@@ -1,7 +1,9 @@
 // A convolution as plain, hashable data: all that the choice of a plan may depend on.
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <span>
 #include <string>
 
 #include "core/arithmetic.h"
@@ -16,7 +18,7 @@ enum class Packing { planar, channels_last, scattered };
 
 enum class Form {
   plain,
-  factored,    // The weight is a column's taps and then a row's, which all groups share.
+  factored,    // The weight is the taps of one axis after another, which all groups share.
   transposed,  // The axes lead from the outputs to the inputs.
 };
 
@@ -57,7 +59,24 @@ struct Problem {
 
   double share_of_error = 1;  // Of what the promise allows, where passes follow one another.
 
-  bool is_plain() const { return form == Form::plain && !staging.needed && !skip_zero_taps; }
+  bool volume = false;  // Arrays then have five axes.
+  Axis depth = {};
+
+  // If not 0, the images are a stack's windows: each starts so many channels after the one before.
+  // There is one group and no padding. The input is dense, and may be read a cache line past its
+  // end.
+  Index stack_step = 0;
+
+  bool needs_no_stage() const { return form == Form::plain && !staging.needed && !skip_zero_taps; }
+  bool is_plain() const { return needs_no_stage() && !volume; }
+
+  // Those that are convolved, outermost first.
+  std::span<Axis Problem::*const> axes() const {
+    static constexpr std::array kAxes{&Problem::depth, &Problem::rows, &Problem::cols};
+    return std::span(kAxes).last(volume ? 3 : 2);
+  }
+  Index stack_planes() const { return (batch - 1) * stack_step + in_channels; }
+  Index kernel_taps() const { return depth.kernel * rows.kernel * cols.kernel; }
 
   void store_as(DType input, DType output, bool filled, Rounding rounding) {
     if (input != dtype || output != dtype || filled)
@@ -66,7 +85,6 @@ struct Problem {
   DType input_type() const { return staging.needed ? staging.input : dtype; }
   DType output_type() const { return staging.needed ? staging.output : dtype; }
 
-  // With four axes.
   Dims input_shape() const;
   Dims weight_shape() const;
   Dims output_shape() const;
@@ -76,6 +94,13 @@ struct Problem {
 
   bool operator==(const Problem&) const = default;
 };
+
+// Such a kernel counts as separable without being read, and gets no separable plan.
+inline bool is_long_line(const Problem& problem) {
+  return problem.algorithm == Algorithm::automatic &&
+         std::min(problem.rows.kernel, problem.cols.kernel) == 1 &&
+         problem.rows.kernel * problem.cols.kernel > 256;
+}
 
 struct ProblemHash {
   std::size_t operator()(const Problem& problem) const;

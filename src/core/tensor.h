@@ -34,11 +34,13 @@ struct Planes {
 };
 
 // [item][channel][row][col]. An item is an image of the batch, or the filter of an output channel.
+// A volume has planes of these, `depth_stride` apart.
 template <class T>
 struct Tensor {
   T* data = nullptr;
   Index item_stride = 0;
   Strides stride;
+  Index depth_stride = 0;
 
   constexpr Planes<T> item(Index index) const { return {data + index * item_stride, stride}; }
   // One channel of every item, with the items in the place of channels.
@@ -47,7 +49,7 @@ struct Tensor {
   }
   template <class U>
   constexpr Tensor<U> as() const {
-    return {static_cast<U*>(data), item_stride, stride};
+    return {static_cast<U*>(data), item_stride, stride, depth_stride};
   }
 };
 

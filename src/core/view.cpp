@@ -65,7 +65,7 @@ Dims contiguous_strides(const Dims& shape) {
 
 Dims channels_last_strides(const Dims& shape) {
   Dims strides = contiguous_strides(shape);
-  const int channel = shape.size() - 3;
+  const int channel = shape.size() == 5 ? 1 : shape.size() - 3;
   if (channel < 0) return strides;
   strides[channel] = 1;
   for (int axis = channel + 1; axis < shape.size(); ++axis) {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "core/arithmetic.h"
+#include "core/tensor.h"
 #include "faltung/view.h"
 
 namespace faltung {
@@ -55,6 +55,11 @@ bool walk(const Layout& from, const Layout& to, const Visit& visit) {
   return descend(descend, last, 0, 0);
 }
 
+inline Dims filled(Dims dims, Index value) {
+  for (int axis = 0; axis < dims.size(); ++axis) dims[axis] = value;
+  return dims;
+}
+
 // The address that lies so many elements further on.
 template <class Void>
 Void* advanced(Void* data, DType dtype, Index elements) {
@@ -74,6 +79,27 @@ BasicView<Void> sliced(BasicView<Void> view, int axis, Index first, Index count,
 template <class Void>
 BasicView<Void> reversed(const BasicView<Void>& view, int axis) {
   return sliced(view, axis, view.shape[axis] - 1, view.shape[axis], -1);
+}
+
+// For (item, channel, row, column), or with a depth before the last two.
+template <class Void>
+BasicView<Void> view_of(const Tensor<Void>& tensor, DType dtype, const Dims& shape,
+                        Device device = {}) {
+  Dims strides{tensor.item_stride, tensor.stride.channel};
+  if (shape.size() == 5) strides.push_back(tensor.depth_stride);
+  strides.push_back(tensor.stride.row);
+  strides.push_back(tensor.stride.col);
+  return {tensor.data, Layout(dtype, shape, strides, device)};
+}
+
+template <class Void>
+Tensor<Void> tensor_of(const BasicView<Void>& view) {
+  const Dims& strides = view.strides;
+  const int last = strides.size() - 1;
+  return {view.data,
+          strides[0],
+          {strides[1], strides[last - 1], strides[last]},
+          last == 4 ? strides[2] : 0};
 }
 
 }  // namespace faltung

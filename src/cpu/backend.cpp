@@ -1,6 +1,7 @@
 #include "cpu/backend.h"
 
 #include "cpu/guard/guarded.h"
+#include "cpu/guard/stack/guarded_stack.h"
 #include "cpu/methods/methods.h"
 #include "cpu/simd/isa.h"
 
@@ -15,6 +16,8 @@ std::span<const Method> methods() {
       {Algorithm::fft, guarded<offer_channel_fft>},
       {Algorithm::fft, guarded<offer_plane_fft>},
       {Algorithm::fft, guarded<offer_vertical_fft>},
+      {Algorithm::fft, guarded<offer_line_fft>},
+      {Algorithm::fft, guarded_stack<offer_stack_fft>},
       {Algorithm::winograd, guarded<offer_winograd>},
       {Algorithm::separable, guarded<offer_separable, Doubts::non_finite_values>},
   };

@@ -13,9 +13,8 @@ namespace faltung::cpu {
 
 std::span<const Method> methods();
 
-bool is_finite(DType dtype, const Tensor<const void>& array, Index items, Extents size,
-               const Team& team);
-double finite_check_cycles(const Problem& problem);  // For its input.
+bool is_finite(const ConstView& array, const Team& team);  // Of up to five axes.
+double finite_check_cycles(const Problem& problem);        // For its input.
 
 const Conversions& conversions(DType real);
 

@@ -12,10 +12,7 @@ namespace {
 }  // namespace
 
 std::span<const Method> methods() { refuse(); }
-bool is_finite(DType /*dtype*/, const Tensor<const void>& /*array*/, Index /*items*/,
-               Extents /*size*/, const Team& /*team*/) {
-  refuse();
-}
+bool is_finite(const ConstView& /*array*/, const Team& /*team*/) { refuse(); }
 double finite_check_cycles(const Problem& /*problem*/) { refuse(); }
 const Conversions& conversions(DType /*real*/) { refuse(); }
 void convert_to_gray(const GrayProblem& /*problem*/, const Team& /*team*/) { refuse(); }

@@ -89,6 +89,8 @@ std::string reason_against(const Problem& problem) {
   if (problem.is_plain()) return "it is for the CPU only";
   if (problem.form == Form::plain) {
     Problem plain = problem;
+    plain.volume = false;
+    plain.in_channels *= std::exchange(plain.depth, {}).kernel;
     plain.staging = {};
     plain.skip_zero_taps = false;
     const Ranking ranking = ask_all(plain);
@@ -108,11 +110,11 @@ Ranking rank(const Problem& problem) {
       ranking.refusals.push_back({problem.algorithm, reason_against(problem)});
     const Explanation::Refusal& first = ranking.refusals.front();
     if (problem.algorithm == Algorithm::automatic) {
-      throw ValueError(message("conv2d: no algorithm can serve ", problem,
-                               ", not even the direct sum: ", first.reason));
+      throw ValueError(
+          message("no algorithm can serve ", problem, ", not even the direct sum: ", first.reason));
     }
-    throw ValueError(message("conv2d: algorithm \"", first.algorithm, "\" cannot serve ", problem,
-                             ": ", first.reason));
+    throw ValueError(
+        message("algorithm \"", first.algorithm, "\" cannot serve ", problem, ": ", first.reason));
   }
   return ranking;
 }

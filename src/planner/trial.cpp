@@ -8,6 +8,7 @@
 #include <optional>
 #include <random>
 
+#include "compose/compositions.h"
 #include "core/border.h"
 #include "cuda/backend.h"
 #include "planner/solution.h"
@@ -28,25 +29,25 @@ constexpr double kWrong = std::numeric_limits<double>::infinity();
 template <class T>
 class TrialArray {
  public:
-  TrialArray(Index items, Extents size, Packing packing, Device device)
-      : count_(items * size.channels * size.rows * size.cols),
+  TrialArray(const Dims& shape, Packing packing, Device device)
+      : count_(element_count(shape)),
         bytes_(static_cast<std::size_t>(count_) * sizeof(T)),
         host_(bytes_),
-        tensor_{reinterpret_cast<T*>(host_.data()), count_ / items,
-                packing == Packing::channels_last
-                    ? Strides{1, size.cols * size.channels, size.channels}
-                    : Strides{size.rows * size.cols, size.cols, 1}} {
+        tensor_(tensor_of(View(static_cast<void*>(host_.data()),
+                               compose::dense(dtype_of<T>(), shape, packing)))
+                    .template as<T>()) {
     if (device.kind == Device::Kind::cuda) twin_.emplace(bytes_);
   }
 
   std::span<T> values() const { return {tensor_.data, static_cast<std::size_t>(count_)}; }
-  T& at(Index item, Index channel, Index row, Index col) const {
-    return *tensor_.item(item).at(channel, row, col).data;
+  T& at(Index item, Index channel, Index plane, Index row, Index col) const {
+    return tensor_.item(item).at(channel, row, col).data[plane * tensor_.depth_stride];
   }
 
   template <class Void>
   Tensor<Void> operand() const {
-    return {twin_ ? twin_->data() : host_.data(), tensor_.item_stride, tensor_.stride};
+    return {twin_ ? twin_->data() : host_.data(), tensor_.item_stride, tensor_.stride,
+            tensor_.depth_stride};
   }
   void upload() const {
     if (twin_) twin_->upload(host_.data(), bytes_);
@@ -69,13 +70,9 @@ class Trial {
   explicit Trial(const Problem& problem)
       : problem_(problem),
         outputs_(problem.groups * problem.out_channels),
-        input_(problem.batch,
-               {problem.groups * problem.in_channels, problem.rows.input, problem.cols.input},
-               problem.input_packing, problem.device),
-        weight_(outputs_, {problem.in_channels, problem.rows.kernel, problem.cols.kernel},
-                Packing::planar, problem.device),
-        output_(problem.batch, {outputs_, problem.rows.output(), problem.cols.output()},
-                problem.output_packing, problem.device) {
+        input_(problem.input_shape(), problem.input_packing, problem.device),
+        weight_(problem.weight_shape(), Packing::planar, problem.device),
+        output_(problem.output_shape(), problem.output_packing, problem.device) {
     for (T& value : input_.values()) value = noise();
     for (T& value : weight_.values()) value = noise();
     if (problem.separable) make_separable();
@@ -101,8 +98,7 @@ class Trial {
 
   bool output_is_right() const {
     output_.download();
-    const double terms =
-        static_cast<double>(problem_.in_channels * problem_.rows.kernel * problem_.cols.kernel);
+    const double terms = static_cast<double>(problem_.in_channels * problem_.kernel_taps());
     const double tolerance = 300 * std::numeric_limits<T>::epsilon() * std::sqrt(terms);
     return std::all_of(checks_.begin(), checks_.end(), [&](const Check& check) {
       return std::abs(*check.output - check.truth) <= tolerance;
@@ -135,23 +131,29 @@ class Trial {
     const auto pick = [&](Index count) { return index < 2 ? index * (count - 1) : below(count); };
     const Index image = pick(problem_.batch);
     const Index out = pick(outputs_);
+    const Index z = pick(problem_.depth.output());
     const Index y = pick(problem_.rows.output());
     const Index x = pick(problem_.cols.output());
     const Index first = out / problem_.out_channels * problem_.in_channels;
-    double sum = 0;
-    for (Index i = 0; i < problem_.rows.kernel; ++i) {
-      const Index row =
-          source_index(problem_.rows.position(y, i), problem_.rows.input, problem_.border);
-      for (Index j = 0; j < problem_.cols.kernel && row >= 0; ++j) {
-        const Index col =
-            source_index(problem_.cols.position(x, j), problem_.cols.input, problem_.border);
-        for (Index channel = 0; channel < problem_.in_channels && col >= 0; ++channel) {
-          sum +=
-              double{weight_.at(out, channel, i, j)} * input_.at(image, first + channel, row, col);
-        }
+    // Calls visit(tap, input) for the taps that meet more than a zero.
+    const auto along = [&](const Axis& axis, Index output, const auto& visit) {
+      for (Index tap = 0; tap < axis.kernel; ++tap) {
+        const Index source = source_index(axis.position(output, tap), axis.input, problem_.border);
+        if (source >= 0) visit(tap, source);
       }
-    }
-    return {&output_.at(image, out, y, x), sum};
+    };
+    double sum = 0;
+    along(problem_.depth, z, [&](Index h, Index plane) {
+      along(problem_.rows, y, [&](Index i, Index row) {
+        along(problem_.cols, x, [&](Index j, Index col) {
+          for (Index channel = 0; channel < problem_.in_channels; ++channel) {
+            sum += double{weight_.at(out, channel, h, i, j)} *
+                   input_.at(image, first + channel, plane, row, col);
+          }
+        });
+      });
+    });
+    return {&output_.at(image, out, z, y, x), sum};
   }
 
   const Problem& problem_;

@@ -70,7 +70,7 @@ Solution tune(const Problem& problem, int threads, const std::string& path) {
   const std::vector<double> seconds = time_candidates(problem, entries, threads, kTrialSeconds);
   const auto winner = std::min_element(seconds.begin(), seconds.end()) - seconds.begin();
   if (std::isinf(seconds[winner])) {
-    throw Error(message("conv2d: every plan that was tried gave a wrong result for ", problem));
+    throw Error(message("every plan that was tried gave a wrong result for ", problem));
   }
   Solution solution(entries[winner]);
   for (std::size_t i = 0; i < entries.size(); ++i) {

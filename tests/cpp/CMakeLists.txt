@@ -1,4 +1,4 @@
-add_library(test_support STATIC support/cases.cpp support/hostile.cpp)
+add_library(test_support STATIC support/cases.cpp support/hostile.cpp support/ranks.cpp)
 target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(test_support PUBLIC faltung::faltung)
 target_compile_options(test_support PUBLIC $<$<CONFIG:Release>:-O1>)
@@ -20,6 +20,7 @@ add_executable(
   plan_test.cpp
   process_test.cpp
   promise_test.cpp
+  ranks_test.cpp
   reuse_test.cpp
   tally_test.cpp
   taps_test.cpp

@@ -139,6 +139,8 @@ TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
     Case test = random_case(random, std::array{Algorithm::automatic, Algorithm::winograd,
                                                Algorithm::separable}[seed % 3]);
     if (seed % 9 == 0) test.weight[2] = test.weight[3] = 1;
+    if (seed % 9 == 3)
+      test = {{2, 2, 3, 400}, {3, 2, 1, random.between(16, 150)}, {.padding = {1, 40}}};
     test.options.algorithm = Algorithm::automatic;
     test.options.border = static_cast<Border>(seed % 5);
     Data<TypeParam> data(test, random);
@@ -150,7 +152,8 @@ TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
           << "seed " << seed << ": " << test.describe() << ", " << entry.candidate.detail;
     }
   }
-  EXPECT_EQ(runs.size(), 5 * cpu::methods().size());
+  // Only a volume reaches the method for stacks.
+  EXPECT_EQ(runs.size(), 5 * (cpu::methods().size() - 1));
 }
 
 }  // namespace

@@ -21,15 +21,16 @@ std::vector<T> drawn(Index count, double least, double most, unsigned seed) {
   return values;
 }
 
-TEST(Compositions, FoldALongSignal) {
+TEST(Compositions, TurnALongColumn) {
   for (const Index taps : {300, 5000}) {
     const Index length = 1'200'000;
     const std::vector<float> signal = drawn<float>(length, -1, 1, 1);
     const std::vector<float> kernel = drawn<float>(taps, -1, 1, 2);
     const Explanation plan =
-        explain(Layout(DType::float32, {1, length}), ConstView(kernel.data(), {1, taps}),
+        explain(Layout(DType::float32, {length, 1}), ConstView(kernel.data(), {taps, 1}),
                 {.padding = Padding::full()});
-    EXPECT_TRUE(plan.candidates[0].detail.starts_with("folded")) << to_string(plan);
+    EXPECT_TRUE(plan.candidates[0].detail.starts_with("columns as rows, along a signal"))
+        << to_string(plan);
 
     std::vector<float> sums(length + taps - 1);
     convolve({signal.data(), {length}}, {kernel.data(), {taps}}, {sums.data(), {std::ssize(sums)}},

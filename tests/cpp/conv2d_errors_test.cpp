@@ -111,7 +111,7 @@ TEST_F(Errors, AlgorithmThatCannotServe) {
 
 TEST(Names, UnknownOnesListTheKnown) {
   EXPECT_EQ(message_of<ValueError>([] { parse_precision("best"); }),
-            R"(conv2d: precision must be "auto", "fast" or "high", not "best")");
+            R"(precision must be "auto", "fast" or "high", not "best")");
   EXPECT_EQ(parse_border(to_string(Border::symmetric)), Border::symmetric);
 }
 

@@ -108,6 +108,31 @@ Case searched_case(unsigned seed, Algorithm algorithm, Random& random) {
   return suited(shape, algorithm);
 }
 
+Case searched_signal(unsigned seed, Algorithm /*algorithm*/, Random& random) {
+  const Index taps = random.between(16, seed % 3 == 0 ? 100 : (seed % 3 == 1 ? 1000 : 5000));
+  const Index channels = seed % 7 == 0 ? random.between(2, 12) : 1;
+  return {{1, channels, 1, taps + random.between(1, 6'000'000 / channels / taps)},
+          {1, channels, 1, taps},
+          {}};
+}
+
+// Of one image, which is all that its sums can tell apart.
+Case searched_stack(unsigned seed, Algorithm /*algorithm*/, Random& random) {
+  const Index planes = random.between(2, seed % 3 == 0 ? 200 : 32);
+  const Index most = planes > 32 ? 5 : 16;
+  return {{1, planes, random.between(20, 50), random.between(20, 50)},
+          {1, planes, random.between(1, most), random.between(1, most)},
+          {}};
+}
+
+Offer offer_as_stack(const Problem& problem) {
+  Problem stack = problem;
+  stack.stack_step = 1;
+  return cpu::offer_stack_fft(stack);
+}
+
+using Draw = Case (*)(unsigned, Algorithm, Random&);
+
 // The largest error of any output, over its tile's estimate.
 template <class T>
 double worst_share(const Problem& problem, const cpu::Watchable& plan, Hostile<T>& data,
@@ -141,12 +166,13 @@ double worst_share(const Problem& problem, const cpu::Watchable& plan, Hostile<T
 }
 
 template <class T>
-void search(const char* name, Offer (*offer)(const Problem&), Algorithm algorithm, unsigned seeds) {
+void search(const char* name, Offer (*offer)(const Problem&), Algorithm algorithm, Draw draw,
+            unsigned seeds) {
   double worst = 0;
   std::string where;
   for (unsigned seed = 0; seed < seeds * thoroughness(); ++seed) {
     Random random(seed);
-    const Case shape = searched_case(seed, algorithm, random);
+    const Case shape = draw(seed, algorithm, random);
     Hostile<T> data(shape, random);
     // Periods of a few pixels make errors repeat.
     const auto frequency = [&] {
@@ -186,9 +212,10 @@ void search(const char* name, Offer (*offer)(const Problem&), Algorithm algorith
   EXPECT_GE(worst, 0.1);
 }
 
-void search_both(const char* name, Offer (*offer)(const Problem&), Algorithm algorithm) {
-  search<float>(name, offer, algorithm, 100);
-  search<double>(name, offer, algorithm, 20);
+void search_both(const char* name, Offer (*offer)(const Problem&), Algorithm algorithm,
+                 Draw draw = searched_case) {
+  search<float>(name, offer, algorithm, draw, draw == searched_case ? 100 : 50);
+  search<double>(name, offer, algorithm, draw, draw == searched_case ? 20 : 10);
 }
 
 TEST(Estimate, OfThePlaneFftHasRoomToSpare) {
@@ -199,6 +226,10 @@ TEST(Estimate, OfTheVerticalFftHasRoomToSpare) {
 }
 TEST(Estimate, OfTheChannelFftHasRoomToSpare) {
   search_both("channel_fft", cpu::offer_channel_fft, Algorithm::fft);
+}
+TEST(Estimate, OfTheSlidingFftHasRoomToSpare) {
+  search_both("line_fft", cpu::offer_line_fft, Algorithm::fft, searched_signal);
+  search_both("stack_fft", offer_as_stack, Algorithm::fft, searched_stack);
 }
 TEST(Estimate, OfWinogradHasRoomToSpare) {
   search_both("winograd", cpu::offer_winograd, Algorithm::winograd);

@@ -62,7 +62,7 @@ TEST(Filter, RefusesBadArgumentsAtOnce) {
             "conv2d: weight (4, 1, 3, 3) has 4 output channels, which groups=3 does not divide");
   EXPECT_EQ(message_of<ValueError>([&] { Filter(weight.view(), Floats({3}).view()); }),
             "conv2d: bias must have shape (4,), not (3,)");
-  EXPECT_EQ(message_of<ValueError>([&] { Filter(Floats({3}).view()); }),
+  EXPECT_EQ(message_of<ValueError>([&] { Filter(Floats({3}).view(), {.rank = 2}); }),
             "conv2d: weight must have shape (K, C/groups, kh, kw) or (kh, kw), not (3,)");
 }
 

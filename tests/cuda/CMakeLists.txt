@@ -28,11 +28,12 @@ set_target_properties(faltung_emulated PROPERTIES UNITY_BUILD ON UNITY_BUILD_BAT
 target_compile_options(faltung_emulated PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 faltung_warnings(faltung_emulated)
 
-add_executable(faltung_emulated_test device_test.cpp ../cpp/support/cases.cpp ../cpp/support/hostile.cpp)
+add_executable(faltung_emulated_test device_test.cpp ../cpp/support/cases.cpp ../cpp/support/hostile.cpp
+                                     ../cpp/support/ranks.cpp)
 target_link_libraries(faltung_emulated_test PRIVATE faltung_emulated)
 faltung_warnings(faltung_emulated_test)
 foreach(check kernelbot_tests random_problems promise every_tile_height tight_workspace types_and_precision
-              gray streams_and_graphs overlapping_output refusals transposed filter_and_tuner)
+              gray streams_and_graphs overlapping_output refusals transposed ranks filter_and_tuner)
   add_test(NAME emulated.${check} COMMAND faltung_emulated_test ${check})
 endforeach()
 

@@ -14,7 +14,7 @@
 #include "planner/ranking.h"
 #include "support/errors.h"
 #include "support/gray_case.h"
-#include "support/hostile.h"
+#include "support/ranks.h"
 
 namespace faltung::test {
 namespace {
@@ -294,7 +294,7 @@ void transposed() {
     host.output = Array<float>::normal(outputs, random_strides(outputs, random), random);
     const DeviceData<float> data(host);
     Conv2dOptions options = shape.options;
-    options.padding = Padding::fitted(options.padding.before.height, options.padding.before.width);
+    options.padding = Padding::fitted(options.padding.before);
     conv_transpose(data.output.view(), data.weight.view(), std::nullopt, data.input.view(), options,
                    {.stream = test_stream()});
     data.input.download();
@@ -316,6 +316,27 @@ void transposed() {
       });
     });
     const std::string fault = fault_in(host.input.values<double>(), truth, kTolerance<float>);
+    require(fault.empty(), shape.describe() + ": " + fault);
+  }
+}
+
+// Signals, volumes and their transposes.
+void ranks() {
+  for (unsigned seed = 3000, runs = 0; runs < 40; ++seed) {
+    Random random(seed);
+    const RankedCase shape = random_ranked_case(runs % 4 == 0 ? 1 : 3, runs % 3 == 0, random);
+    if (element_count(shape.output()) * element_count(shape.weight) > 100'000) continue;
+    ++runs;
+    Ranked<float> host(shape, random);
+    const Mirror<float> input(host.input);
+    const Mirror<float> weight(host.weight);
+    const Mirror<float> output(host.output);
+    std::optional<Mirror<float>> bias;
+    if (host.bias) bias.emplace(*host.bias);
+    conv(input.view(), weight.view(), bias ? std::optional<ConstView>(bias->view()) : std::nullopt,
+         output.view(), shape.options, {.stream = test_stream()});
+    output.download();
+    const std::string fault = host.broken_promise();
     require(fault.empty(), shape.describe() + ": " + fault);
   }
 }
@@ -417,6 +438,7 @@ const std::pair<std::string_view, void (*)()> kChecks[] = {
     {"overlapping_output", overlapping_output},
     {"refusals", refusals},
     {"transposed", transposed},
+    {"ranks", ranks},
     {"filter_and_tuner", filter_and_tuner},
     {"slow_kernelbot_tests", slow_kernelbot_tests},
     {"slow_promise", slow_promise},

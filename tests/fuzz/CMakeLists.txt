@@ -28,7 +28,7 @@ function(faltung_fuzzer name)
 endfunction()
 
 set(cli "${root}/cli")
-faltung_fuzzer(conv2d ../cpp/support/cases.cpp ../cpp/support/hostile.cpp)
+faltung_fuzzer(conv2d ../cpp/support/cases.cpp ../cpp/support/hostile.cpp ../cpp/support/ranks.cpp)
 faltung_fuzzer(kernel_text ${cli}/kernel/kernel_shapes.cpp ${cli}/kernel/kernel_text.cpp ${cli}/kernel/table.cpp
                ${cli}/kernel/headings.cpp ${cli}/kernel/text.cpp ${cli}/kernel/titles.cpp)
 find_package(Iconv REQUIRED)

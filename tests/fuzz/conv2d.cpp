@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "support.h"
-#include "support/hostile.h"
+#include "support/ranks.h"
 
 namespace faltung::fuzz {
 namespace {
@@ -74,11 +74,48 @@ void compare(FuzzedDataProvider& bytes) {
   });
 }
 
+// Signals, volumes and transposed problems.
+void compare_ranked(FuzzedDataProvider& bytes) {
+  test::Random random(bytes.ConsumeIntegral<std::uint16_t>());
+  const int rank = bytes.PickValueInArray({3, 3, 1, 2});
+  test::RankedCase shape = test::random_ranked_case(rank, rank == 2 || random.one_in(4), random);
+  const Conv2dOptions choices = draw_options(bytes);
+  shape.options.algorithm = static_cast<Algorithm>(static_cast<int>(choices.algorithm) % 3);
+  shape.options.precision = choices.precision;
+  shape.options.max_workspace = choices.max_workspace;
+  shape.options.threads = 1;
+  if (element_count(shape.output()) * (8 + element_count(shape.weight) / shape.output()[1]) >
+      kMostTerms)
+    return;
+  test::Ranked<float> data(shape, random);
+  while (bytes.remaining_bytes() > 0) {
+    Dims at = shape.input;
+    for (int axis = 0; axis < at.size(); ++axis)
+      at[axis] = bytes.ConsumeIntegralInRange<Index>(0, at[axis] - 1);
+    data.input[at] = std::bit_cast<float>(bytes.ConsumeIntegral<std::uint32_t>());
+  }
+  refused_or([&] {
+    conv(data.input.view(), data.weight.view(), data.bias_view(), data.output.view(),
+         shape.options);
+    const std::string fault = data.broken_promise();
+    require(fault.empty(), shape.describe() + ": " + fault);
+  });
+}
+
 void plan(FuzzedDataProvider& bytes) {
-  const Case shape = draw_case(bytes, [&](Index least, Index most) {
+  const auto draw = [&](Index least, Index most) {
     const int choice = bytes.ConsumeIntegralInRange(0, 255);
     return choice < 200 ? least + choice % most : (Index{1} << (choice - 200) % 40) + choice % 2;
-  });
+  };
+  Case shape = draw_case(bytes, draw);
+  if (bytes.ConsumeBool()) {
+    shape.input.push_back(draw(1, 120));
+    shape.weight.push_back(draw(1, 30));
+    Padding& padding = shape.options.padding;
+    for (PerAxis* each :
+         {&shape.options.stride, &shape.options.dilation, &padding.before, &padding.after})
+      *each = {each->height, each->width, draw(1, 3)};
+  }
   refused_or([&] {
     const Plan plan({DType::float32, shape.input}, {DType::float32, shape.weight}, shape.options);
     require(plan.workspace_bytes() <= shape.options.max_workspace,
@@ -91,8 +128,10 @@ void plan(FuzzedDataProvider& bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   FuzzedDataProvider bytes(data, size);
-  const int kind = bytes.ConsumeIntegralInRange(0, 3);
-  if (kind == 3) {
+  const int kind = bytes.ConsumeIntegralInRange(0, 4);
+  if (kind == 4) {
+    faltung::fuzz::compare_ranked(bytes);
+  } else if (kind == 3) {
     faltung::fuzz::plan(bytes);
   } else {
     kind == 2 ? faltung::fuzz::compare<double>(bytes) : faltung::fuzz::compare<float>(bytes);

@@ -16,9 +16,9 @@ using cli::Index;
 using cli::Kernel;
 
 void check_sound(const Kernel& kernel) {
-  require(
-      kernel.rows > 0 && kernel.cols > 0 && kernel.rows * kernel.cols == std::ssize(kernel.taps),
-      "the taps do not fill the kernel");
+  require(kernel.rows > 0 && kernel.cols > 0 &&
+              kernel.planes * kernel.rows * kernel.cols == std::ssize(kernel.taps),
+          "the taps do not fill the kernel");
   for (const double tap : kernel.taps) require(std::isfinite(tap), "a tap is not finite");
 }
 
@@ -34,7 +34,7 @@ void any_shape(std::string_view text) {
   // Kernels that are large but allowed would take all the time.
   for (const std::string_view word : cli::words_of(text, ":,x \t")) {
     const double size = cli::parse_number(word).value_or(0);
-    if (size > 40 && size < 1e6) return;
+    if (size > (std::ranges::count(text, ',') > 1 ? 8 : 40) && size < 1e6) return;
   }
   refused_or([&] {
     const std::optional<Kernel> kernel = cli::parse_kernel_shape(text);

@@ -36,3 +36,16 @@ def assert_close(got, truth):
     assert got.shape == truth.shape
     tolerance = 5e-6 if got.dtype == np.float32 else 2e-14
     np.testing.assert_allclose(got, truth, rtol=0, atol=tolerance * max(1, np.abs(truth).max()))
+
+
+def sums_along(x, kernel, axes, pads=None, border="constant", **fill):
+    """The correlation over some axes, one tap at a time. A zero tap is no term."""
+    widths = [(0, 0)] * x.ndim
+    for axis, pad in zip(axes, pads or [(0, 0)] * len(axes), strict=True):
+        widths[axis] = pad
+    padded = np.pad(np.asarray(x, np.longdouble), widths, border, **fill)
+    windows = sliding_window_view(padded, kernel.shape, axes)
+    result = np.zeros(windows.shape[: x.ndim], np.longdouble)
+    for tap in zip(*np.nonzero(kernel), strict=True):
+        result += kernel[tap] * windows[(..., *tap)]
+    return result.astype(np.float64)

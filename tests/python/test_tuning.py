@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from reference import assert_close, direct_sum
+from reference import assert_close, direct_sum, sums_along
 
 import faltung
 
@@ -81,6 +81,49 @@ def test_only_tuned_calls_obey_the_file(use, saved_as):
     assert faltung.explain(X, W, tune=True).candidates[0].detail == worst.detail
     assert second.read_bytes() == text.encode()
     assert warnings_of_tuned_calls() == []
+
+
+def test_lines_of_the_first_release_keep_their_meaning(use):
+    """It wrote these problems. Its signals were images of one row, and still are."""
+    released = {
+        "float32 input (1, 2, 24, 24), weight (4, 1, 5, 5), output (1, 4, 12, 19), stride (2, 1), "
+        "padding ((1, 2), (0, 3)) of edge, dilation (1, 2), 2 groups, planar to planar": (
+            (1, 2, 24, 24),
+            (4, 1, 5, 5),
+            {
+                "stride": (2, 1),
+                "padding": ((1, 2), (0, 3)),
+                "dilation": (1, 2),
+                "groups": 2,
+                "border": "edge",
+            },
+        ),
+        "float32 input (2, 3, 1, 900), weight (2, 3, 1, 300), output (2, 2, 1, 601), "
+        "planar to planar, separable": ((2, 3, 900), (2, 3, 300), {}),
+    }
+    first, rng = use("first"), np.random.default_rng(0)
+    faltung.explain(X, W, tune=True)
+    for number, (problem, (*shapes, options)) in enumerate(released.items()):
+        arrays = [rng.standard_normal(shape, np.float32) for shape in shapes]
+        worst = faltung.explain(*arrays, **options).candidates[-1]
+        line = " | ".join(
+            [entries(first)[0][0], "1", problem, worst.algorithm, worst.detail, "2.9"]
+        )
+        path = use(f"released{number}", f"{TITLE}{line}\n")
+        assert (
+            faltung.explain(*arrays, **options, tune=True, threads=1).candidates[0].detail
+            == worst.detail
+        )
+        faltung.conv3d(X[0], W[0], tune=True)
+        assert path.read_text().splitlines()[2] == line
+
+
+def test_volumes_are_tuned(use):
+    path, (x, w) = use("volume"), (X.reshape(8, 12, 12), W[:, 0])
+    plan = faltung.explain(x, w, tune=True)
+    assert sum(each.seconds is not None for each in plan.candidates) > 1
+    assert entries(path)[0][2].startswith("float32 input (1, 1, 8, 12, 12), weight (1, 1, 3, 5, 5)")
+    assert_close(faltung.conv3d(x, w, tune=True), sums_along(x, w, (0, 1, 2)))
 
 
 def test_other_processors_entries_stay_and_outdated_ones_are_replaced(use):

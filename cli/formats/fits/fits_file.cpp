@@ -168,11 +168,18 @@ void FitsFile::arrange_planes(const ReadOptions& options) {
   planes_ = pages();
   picked_ = picked_page(options, planes_);
   if (picked_) stack_.clear();
-  if (stack_.empty() || options.as_stored_for(Format::fits)) return;
+  if (stack_.empty() || options.volume || options.as_stored_for(Format::fits)) return;
   page_.channels = stack_.back();
   if (page_.channels > 1) page_.colour = page_.channels == 3 ? Colour::rgb : Colour::bands;
   stack_.pop_back();
   std::erase(stack_, 1);
+}
+
+// A cube often has further axes of length 1, such as that of polarisation.
+Depth FitsFile::depth() const {
+  const auto found =
+      std::find_if(stack_.rbegin(), stack_.rend(), [](Index length) { return length > 1; });
+  return {found == stack_.rend() ? 1 : *found};
 }
 
 void FitsFile::read_plane(Index plane, Index first, Index count, std::byte* to) const {

@@ -28,6 +28,7 @@ class FitsFile : public ImageFile {
   FitsFile(const InputFile& file, const ReadOptions& options);
 
   std::vector<Index> stack() const override { return stack_; }
+  Depth depth() const override;
   Page page(Index /*index*/) const override { return page_; }
   RowReader rows(Index index) const override;
   std::vector<std::string> left_out(Format format) const override;

@@ -1,5 +1,7 @@
 #include "formats/tiff/tiff_description.h"
 
+#include <faltung/error.h>
+
 #include <cstdlib>
 #include <pugixml.hpp>
 #include <set>
@@ -197,6 +199,60 @@ std::optional<std::string> ome_after(const std::string& xml, const TiffChange& c
   return changed ? text_of(document) : xml;
 }
 
+// The axes along which pages lie, innermost first.
+using PageAxes = std::vector<std::pair<char, Value>>;
+
+PageAxes imagej_axes(const std::string& description) {
+  const auto length = [&](const char* key) { return imagej_number(description, key).value_or(1); };
+  return {{'C', length("channels")}, {'Z', length("slices")}, {'T', length("frames")}};
+}
+
+// Without names, the last axis before a page's own is the depth, as in an array.
+PageAxes tifffile_axes(const std::string& description, Index page_samples) {
+  const std::string key = R"("axes": ")";
+  const std::size_t names = description.find(key);
+  std::istringstream shape(description.substr(description.find('[') + 1));
+  PageAxes axes;
+  for (Index length = 0; shape >> length; shape.ignore()) {
+    const std::size_t at = names == kNowhere ? names : names + key.size() + axes.size();
+    axes.emplace_back(at < description.size() ? description[at] : '?', length);
+  }
+  for (Value own = 1; own < page_samples && !axes.empty(); axes.pop_back())
+    own *= axes.back().second;
+  if (names == kNowhere && !axes.empty()) axes.back().first = 'Z';
+  return {axes.rbegin(), axes.rend()};
+}
+
+// Of every image, whose planes must follow one another in the order that it names.
+PageAxes ome_axes(const std::string& xml) {
+  pugi::xml_document document;
+  PageAxes axes;
+  Value first = 0;
+  for (const pugi::xml_node pixels :
+       load(document, xml) ? elements(document, "Pixels") : std::vector<pugi::xml_node>()) {
+    PageAxes own;
+    for (const char axis : std::string(pixels.attribute("DimensionOrder").as_string("XYCZT"))) {
+      if (axis != 'X' && axis != 'Y') own.emplace_back(axis, ome_length(pixels, axis));
+    }
+    for (const pugi::xml_node data : elements(pixels, "TiffData")) {
+      Value place = 0;
+      for (auto axis = own.rbegin(); axis != own.rend(); ++axis)
+        place = place * axis->second +
+                data.attribute((std::string("First") + axis->first).c_str()).as_int();
+      if (first + place != data.attribute("IFD").as_int())
+        throw Error(
+            "the pages make no volume, as its OME description lists them out of order, or in "
+            "several files");
+    }
+    if (!axes.empty() && own != axes)
+      throw Error(
+          "the pages make no volume, as its OME description has images of different shapes");
+    axes = own;
+    first += ome_planes(pixels);
+  }
+  return axes;
+}
+
 }  // namespace
 
 Describer describer_of(const std::string& description) {
@@ -228,6 +284,29 @@ Index frames_described(const std::string& description, Index frame_samples) {
     frames /= frame_samples;
   }
   return static_cast<Index>(std::fmin(std::fmax(frames, 1), INT32_MAX));
+}
+
+Depth depth_described(const std::string& description, Index pages, Index page_samples) {
+  if (pages == 1) return {};
+  const Describer describer = describer_of(description);
+  PageAxes axes;
+  if (describer == Describer::imagej) axes = imagej_axes(description);
+  if (describer == Describer::tifffile) axes = tifffile_axes(description, page_samples);
+  if (describer == Describer::ome) axes = ome_axes(description);
+  std::erase_if(axes, [](const auto& axis) { return !(axis.second > 1); });
+  if (axes.empty()) return {pages};
+  std::optional<Depth> depth;
+  Value step = 1;
+  for (const auto& [name, length] : axes) {
+    if (length != std::floor(length) || std::fmod(pages, step * length) != 0)
+      throw Error(
+          "the pages make no volume, as their number is not the one in the file's description");
+    if (name == 'Z' || axes.size() == 1)
+      depth = {static_cast<Index>(length), static_cast<Index>(step)};
+    step *= length;
+  }
+  if (!depth) throw Error("the pages make no volume, as they lie along several axes and none is Z");
+  return *depth;
 }
 
 std::optional<std::string> description_after(const std::string& description,

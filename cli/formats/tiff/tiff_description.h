@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "formats/pixels.h"
+#include "formats/image.h"
 
 namespace faltung::cli {
 
@@ -14,6 +14,10 @@ Describer describer_of(const std::string& description);
 
 // How many frames of this many samples the description announces. One if it does not say.
 Index frames_described(const std::string& description, Index frame_samples);
+
+// The axis named Z, or else the only one. Throws Error if there is no such axis, or the description
+// does not fit so many pages of this many samples.
+Depth depth_described(const std::string& description, Index pages, Index page_samples);
 
 // A sample stands for zero + scale * sample, if ImageJ has calibrated it by a straight line.
 void apply_calibration(const std::string& description, Page& page);

@@ -173,6 +173,11 @@ std::vector<Index> TiffFile::stack() const {
   return {std::ssize(entries_)};
 }
 
+Depth TiffFile::depth() const {
+  const Page first = layout(0).stored_page();
+  return depth_described(description_, pages(), first.height * first.row_samples());
+}
+
 Page TiffFile::page(Index index) const {
   Page page = upright(without_inks(colours(index).page(), options_), turn(index));
   if (options_.destination != Format::png && options_.destination != Format::jpeg)

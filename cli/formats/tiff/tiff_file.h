@@ -17,6 +17,7 @@ class TiffFile : public ImageFile {
   TiffFile(const InputFile& file, ReadOptions options);
 
   std::vector<Index> stack() const override;
+  Depth depth() const override;
   Page page(Index index) const override;
   RowReader rows(Index index) const override;
   Metadata metadata(Index index) const override;

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .. import _core
 from . import _engines
-from ._geometry import Geometry, Pass, empty_result
+from ._geometry import Geometry, Pass, empty_result, memory_format
 
 # Our model errs by this much, and PyTorch is given the benefit of the doubt.
 _MARGIN = 1.3
@@ -36,7 +36,7 @@ class Case(NamedTuple):
 
 def _operands(which: Pass, case: Case, device: Any) -> tuple[Tensor, Tensor, Tensor]:
     """The pass's two operands and its result, uninitialised."""
-    layout = torch.channels_last if case.channels_last else torch.contiguous_format
+    layout = memory_format(len(case.input), case.channels_last)
     output = case.geometry.output_shape(case.input, case.weight)
     *shapes, made = {
         "output": (case.input, case.weight, output),
@@ -76,7 +76,9 @@ def _our_cycles(which: Pass, case: Case) -> float:
 def _products(case: Case) -> int:
     """Leaving out those with the padding, which oneDNN skips."""
     options = case.geometry.options(fitted=False)
-    axes = (_core.Axis(case.input[2 + i], case.weight[2 + i], options, i) for i in range(2))
+    axes = (
+        _core.Axis(case.input[2 + i], case.weight[2 + i], options, i) for i in range(options.rank)
+    )
     return case.input[0] * case.weight[0] * case.weight[1] * math.prod(a.inner_terms for a in axes)
 
 
@@ -91,7 +93,7 @@ def _pytorch_cycles(which: Pass, case: Case) -> float:
     rate = _VECTOR_BYTES.get(_core.info()["simd"], 16) / max(size, 4) / 0.55
     if size == 2 and dense:
         rate *= 8  # With matrix units.
-    elif size == 8 or (which == "weight" and not dense and case.weight[3] > 3):
+    elif size == 8 or (which == "weight" and not dense and case.weight[-1] > 3):
         rate /= 4  # oneDNN has no kernel for these, so the image is unfolded.
     return _products(case) / rate
 

@@ -36,11 +36,11 @@ def correlate(
     input: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, options: _core.Conv2dOptions
 ) -> None:
     if _cuda.holds(input):
-        _cuda.conv2d(input, weight, bias, out, options)
+        _cuda.conv(input, weight, bias, out, options)
         return
     image, kernel = (_arrays.numpy_of(each.detach().resolve_neg()) for each in (input, weight))
     offsets = None if bias is None else bias.numpy(force=True)
-    _core.conv2d_on_openmp(image, kernel, offsets, _arrays.numpy_of(out), options, _openmp)
+    _core.conv_on_openmp(image, kernel, offsets, _arrays.numpy_of(out), options, _openmp)
 
 
 def widens(which: Pass, on_cuda: bool) -> bool:
@@ -75,18 +75,22 @@ def pytorchs(
     which: Pass, first: Tensor, second: Tensor, bias: Tensor | None, out: Tensor, geometry: Geometry
 ) -> Tensor:
     """Return a tensor that is laid out as `out` is, and may be `out`."""
-    stride, ((top, bottom), (left, right)), dilation, groups = geometry
+    stride, sides, dilation, groups = geometry
     input = {"output": first, "input": out, "weight": second}[which]
-    height, width = input.shape[2:]
-    if (top, left) != (bottom, right):  # An even kernel with padding="same".
-        input = torch.nn.functional.pad(input, (0, right - left, 0, bottom - top))
-    rest = stride, (top, left), dilation, False, (0, 0), groups
+    whole = tuple(map(slice, input.shape))
+    before, after = sides[::2], sides[1::2]
+    if before != after:  # An even kernel with padding="same".
+        odd = [side for a, b in zip(before, after, strict=True) for side in (b - a, 0)]
+        input = torch.nn.functional.pad(input, odd[::-1])
+    rest = stride, before, dilation, False, [0] * len(stride), groups
     if which == "output":
         result = torch.convolution(input, second, bias, *rest)
     elif which == "input":
         wanted = True, False, False
         result = torch.ops.aten.convolution_backward(first, input, second, None, *rest, wanted)[0]
-        result = result[:, :, :height, :width]
+        result = (
+            result[whole] if bias is None else result[whole].add_(bias.view(-1, *[1] * len(stride)))
+        )
     else:
         wanted = False, True, False
         result = torch.ops.aten.convolution_backward(first, input, out, None, *rest, wanted)[1]

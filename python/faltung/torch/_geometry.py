@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .. import _core, _outputs
 
-Two: TypeAlias = tuple[int, int]
+PerAxis: TypeAlias = tuple[int, ...]
 
 # Each pass makes one of a convolution's three tensors from the other two: the output from the input
 # and the weight, or the gradient of either from the output's gradient and the other.
@@ -17,46 +17,60 @@ Pass: TypeAlias = Literal["output", "input", "weight"]
 
 
 class Geometry(NamedTuple):
-    stride: Two
-    padding: tuple[Two, Two]  # Zeros before and after the rows, and the columns.
-    dilation: Two
+    stride: PerAxis
+    sides: tuple[int, ...]  # Zeros before and after each axis.
+    dilation: PerAxis
     groups: int
 
     @classmethod
     def of(
         cls, stride: Sequence[int], sides: Sequence[int], dilation: Sequence[int], groups: int
     ) -> "Geometry":
-        top, bottom, left, right = sides
-        padding = (top, bottom), (left, right)
-        return cls((stride[0], stride[1]), padding, (dilation[0], dilation[1]), groups)
+        return cls(tuple(stride), tuple(sides), tuple(dilation), groups)
 
     def options(self, *, fitted: bool = True, transposed: bool = False) -> _core.Conv2dOptions:
         """If `fitted`, the output's shape decides the padding after each axis."""
-        stride, (rows, columns), dilation, groups = self
         threads = min(torch.get_num_threads(), _core.MAX_THREADS)
         usual = "zeros", "auto", "auto", False, threads, None
-        return _core.Conv2dOptions(
-            stride, rows + columns, dilation, groups, *usual, fitted, transposed
-        )
+        stride, sides, dilation, groups = self
+        return _core.Conv2dOptions(stride, sides, dilation, groups, *usual, fitted, transposed)
 
     def output_shape(self, input: Sequence[int], weight: Sequence[int]) -> list[int]:
         """The compiler traces this with symbols for sizes, which the library cannot take."""
-        axes = zip(input[2:], weight[2:], self.stride, self.padding, self.dilation, strict=True)
+        sides = self.sides[::2], self.sides[1::2]
+        axes = zip(input[2:], weight[2:], self.stride, *sides, self.dilation, strict=True)
         sizes = [
             (size + before + after - (taps - 1) * gap - 1) // step + 1
-            for size, taps, step, (before, after), gap in axes
+            for size, taps, step, before, after, gap in axes
         ]
         return [input[0], weight[0], *sizes]
+
+    def input_shape(
+        self, output: Sequence[int], weight: Sequence[int], extra: PerAxis
+    ) -> list[int]:
+        """The least that gives this output, with `extra` more on each axis."""
+        sides = self.sides[::2], self.sides[1::2]
+        axes = zip(output[2:], weight[2:], self.stride, *sides, self.dilation, extra, strict=True)
+        sizes = [
+            (size - 1) * step + (taps - 1) * gap + 1 - before - after + more
+            for size, taps, step, before, after, gap, more in axes
+        ]
+        return [output[0], weight[1] * self.groups, *sizes]
 
 
 def is_channels_last(tensor: Tensor) -> bool:
     return bool(tensor.stride(1) == 1 and tensor.size(1) > 1 and not tensor.is_contiguous())
 
 
+def memory_format(axes: int, interleaved: bool) -> torch.memory_format:
+    formats = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return formats[axes] if interleaved and axes in formats else torch.contiguous_format
+
+
 def empty_result(shape: Sequence[int], first: Tensor, second: Tensor) -> Tensor:
     """As in PyTorch, it is channels-last if either operand is."""
     interleaved = is_channels_last(first) or is_channels_last(second)
-    layout = torch.channels_last if interleaved else torch.contiguous_format
+    layout = memory_format(len(shape), interleaved)
     return torch.empty(shape, dtype=first.dtype, device=first.device, memory_format=layout)
 
 

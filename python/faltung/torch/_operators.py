@@ -1,7 +1,10 @@
-"""The three passes as registered operators. The derivatives of each are the other two."""
+"""The three passes as registered operators. The derivatives of each are the other two.
+
+A transposed convolution is the pass that makes the input, with a bias.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,23 +12,28 @@ from torch import Tensor
 from . import _choice, _engines
 from ._geometry import Geometry, Pass, empty_result, is_channels_last, recycled
 
-# `kernels` is "faltung", or says how to choose between those and PyTorch's: "model" or "clock".
-_OPTIONS = "int[2] stride, int[4] padding, int[2] dilation, int groups, str kernels"
+
+class Operators(NamedTuple):
+    output: Any
+    input_gradient: Any
+    weight_gradient: Any
+    transposed: Any
 
 
-def _result(which: Pass, first: Tensor, second: Tensor, third: Any, geometry: Geometry) -> Tensor:
-    shape = geometry.output_shape(first.shape, second.shape) if which == "output" else third
-    return empty_result(shape, first, second)
+def _register(name: str, rank: int, which: Pass, tensors: str, biased: bool) -> Any:
+    """After the tensors come a bias, if `biased`, the result's shape, unless `which` is "output",
+    and the options. `kernels` is "faltung", or says how to choose between those and PyTorch's:
+    "model" or "clock"."""
 
+    def fake(first: Tensor, second: Tensor, *rest: Any) -> Tensor:
+        geometry = Geometry.of(*rest[-5:-1])
+        shape = geometry.output_shape(first.shape, second.shape) if which == "output" else rest[-6]
+        return empty_result(shape, first, second)
 
-def _register(name: str, which: Pass, operands: str) -> Any:
-    def fake(first: Tensor, second: Tensor, third: Any, *options: Any) -> Tensor:
-        return _result(which, first, second, third, Geometry.of(*options[:4]))
-
-    def run(first: Tensor, second: Tensor, third: Any, *options: Any) -> Tensor:
-        geometry, kernels = Geometry.of(*options[:4]), options[4]
-        out = _result(which, first, second, third, geometry)
-        bias = third if which == "output" else None
+    def run(first: Tensor, second: Tensor, *rest: Any) -> Tensor:
+        geometry, kernels = Geometry.of(*rest[-5:-1]), rest[-1]
+        out = fake(first, second, *rest)
+        bias = rest[0] if biased else None
         if kernels != "faltung":
             input = {"output": first, "input": out, "weight": second}[which]
             weight = out if which == "weight" else second
@@ -34,22 +42,23 @@ def _register(name: str, which: Pass, operands: str) -> Any:
                 return _engines.pytorchs(which, first, second, bias, out, geometry)
         return _engines.ours(which, first, second, bias, recycled(out), geometry)
 
+    operands = (
+        tensors + ", Tensor? bias" * biased + f", SymInt[{rank + 2}] size" * (which != "output")
+    )
+    steps = f"int[{rank}] stride, int[{2 * rank}] padding, int[{rank}] dilation"
     qualified = f"faltung::{name}"
     tags = [torch.Tag.pt2_compliant_tag, torch.Tag.needs_fixed_stride_order]
-    torch.library.define(qualified, f"({operands}, {_OPTIONS}) -> Tensor", tags=tags)
+    torch.library.define(
+        qualified, f"({operands}, {steps}, int groups, str kernels) -> Tensor", tags=tags
+    )
     torch.library.impl(qualified, ("cpu", "cuda"), run)
     torch.library.register_fake(qualified, fake)
     return getattr(torch.ops.faltung, name).default
 
 
-output = _register("conv2d", "output", "Tensor input, Tensor weight, Tensor? bias")
-input_gradient = _register("conv2d_input", "input", "Tensor grad, Tensor weight, SymInt[4] size")
-weight_gradient = _register("conv2d_weight", "weight", "Tensor grad, Tensor input, SymInt[4] size")
-
-
 def _remember(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
-    first, second, _, *ctx.options = inputs
-    ctx.shapes = first.shape, second.shape
+    first, second = inputs[:2]
+    ctx.shapes, ctx.options = (first.shape, second.shape), inputs[-5:]
     # Each is needed only for the other's gradient.
     ctx.save_for_backward(
         first if second.requires_grad else None, second if first.requires_grad else None
@@ -65,21 +74,34 @@ def _differentiate(operator: Any, by_first: Any, by_second: Any) -> None:
         return (
             by_first(grad, second, ctx.shapes[0], *ctx.options) if needs[0] else None,
             by_second(grad, first, ctx.shapes[1], *ctx.options) if needs[1] else None,
-            grad.sum((0, 2, 3)) if operator is output and needs[2] else None,
-            *(None for _ in ctx.options),
+            grad.sum((0, *range(2, grad.ndim))) if needs[2] else None,
+            *(None for _ in needs[3:]),
         )
 
     torch.library.register_autograd(operator, backward, setup_context=_remember)
 
 
-_differentiate(output, input_gradient, weight_gradient)
-_differentiate(
-    input_gradient,
-    lambda as_input, weight, _, *options: output(as_input, weight, None, *options),
-    lambda as_input, grad, *rest: weight_gradient(grad, as_input, *rest),
-)
-_differentiate(
-    weight_gradient,
-    lambda as_weight, input, _, *options: output(input, as_weight, None, *options),
-    lambda as_weight, grad, *rest: input_gradient(grad, as_weight, *rest),
-)
+def _operators(rank: int) -> Operators:
+    name = f"conv{rank}d"
+    output = _register(name, rank, "output", "Tensor input, Tensor weight", True)
+    to_input = _register(f"{name}_input", rank, "input", "Tensor grad, Tensor weight", False)
+    to_weight = _register(f"{name}_weight", rank, "weight", "Tensor grad, Tensor input", False)
+    transposed = _register(
+        f"conv_transpose{rank}d", rank, "input", "Tensor input, Tensor weight", True
+    )
+    _differentiate(output, to_input, to_weight)
+    for operator in to_input, transposed:
+        _differentiate(
+            operator,
+            lambda as_input, weight, _, *options: output(as_input, weight, None, *options),
+            lambda as_input, grad, *rest: to_weight(grad, as_input, *rest),
+        )
+    _differentiate(
+        to_weight,
+        lambda as_weight, input, _, *options: output(input, as_weight, None, *options),
+        lambda as_weight, grad, *rest: to_input(grad, as_weight, *rest),
+    )
+    return Operators(output, to_input, to_weight, transposed)
+
+
+OF_RANK = {rank: _operators(rank) for rank in (1, 2, 3)}

@@ -17,11 +17,11 @@ def weight_gradient(
 ) -> None:
     """The output's gradient is the kernel, stride and dilation change places, and so do the batch
     and the channels."""
-    stride, padding, dilation, groups = geometry
+    stride, sides, dilation, groups = geometry
     image = input.unflatten(1, (groups, -1))
-    swapped = Geometry(dilation, padding, stride, groups)
+    swapped = Geometry(dilation, sides, stride, groups)
     if image.size(2) > 1 or len(input) == 1 or groups == 1:
-        image = image.permute(2, 1, 0, 3, 4).flatten(1, 2)
+        image = image.transpose(0, 2).flatten(1, 2)
         correlate(image, gradient.transpose(0, 1), None, out.transpose(0, 1), swapped.options())
         return
     # Depthwise, each item of the batch is a further set of groups, which spares a copy of it.

@@ -23,7 +23,7 @@ Arrangement::Arrangement(const Layout& input, const Layout& weight, const Layout
       role.axis =
           Axis{input.shape[at], weight.shape[at], 1, 1, before[at]}.with_outputs(role.count);
       role.origin = at;
-      rows_ = std::exchange(cols_, role);
+      depth_ = std::exchange(rows_, std::exchange(cols_, role));
     } else if (role.count > 1) {
       add_other(role);
     }
@@ -37,8 +37,11 @@ Arrangement::Arrangement(const Layout& input, const Layout& weight, const Layout
     });
     missing->axis = {missing->count};
   }
-  if (rows_.count > 1 && cols_.count > 1 && std::abs(rows_.output) < std::abs(cols_.output))
-    std::swap(rows_, cols_);
+  for (const auto& [outer, inner] :
+       {std::pair{&rows_, &cols_}, std::pair{&depth_, &rows_}, std::pair{&rows_, &cols_}}) {
+    if (outer->count > 1 && inner->count > 1 && std::abs(outer->output) < std::abs(inner->output))
+      std::swap(*outer, *inner);
+  }
   // Planes that are interleaved, as colours are, go fastest as channels.
   groups_ = take_longest([&](const Role& role) {
     return role.input != 0 && (role.weight != 0 || std::abs(role.input) < std::abs(cols_.input));
@@ -76,8 +79,18 @@ void Arrangement::describe(Problem& problem) const {
   problem.batch = batch_.count;
   problem.groups = groups_.count;
   problem.out_channels = filters_.count;
+  problem.volume = depth_.origin >= 0;
+  problem.depth = depth_.axis;
   problem.rows = rows_.axis;
   problem.cols = cols_.axis;
+}
+
+Dims Arrangement::origins() const {
+  Dims axes;
+  for (const Role* role : {&depth_, &rows_, &cols_}) {
+    if (role->origin >= 0) axes.push_back(role->origin);
+  }
+  return axes;
 }
 
 Index Arrangement::repeats() const {
@@ -99,13 +112,16 @@ Operands Arrangement::operands(const ConstView& input, const ConstView& weight, 
   const auto col = [](Index stride, Index count) { return count > 1 ? stride : 1; };
   return {.input = {advanced(input.data, input.dtype, start.input),
                     batch_.input,
-                    {groups_.input, rows_.input, col(cols_.input, cols_.axis.input)}},
+                    {groups_.input, rows_.input, col(cols_.input, cols_.axis.input)},
+                    depth_.input},
           .weight = {advanced(weight.data, weight.dtype, start.weight),
                      channel.weight,
-                     {0, rows_.weight, col(cols_.weight, cols_.axis.kernel)}},
+                     {0, rows_.weight, col(cols_.weight, cols_.axis.kernel)},
+                     depth_.weight},
           .output = {advanced(output.data, output.dtype, start.output),
                      batch_.output,
-                     {channel.output, rows_.output, col(cols_.output, cols_.count)}}};
+                     {channel.output, rows_.output, col(cols_.output, cols_.count)},
+                     depth_.output}};
 }
 
 }  // namespace faltung

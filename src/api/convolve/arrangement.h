@@ -18,8 +18,8 @@ class Arrangement {
   // Its sizes.
   void describe(Problem& problem) const;
 
-  // The arrays' own axis that became the rows, or -1.
-  int row_axis() const { return rows_.origin; }
+  // The arrays' own axes that are convolved, in the problem's order.
+  Dims origins() const;
 
   // Axes that found no role make so many problems of these sizes.
   Index repeats() const;
@@ -43,6 +43,7 @@ class Arrangement {
   Role batch_;
   Role groups_;
   Role filters_;  // Of each group.
+  Role depth_;
   Role rows_;
   Role cols_;
   std::array<Role, Dims::kMaxRank> others_;

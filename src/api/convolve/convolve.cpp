@@ -1,6 +1,7 @@
 #include "faltung/convolve.h"
 
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "api/convolve/arrangement.h"
@@ -24,7 +25,7 @@ void check_array(std::string_view name, const ConstView& view) {
 }
 
 Packing packing_of(const Tensor<const void>& tensor, const Dims& shape) {
-  return packing_of(compose::view_of(tensor, DType::uint8, shape));
+  return packing_of(view_of(tensor, DType::uint8, shape), shape.size() - 2);
 }
 
 // One call, with all arrays at one rank and the kernel in the order of a true convolution.
@@ -40,10 +41,7 @@ class Convolution {
         output_(output) {
     check_output({kConvolve, "out"}, output, output.dtype, slides_.outputs);
     check_device({kConvolve, "out"}, output, {});
-    // These throw on a value that is none of the enumerators.
-    to_string(options.border);
-    to_string(options.algorithm);
-    to_string(options.precision);
+    check_names(kConvolve, options.border, options.algorithm, options.precision);
   }
 
   void with_kernel(const ConstView& given) {
@@ -60,25 +58,30 @@ class Convolution {
     run(problem, weight, [](const Arrangement& /*arrangement*/) {});
   }
 
-  void with_factors(const ConstView& first, const ConstView& second) {
-    const TapSizes one = measure_sizes(first);
-    const TapSizes other = measure_sizes(second);
-    const Dims shape{first.shape[0], second.shape[0]};
-    const TapSizes sizes{one.total * other.total, one.whole && other.whole};
-    const bool lopsided =
-        std::max(one.total, other.total) > kMostSkew * std::min(one.total, other.total);
-    Problem problem =
-        arithmetic_for(input_, {DType::float64, sizes, element_count(shape), true, lopsided},
-                       output_.dtype, options_);
+  // Each has more than one tap.
+  void with_factors(std::span<const ConstView> factors, const Dims& shape) {
+    TapSizes sizes{1, true};
+    double least = HUGE_VAL;
+    double most = 0;
+    for (const ConstView& factor : factors) {
+      const TapSizes own = measure_sizes(factor);
+      sizes = {sizes.total * own.total, sizes.whole && own.whole};
+      least = std::min(least, own.total);
+      most = std::max(most, own.total);
+    }
+    Problem problem = arithmetic_for(
+        input_,
+        {DType::float64, sizes, element_count(shape), shape.size(), most > kMostSkew * least},
+        output_.dtype, options_);
     problem.form = Form::factored;
-    const Layout layout(problem.dtype, {shape[0] + shape[1]});
+    const Layout layout(problem.dtype, {std::accumulate(shape.begin(), shape.end(), Index{0})});
     const Site::Scratch memory(site_, compose::bytes_of(layout));
     const View taps(static_cast<void*>(memory.data()), layout);
-    run(problem, slides_.placed({taps.data, Layout(problem.dtype, shape, {0, 0})}, true),
+    run(problem, slides_.placed({taps.data, Layout(problem.dtype, shape, filled(shape, 0))}, true),
         [&](const Arrangement& arrangement) {
-          const bool in_order = slides_.source[arrangement.row_axis()] == 0;
           Index done = 0;
-          for (const ConstView& factor : {in_order ? first : second, in_order ? second : first}) {
+          for (const Index axis : arrangement.origins()) {
+            const ConstView& factor = factors[slides_.source[static_cast<int>(axis)]];
             compose::Reader(factor.dtype, problem.dtype)(
                 options_.flip ? reversed(factor, 0) : factor,
                 sliced(taps, 0, done, factor.shape[0]), Team(1));
@@ -93,7 +96,7 @@ class Convolution {
     for (int axis = 0; axis < kernel.shape.size(); ++axis)
       taps *= slides_.sliding[axis] == 1 ? kernel.shape[axis] : 1;
     const bool matters = is_integer(input_.dtype) || size_of(kernel.dtype) > size_of(input_.dtype);
-    return {kernel.dtype, matters ? measure_sizes(kernel) : TapSizes{}, taps, false};
+    return {kernel.dtype, matters ? measure_sizes(kernel) : TapSizes{}, taps};
   }
 
   // A kernel costs more than an input, and its NaNs would meet a border that is not there.
@@ -132,10 +135,10 @@ class Convolution {
       operands.bias =
           problem.dtype == DType::float32 ? static_cast<const void*>(&narrow_bias) : &options_.bias;
     }
-    const Call call(problem, threads_, options_.fill.value_or(0), options_.skip_zero_taps);
+    const ConstView weight = view_of(operands.weight, problem.dtype, problem.weight_shape());
+    const Call call({kConvolve, weight.shape.size() - 2}, problem, threads_,
+                    options_.fill.value_or(0), options_.skip_zero_taps);
     operands.fill = call.fill;
-    const ConstView weight =
-        compose::view_of(operands.weight, problem.dtype, problem.weight_shape());
     Routes(call, measure_taps(weight, call)).run(call, operands, site_, resources_);
   }
 
@@ -224,10 +227,13 @@ void convolve(const ConstView& input, std::span<const ConstView> factors, const 
   Convolution convolution(input, shape, output, options, resources);
   if (element_count(output.shape) == 0) return;
   on_behalf_of(kConvolve, [&] {
-    const bool stays_factored = shape.size() == 2 && std::min(shape[0], shape[1]) > 1 &&
-                                !options.commutes && element_count(shape) > kMostMultipliedTaps &&
-                                all_below(factors[0], HUGE_VAL) && all_below(factors[1], HUGE_VAL);
-    if (stays_factored) return convolution.with_factors(factors[0], factors[1]);
+    // No plan takes a volume's kernel apart again.
+    const bool stays_factored =
+        (shape.size() > 2 || (shape.size() == 2 && element_count(shape) > kMostMultipliedTaps)) &&
+        !options.commutes && std::ranges::all_of(factors, [](const ConstView& factor) {
+          return factor.shape[0] > 1 && all_below(factor, HUGE_VAL);
+        });
+    if (stays_factored) return convolution.with_factors(factors, shape);
     const std::vector<double> taps = multiplied_out(factors);
     convolution.with_kernel({taps.data(), shape});
   });

@@ -10,11 +10,6 @@ constexpr Argument kAxes{kConvolve, "axes"};
 constexpr Index kMostTaps = Index{1} << 33;
 constexpr Index kLongestAxis = Index{1} << 36;
 
-Dims filled(Dims dims, Index value) {
-  for (int axis = 0; axis < dims.size(); ++axis) dims[axis] = value;
-  return dims;
-}
-
 // Counted from the first.
 Dims chosen_axes(const Dims& input, const Dims& kernel, Dims axes) {
   const int rank = input.size();
@@ -85,8 +80,8 @@ Slides::Slides(const Dims& input, const Dims& kernel, const ConvolveOptions& opt
       outputs[axis] = std::abs(size - taps) + 1;
     }
   }
-  if (std::count(sliding.begin(), sliding.end(), 1) > 2)
-    kKernel.refuse(kernel, " extends along more than two axes, which is not supported yet");
+  if (std::count(sliding.begin(), sliding.end(), 1) > 3)
+    kKernel.refuse(kernel, " extends along more than three axes");
 }
 
 ConstView Slides::placed(const ConstView& kernel, bool flip) const {

@@ -18,7 +18,7 @@ struct Slides {
 
   Dims source;   // The kernel's axis that lies along each, or -1.
   Dims named;    // 1 for the options' axes. The others broadcast.
-  Dims sliding;  // 1 where outputs are sums over the kernel's axis. At most two are.
+  Dims sliding;  // 1 where outputs are sums over the kernel's axis. At most three are.
   Dims start;    // Of the outputs, within the full convolution.
   Dims outputs;
 };

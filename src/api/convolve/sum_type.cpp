@@ -34,8 +34,7 @@ Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType 
   const bool integers = is_integer(input.dtype) && std::isfinite(total + fill + options.bias);
   const bool whole = integers && kernel.sizes.whole && is_whole(fill);
   const auto below = [&](double limit) {
-    return sums_below(limit / (kernel.factored ? 2 : 1) - std::abs(options.bias), input, total,
-                      fill);
+    return sums_below(limit / kernel.passes - std::abs(options.bias), input, total, fill);
   };
   Problem problem{.border = options.fill || options.commutes ? Border::zeros : options.border,
                   .algorithm = options.algorithm,
@@ -44,7 +43,7 @@ Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType 
   bool narrow = false;
   if (options.precision == Precision::high && !(whole && is_whole(options.bias))) {
     narrow = input.dtype == DType::float32 && kernel.dtype == input.dtype &&
-             output == input.dtype && !kernel.factored && static_cast<float>(fill) == fill;
+             output == input.dtype && kernel.passes == 1 && static_cast<float>(fill) == fill;
     // For a narrower result, float64's usual promise is the high one.
     if (!narrow && output != DType::float64) problem.precision = Precision::automatic;
   } else if (whole && is_whole(options.bias)) {

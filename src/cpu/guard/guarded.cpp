@@ -7,6 +7,7 @@
 #include "core/workspace.h"
 #include "cpu/cost/cost.h"
 #include "cpu/guard/forecast.h"
+#include "cpu/guard/line_sieve.h"
 #include "cpu/guard/mend/mend.h"
 #include "cpu/guard/watch.h"
 
@@ -104,6 +105,8 @@ class Guarded final : public Executable {
     } else {
       plan_.run_watched(operands, inner(context), &watch);
     }
+    if (mend_.exposure.mixes() && suits_line_sieve(problem_))
+      sieve_lines(mend_, operands, survey, ledger, cycles_, context.team);
     if (ledger.is_clean()) return;
     mend_.lenses ? mend(mend_, operands, survey, ledger, inner(context))
                  : sum_directly(mend_, operands, context);

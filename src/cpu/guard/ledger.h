@@ -37,6 +37,10 @@ class Ledger {
   void discard(const Tile& tile, Index group) const;
   void discard_all() const;
 
+  // Clears one entry, for a ledger in which none is shared.
+  bool is_shared() const { return sharing_ > 1; }
+  void acquit(Index region, Index filter) const { entry_of(region, filter) = {}; }
+
   Estimate of(Index region, Index filter) const {
     const Entry& entry = entry_of(region, filter);
     return {std::bit_cast<double>(entry.error), entry.negative != 0,

@@ -6,8 +6,6 @@ namespace faltung::cpu {
 namespace {
 
 constexpr Index kDeepestPatch = 1 << 12;  // Its sum is good to 3e-4 in float32.
-constexpr double kSlack = 1e-3;
-constexpr double kTapClip = 0.75;  // Of their mean magnitude.
 constexpr double kMostTapLack = 0.6;
 
 // The most that so many standard-normal magnitudes lack, in all but one of very many patches.
@@ -37,13 +35,6 @@ Extents patch_within(Extents most, Index terms, Index lanes) {
 }
 
 double terms_of(const Extents& patch) { return real(patch.channels * patch.rows * patch.cols); }
-
-// Neither a patch's sum of these nor a bound from two of them leaves its type's range.
-template <class Stored>
-bool is_moderate(double clip) {
-  constexpr double kLeast = sizeof(Stored) == 4 ? 0x1p-100 : 0x1p-400;
-  return clip >= kLeast && clip <= 1 / kLeast;
-}
 
 }  // namespace
 
@@ -97,7 +88,7 @@ TapTally Tally::of_taps(const Tensor<const void>& weight, Index filter,
   const double mean = size.total / real(in_channels_ * rows_.axis.kernel * cols_.axis.kernel);
   const double terms = terms_of(patch_);
   return with_kernels([&]<class Stored>(const PatchKernels<Stored>& kernels, Stored) -> TapTally {
-    if (!is_moderate<Stored>(mean)) return {};
+    if (!is_moderate_clip<Stored>(mean)) return {};
     const auto clip = static_cast<Stored>(kTapClip * mean);
     const auto wanted = static_cast<Stored>((1 - kMostTapLack) * terms * clip);
     const Stored sum = kernels.least_sum(
@@ -105,7 +96,7 @@ TapTally Tally::of_taps(const Tensor<const void>& weight, Index filter,
          rows_.taps.count, cols_.taps.count, patch_, 0, 1, rows_.taps.count - patch_.rows, clip,
          wanted});
     if (sum < wanted) return {};
-    return {clip, (1 + kSlack) * terms - double{sum} / clip};
+    return TapTally::of(clip, terms, sum);
   });
 }
 
@@ -115,7 +106,7 @@ void Tally::add_inputs(const Tensor<const void>& input, const Tile& tile, Index 
   const Reach cols = reach_of(cols_, tile.cols);
   if (patch_.rows > rows.overlap() || patch_.cols > cols.overlap()) return;
   with_kernels([&]<class Stored>(const PatchKernels<Stored>& kernels, Stored) {
-    if (!is_moderate<Stored>(clip_ * inputs.size)) return;
+    if (!is_moderate_clip<Stored>(clip_ * inputs.size)) return;
     const auto clip = static_cast<Stored>(clip_ * inputs.size);
     const auto wanted = static_cast<Stored>(0.3 * terms_of(patch_) * clip);
     // A lone sample's step could overflow the stride, and means nothing.

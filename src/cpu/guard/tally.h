@@ -15,7 +15,21 @@
 
 namespace faltung::cpu {
 
+inline constexpr double kTapClip = 0.75;  // Of their mean magnitude.
+
+// Neither a patch's sum of these nor a bound from two of them leaves its type's range.
+template <class Stored>
+bool is_moderate_clip(double clip) {
+  constexpr double kLeast = sizeof(Stored) == 4 ? 0x1p-100 : 0x1p-400;
+  return clip >= kLeast && clip <= 1 / kLeast;
+}
+
 struct TapTally {
+  // From the least clipped sum of so many taps. The slack covers the rounding of all such sums.
+  static TapTally of(double clip, double terms, double least_sum) {
+    return {clip, 1.001 * terms - least_sum / clip};
+  }
+
   double clip = 0;  // 0 if too many taps are small.
   double lack = 0;
 };

@@ -81,6 +81,7 @@ class Watch {
 
   // Before any run.
   Prospect foresee(const Tile& tile, Index group) const;
+  double least_error(const Peak& inputs, const FilterSize& filter) const;
 
  private:
   static constexpr Index kLooks = 16;
@@ -96,7 +97,6 @@ class Watch {
   bool is_promising(const Tile& tile, Index group, Peak& inputs) const;
   Glance glance(const Tile& tile, Index group, double least) const;
   Peak measure(const Tile& tile, Index group) const;
-  double least_error(const Peak& inputs, const FilterSize& filter) const;
 
   const Problem& problem_;
   Tensor<const void> input_;

@@ -27,17 +27,16 @@ bool scan(const T* data, const Runs& runs, const Team& team) {
 
 }  // namespace
 
-bool is_finite(DType dtype, const Tensor<const void>& array, Index items, Extents size,
-               const Team& team) {
-  const Runs runs(size, array.stride, items, array.item_stride);
-  return dtype == DType::float32 ? scan(array.as<const float>().data, runs, team)
-                                 : scan(array.as<const double>().data, runs, team);
+bool is_finite(const ConstView& array, const Team& team) {
+  const Runs runs(array);
+  return array.dtype == DType::float32 ? scan(static_cast<const float*>(array.data), runs, team)
+                                       : scan(static_cast<const double*>(array.data), runs, team);
 }
 
 double finite_check_cycles(const Problem& problem) {
   const double bytes = real(problem.batch * problem.groups * problem.in_channels) *
-                       real(problem.rows.input) * real(problem.cols.input) *
-                       real(static_cast<Index>(size_of(problem.dtype)));
+                       real(problem.depth.input) * real(problem.rows.input) *
+                       real(problem.cols.input) * real(static_cast<Index>(size_of(problem.dtype)));
   Work work;
   work.add(Unit::stage, 1);
   work.add(Unit::vector_copy, bytes / kCacheLine);

@@ -6,33 +6,20 @@
 #include <cstdlib>
 
 #include "core/tensor.h"
+#include "faltung/view.h"
 
 namespace faltung::cpu {
 
 // An axis that repeats one element is walked once.
 class Runs {
  public:
-  Runs(Extents size, const Strides& stride, Index items = 1, Index item_stride = 0) {
-    std::array<Loop, 4> given{{{size.cols, stride.col},
-                               {size.rows, stride.row},
-                               {size.channels, stride.channel},
-                               {items, item_stride}}};
-    std::sort(given.begin(), given.end(),
-              [](const Loop& a, const Loop& b) { return std::abs(a.step) < std::abs(b.step); });
-    Loop* last = loops_.data();
-    for (Loop loop : given) {
-      if (loop.count == 1 || loop.step == 0) continue;
-      if (loop.step < 0) start_ -= (loop.count - 1) * (loop.step = -loop.step);
-      if (loop.step == last->count * last->step) {
-        last->count *= loop.count;
-      } else {
-        *(last->count == 1 ? last : ++last) = loop;
-      }
-    }
-  }
+  Runs(Extents size, const Strides& stride)
+      : Runs(Loops{
+            {{size.cols, stride.col}, {size.rows, stride.row}, {size.channels, stride.channel}}}) {}
+  explicit Runs(const Layout& array) : Runs(loops_of(array)) {}
 
   Index count() const {
-    return loops_[0].count * loops_[1].count * loops_[2].count * loops_[3].count;
+    return loops_[0].count * loops_[1].count * loops_[2].count * loops_[3].count * loops_[4].count;
   }
 
   // Calls visit(offset, step, count) for the runs that make up a part of the walk.
@@ -58,7 +45,31 @@ class Runs {
     Index step = 0;
   };
 
-  std::array<Loop, 4> loops_{};  // Innermost first, and merged where they follow one another.
+  using Loops = std::array<Loop, 5>;
+
+  static Loops loops_of(const Layout& array) {
+    Loops loops;
+    for (int axis = 0; axis < array.shape.size(); ++axis)
+      loops.at(axis) = {array.shape[axis], array.strides[axis]};
+    return loops;
+  }
+
+  explicit Runs(Loops given) {
+    std::sort(given.begin(), given.end(),
+              [](const Loop& a, const Loop& b) { return std::abs(a.step) < std::abs(b.step); });
+    Loop* last = loops_.data();
+    for (Loop loop : given) {
+      if (loop.count == 1 || loop.step == 0) continue;
+      if (loop.step < 0) start_ -= (loop.count - 1) * (loop.step = -loop.step);
+      if (loop.step == last->count * last->step) {
+        last->count *= loop.count;
+      } else {
+        *(last->count == 1 ? last : ++last) = loop;
+      }
+    }
+  }
+
+  Loops loops_{};  // Innermost first, and merged where they follow one another.
   Index start_ = 0;
 };
 

@@ -12,6 +12,8 @@ Offer offer_stencil(const Problem& problem);
 Offer offer_channel_fft(const Problem& problem);
 Offer offer_plane_fft(const Problem& problem);
 Offer offer_vertical_fft(const Problem& problem);
+Offer offer_line_fft(const Problem& problem);
+Offer offer_stack_fft(const Problem& problem);
 Offer offer_winograd(const Problem& problem);
 Offer offer_separable(const Problem& problem);
 

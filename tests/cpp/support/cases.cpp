@@ -6,18 +6,6 @@
 namespace faltung::test {
 namespace {
 
-// Where a position's value comes from, found one reflection at a time; -1 for a zero.
-Index source_of(Index at, Index length, Border border) {
-  while (at < 0 || at >= length) {
-    if (border == Border::zeros) return -1;
-    if (border == Border::edge || length == 1) return std::clamp<Index>(at, 0, length - 1);
-    if (border == Border::wrap) at += at < 0 ? length : -length;
-    if (border == Border::symmetric) at = at < 0 ? -1 - at : 2 * length - 1 - at;
-    if (border == Border::reflect) at = at < 0 ? -at : 2 * length - 2 - at;
-  }
-  return at;
-}
-
 void draw_axis(Case& shape, int axis, std::int64_t Pair::*along, Random& random) {
   Conv2dOptions& options = shape.options;
   shape.input[axis] = random.between(1, random.one_in(4) ? 90 : 24);
@@ -37,6 +25,17 @@ void draw_axis(Case& shape, int axis, std::int64_t Pair::*along, Random& random)
 }
 
 }  // namespace
+
+Index source_of(Index at, Index length, Border border) {
+  while (at < 0 || at >= length) {
+    if (border == Border::zeros) return -1;
+    if (border == Border::edge || length == 1) return std::clamp<Index>(at, 0, length - 1);
+    if (border == Border::wrap) at += at < 0 ? length : -length;
+    if (border == Border::symmetric) at = at < 0 ? -1 - at : 2 * length - 1 - at;
+    if (border == Border::reflect) at = at < 0 ? -at : 2 * length - 2 - at;
+  }
+  return at;
+}
 
 std::vector<Index> sources(const Case& shape, int axis, std::int64_t Pair::*along) {
   const Conv2dOptions& options = shape.options;

@@ -31,6 +31,9 @@ Case suited(Case shape, Algorithm algorithm);
 // Row-major, of about standard-normal size.
 std::vector<double> random_weights(const Case& shape, Random& random);
 
+// Where a position's value comes from, found one reflection at a time; -1 for a zero.
+Index source_of(Index at, Index length, Border border);
+
 // For axis 2 or 3, the input that each [output][tap] reads; -1 for a zero.
 std::vector<Index> sources(const Case& shape, int axis, std::int64_t Pair::*along);
 

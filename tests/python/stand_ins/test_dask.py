@@ -1,5 +1,6 @@
 """faltung.dask."""
 
+import functools
 import os
 import signal
 import threading
@@ -8,11 +9,12 @@ import time
 import dask.array as da
 import numpy as np
 import pytest
+import torch
 import zarr
 from distributed import Client, LocalCluster
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from reference import assert_close, direct_sum
+from reference import assert_close, direct_sum, sums_along
 
 import faltung
 import faltung.dask
@@ -54,6 +56,41 @@ def test_wrapping_around_all_chunks(chunk):
     assert result.compute().tolist() == [[12, 6, 9, 12, 15, 18, 21, 24, 18]]
 
 
+@pytest.mark.parametrize("rank", [1, 3])
+def test_signals_and_volumes(rank, rng):
+    x, w = rng.standard_normal((2, 4, *(9, 10, 25)[-rank:])), rng.random((6, 2, *(3, 4, 5)[-rank:]))
+    options = rng.random(6), 2, 3, 1, 2
+    lazy = getattr(faltung.dask, f"conv{rank}d")(
+        da.from_array(x, (1, 2, *(4, 5, 7)[-rank:])), w, *options
+    )
+    truth = getattr(torch, f"conv{rank}d")(*map(torch.tensor, (x, w, options[0])), *options[1:])
+    assert_close(lazy.compute(), truth.numpy())
+
+
+@pytest.mark.parametrize("axes", [(2,), (3, 0), (1, 3, 2)])
+@pytest.mark.parametrize("mode", ["same", "valid", "full"])
+@pytest.mark.parametrize(("border", "flip"), [("wrap", True), ("constant", False)])
+def test_convolve(axes, mode, border, flip, rng):
+    x = rng.integers(0, 256, (5, 7, 8, 9), np.uint8)
+    factors = tuple(rng.standard_normal(size) for size in (4, 3, 2)[: len(axes)])
+    kernel = functools.reduce(np.multiply.outer, factors)
+    same = [((size - 1) // 2, size // 2)[:: 1 if flip else -1] for size in kernel.shape]
+    pads = {"same": same, "valid": None, "full": [(size - 1,) * 2 for size in kernel.shape]}[mode]
+    fill = {} if flip else {"constant_values": -0.5}
+    truth = sums_along(x, np.flip(kernel) if flip else kernel, axes, pads, border, **fill)
+    options = {
+        "axes": axes,
+        "mode": mode,
+        "border": border,
+        "flip": flip,
+        "fill": 0 if flip else -0.5,
+    }
+    for given_as in kernel, factors:
+        lazy = faltung.dask.convolve(da.from_array(x, 4), given_as, **options)
+        assert (lazy.shape, lazy.dtype) == (truth.shape, np.float32)
+        assert_close(lazy.compute(scheduler="synchronous"), truth)
+
+
 def test_it_is_lazy_and_keeps_its_own_weight():
     def refuse(block):
         raise AssertionError("computed")
@@ -92,13 +129,13 @@ def test_gray(rng, axis):
 
 
 def test_tasks_leave_the_other_cores_to_dask(monkeypatch):
-    counts, original = [], faltung._conv.conv2d
+    counts, original = [], faltung._conv.conv
 
     def counting(*arguments, threads, **options):
         counts.append(threads)
         return original(*arguments, threads=threads, **options)
 
-    monkeypatch.setattr(faltung._conv, "conv2d", counting)
+    monkeypatch.setattr(faltung._conv, "conv", counting)
     monkeypatch.setattr(faltung._machine, "info", lambda: {"threads": 8})
     for chunks, scheduler, share in (4, "threads", 1), (8, "threads", 2), (4, "synchronous", 8):
         counts.clear()

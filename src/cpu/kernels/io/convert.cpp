@@ -104,6 +104,9 @@ Conversions with_copy(Conversions table) {
     copy_kernels<Real, Real>().copy({static_cast<const Real*>(from.data), from.stride},
                                     {static_cast<Real*>(to.data), to.stride}, size);
   };
+  table.clear = [](Planes<void> to, Extents size) {
+    copy_kernels<Real, Real>().fill_zero({static_cast<Real*>(to.data), to.stride}, size);
+  };
   return table;
 }
 

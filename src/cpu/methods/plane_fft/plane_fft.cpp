@@ -47,12 +47,8 @@ class PlaneFft final : public Watchable {
   }
 
   Exposure exposure() const override {
-    const double terms = real(std::min(shape_.channels(), 4 * kPointwiseChannels));
-    return exposure_of(
-        shape_.grid,
-        {std::sqrt(64 + terms), std::sqrt(1100 + 4 * terms), std::sqrt(256 + 4 * terms),
-         std::sqrt(49 + terms / 3 + 3 * std::min(terms - 1, 8.0))},
-        dtype_of<T>(), real(2 * shape_.us() * shape_.vs()), Sight::gains);
+    return exposure_of(shape_.grid, plane_fft_smear(shape_.channels()), dtype_of<T>(),
+                       real(2 * shape_.us() * shape_.vs()), Sight::gains);
   }
 
   void run_watched(const Operands& operands, const Context& context,
@@ -428,19 +424,14 @@ class PlaneFft final : public Watchable {
     const T* const gains =
         job.filters + out * shape_.channels() * spectrum_size_ + offset_of({shape_.lines(), 0});
     for (Index lane = 0; lane < job.groups.count; ++lane) {
-      // Errors that repeat in each channel add up, but to less than one channel's.
-      double sum = 0;
-      double squares = 0;
-      for (Index channel = 0; channel < shape_.channels(); ++channel) {
-        const double square = *largest(gains + channel * spectrum_size_, lane);
-        squares += square;
-        sum += shape_.channels() > 1 ? std::sqrt(square) : 0;
-      }
+      const double gain = joint_gain(shape_.channels(), [&](Index channel) {
+        return *largest(gains + channel * spectrum_size_, lane);
+      });
       const Index group = job.groups.first + lane;
       crew.watch->report(
           job.tile, group, crew.peaks[lane], {group * shape_.out_channels + out, 1},
           Sighting<T>{largest(energies, lane), real(shape_.lines()), real(2 * shape_.lines()),
-                      std::sqrt(squares + sum * sum / 4) * real(shape_.us() * shape_.vs())});
+                      gain * real(shape_.us() * shape_.vs())});
     }
   }
 

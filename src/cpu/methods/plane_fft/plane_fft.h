@@ -19,6 +19,7 @@
 #include <span>
 
 #include "core/algorithm.h"
+#include "core/promise.h"
 #include "core/workspace.h"
 #include "cpu/cost/cost.h"
 #include "cpu/fft/fft_recipe.h"
@@ -157,6 +158,43 @@ inline std::size_t workspace_bytes(const PlaneFftShape& shape, int workers) {
 // For tiles of this size, with the smallest slab. Its transforms must be multiples of pack().
 PlaneFftShape plane_fft_shape(const Problem& problem, Index tile_rows, Index tile_cols,
                               bool across_groups);
+
+// What it takes to make the spectrum of one channel of a tile, or to turn one into outputs.
+struct SliceWork {
+  Work filter;
+  Work input;
+  Work output;
+  double flops;
+};
+
+// Searches the tiles for one channel of one image, with lanes across a plane. `consider` says
+// whether a tile is the best so far.
+void for_each_plane_tile(
+    const Problem& problem,
+    const std::function<bool(const PlaneFftShape&, const SliceWork&)>& consider);
+
+// For sums over so many channels.
+inline Smear plane_fft_smear(Index channels) {
+  const double terms = real(std::min<Index>(channels, 128));
+  // Where their sums cancel, the roundings of equal terms add up along each running sum.
+  const double run = std::min(terms - 1, 32.0);
+  return {std::sqrt(64 + terms), std::sqrt(1100 + 4 * terms), std::sqrt(256 + 4 * terms),
+          std::sqrt(49 + terms / 3 + 3 * std::min(run, 8.0) + run * run / 6)};
+}
+
+// From the square of each channel's largest gain. Errors that repeat in each channel add up, but to
+// less than one channel's.
+template <class Square>
+double joint_gain(Index channels, const Square& square_of) {
+  double sum = 0;
+  double squares = 0;
+  for (Index channel = 0; channel < channels; ++channel) {
+    const double square = square_of(channel);
+    squares += square;
+    sum += channels > 1 ? std::sqrt(square) : 0;
+  }
+  return std::sqrt(squares + sum * sum / 4);
+}
 
 std::unique_ptr<Executable> make_plane_fft(const Problem& problem, const PlaneFftShape& shape);
 

@@ -75,13 +75,37 @@ class Model : public Machine {
     return shape;
   }
 
-  Work work(const PlaneFftShape& shape) const {
+  SliceWork slice(const PlaneFftShape& shape, double working_set) const {
     const TileGrid& grid = shape.grid;
     const Index groups = shape.across_groups ? std::min(lanes, problem.groups) : 1;
     const Index rows =
         std::min(grid.rows.tile_outputs() + grid.rows.taps() - 1, problem.rows.input);
     const Index cols =
         std::min(grid.cols.tile_outputs() + grid.cols.taps() - 1, problem.cols.input);
+    Work filter = one_way(shape, grid.cols.taps(),
+                          2 * real(shape.spectrum_size()) * real(shape.vector_bytes));
+    filter.add(transfer({Transfer::Array::weight,
+                         {groups, grid.rows.taps(), grid.cols.taps()},
+                         buffer_of(shape),
+                         grid.cols.taps_of(0).step}));
+    if (shape.across_groups) filter.add(Unit::vector_copy, real(shape.lines() * shape.vs()));
+    Work input = one_way(shape, cols, working_set);
+    input.add(moved(shape, {Transfer::Array::input,
+                            {groups, rows, cols},
+                            buffer_of(shape),
+                            grid.cols.inputs_of({}, 0).step,
+                            problem.in_channels}));
+    Work output = one_way(shape, grid.cols.tile_outputs(), working_set);
+    output.add(moved(shape, {Transfer::Array::output,
+                             {groups, grid.rows.tile_outputs(), grid.cols.tile_outputs()},
+                             buffer_of(shape),
+                             grid.cols.outputs_of(0).step,
+                             problem.out_channels}));
+    return {filter, input, output, point_flops(shape) * real(shape.us() * shape.vs())};
+  }
+
+  Work work(const PlaneFftShape& shape) const {
+    const TileGrid& grid = shape.grid;
     const double spectrum = real(shape.spectrum_size()) * real(shape.vector_bytes);
     const double unit = spectrum * real(shape.filters());
     const double slab = unit * real(shape.slab_units);
@@ -93,26 +117,9 @@ class Model : public Machine {
     // The tile's inputs and outputs pass through the cache too.
     const double busy = own + (unit + 1.5 * spectrum) * real(shape.task_units());
 
-    Work filter = one_way(shape, grid.cols.taps(), spectrum * 2);
-    filter.add(transfer({Transfer::Array::weight,
-                         {groups, grid.rows.taps(), grid.cols.taps()},
-                         buffer_of(shape),
-                         grid.cols.taps_of(0).step}));
-    if (shape.across_groups) filter.add(Unit::vector_copy, real(shape.lines() * shape.vs()));
+    auto [filter, input, output, flops] = slice(shape, busy);
     filter.add_traffic(spectrum, whole ? unit : slab);
 
-    Work input = one_way(shape, cols, busy);
-    input.add(moved(shape, {Transfer::Array::input,
-                            {groups, rows, cols},
-                            buffer_of(shape),
-                            grid.cols.inputs_of({}, 0).step,
-                            problem.in_channels}));
-    Work output = one_way(shape, grid.cols.tile_outputs(), busy);
-    output.add(moved(shape, {Transfer::Array::output,
-                             {groups, grid.rows.tile_outputs(), grid.cols.tile_outputs()},
-                             buffer_of(shape),
-                             grid.cols.outputs_of(0).step,
-                             problem.out_channels}));
     Work tile;
     tile.add(input, real(shape.channels()));
     tile.add(output, real(shape.out_channels));
@@ -152,8 +159,7 @@ class Model : public Machine {
   }
 
   double flops(const PlaneFftShape& shape) const {
-    const double each = shape.column_fft.flops + shape.row_fft.flops +
-                        (shape.across_groups ? 0 : 2 * square_pass.flops);
+    const double each = point_flops(shape);
     const double tile =
         real(shape.channels() + shape.out_channels) * each + 8 * real(shape.filters());
     return real(problem.groups) * real(shape.us() * shape.vs()) *
@@ -161,6 +167,11 @@ class Model : public Machine {
   }
 
  private:
+  double point_flops(const PlaneFftShape& shape) const {
+    return shape.column_fft.flops + shape.row_fft.flops +
+           (shape.across_groups ? 0 : 2 * square_pass.flops);
+  }
+
   static Packing buffer_of(const PlaneFftShape& shape) {
     return shape.across_groups ? Packing::channels_last : Packing::planar;
   }
@@ -255,6 +266,22 @@ PlaneFftShape plane_fft_shape(const Problem& problem, Index tile_rows, Index til
   const Model model(problem);
   const auto [rows, cols] = axes_of(problem, across_groups ? 1 : model.lanes);
   return model.smallest_shape(rows.choice(tile_rows), cols.choice(tile_cols), across_groups);
+}
+
+void for_each_plane_tile(
+    const Problem& problem,
+    const std::function<bool(const PlaneFftShape&, const SliceWork&)>& consider) {
+  const Model model(problem);
+  const auto [rows, cols] = axes_of(problem, model.lanes);
+  search_tiles(
+      rows.choices(), cols.choices(), [&](const AxisChoice& height, const AxisChoice& width) {
+        PlaneFftShape shape = model.smallest_shape(height, width, false);
+        shape.grid.batch = shape.grid.in_channels = shape.out_channels = shape.units = 1;
+        shape.slab_units = 0;
+        shape.uncached_outputs = model.outputs_overflow();
+        return consider(shape,
+                        model.slice(shape, 3 * real(shape.spectrum_size() * shape.vector_bytes)));
+      });
 }
 
 Offer offer_plane_fft(const Problem& problem) {

@@ -65,12 +65,18 @@ class PlaneRows {
       return fft_.inverse(lines_of(work).read_only(), lines_of(work), rows_of(plane, lines),
                           lines.count, strips, upcoming);
     }
+    invert(fused ? inputs : work, lines, plane, strips, upcoming, fused ? filters : nullptr);
+  }
+
+  // With lanes across a plane: a spectrum as it is, or times the conjugate of one filter.
+  void invert(const T* spectrum, Range lines, T* plane, Index strips, Upcoming* upcoming,
+              const T* filter = nullptr) const {
     for (Index line = 0; line < lines.count; ++line) {
       SquareArgs<T> args = squares_of(plane, lines.first + line, {upcoming});
-      args.from = lines_of(fused ? inputs : work).at(line).data;
+      args.from = lines_of(spectrum).at(line).data;
       args.from_stride = square();
-      args.filters = lines_of(filters).at(line).data;
-      (fused ? squares_.inverse_of_product : squares_.inverse)(args);
+      if (filter != nullptr) args.filters = lines_of(filter).at(line).data;
+      (filter != nullptr ? squares_.inverse_of_product : squares_.inverse)(args);
       outer_inverse(plane, lines.first + line, strips, upcoming);
     }
   }

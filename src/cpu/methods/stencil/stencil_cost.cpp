@@ -194,6 +194,7 @@ Offer offer_stencil(const Problem& problem) { return offer_sweeps(problem, false
 
 Offer offer_separable(const Problem& problem) {
   if (!problem.separable) return {{}, "a filter is not a column times a row"};
+  if (is_long_line(problem)) return {{}, "the kernel is one long line"};
   return offer_sweeps(problem, true);
 }
 
