@@ -51,17 +51,33 @@ struct Part {
   Candidate sum;
 };
 
-// [group][output][input] and then the kernel's axes, which are reversed.
-Layout turned_layout(const Problem& problem) {
+// For a part's taps: [group][output][input] and then the kernel's axes.
+Layout turned_layout(const Problem& problem, const Part& part) {
   Dims shape{problem.groups, problem.out_channels, problem.in_channels};
-  for (const auto axis : problem.axes()) shape.push_back((problem.*axis).kernel);
+  for (const Phase& phase : part.phases) shape.push_back(phase.taps.count);
   return dense(problem.dtype, shape, Packing::planar, problem.device);
+}
+
+std::size_t turned_bytes(const Problem& problem, const std::vector<Part>& parts) {
+  std::size_t most = 0;
+  for (const Part& part : parts) most = std::max(most, bytes_of(turned_layout(problem, part)));
+  return most;
+}
+
+template <class Void>
+BasicView<Void> part_of(BasicView<Void> view, const Part& part, Samples Phase::*which) {
+  for (int axis = view.shape.size() - static_cast<int>(part.phases.size());
+       const Phase& phase : part.phases) {
+    const Samples& own = phase.*which;
+    view = sliced(view, axis++, own.first, own.count, own.step);
+  }
+  return view;
 }
 
 class Transposed final : public Executable {
  public:
   Transposed(const Problem& problem, std::vector<Part> parts)
-      : problem_(problem), turned_(turned_layout(problem)), parts_(std::move(parts)) {
+      : problem_(problem), own_bytes_(turned_bytes(problem, parts)), parts_(std::move(parts)) {
     Index left = 1;
     for (const auto axis : problem.axes()) left *= (problem.*axis).input;
     for (const Part& part : parts_) {
@@ -76,47 +92,47 @@ class Transposed final : public Executable {
   std::size_t workspace_bytes(int workers) const override {
     std::size_t most = 0;
     for (const auto& sum : sums_) most = std::max(most, sum->workspace_bytes(workers));
-    return bytes_of(turned_) + most;
+    return own_bytes_ + most;
   }
 
   void run(const Operands& operands, const Context& context) const override {
-    Carver carver(context.workspace);
-    const ConstView weight = turn(operands.weight, carve(carver, turned_), context);
+    const ConstView weight = turned(operands.weight);
     const ConstView input = view_of(operands.input, problem_.input_type(), problem_.input_shape());
     const View output =
         view_of(operands.output, problem_.output_type(), problem_.output_shape(), problem_.device);
     if (has_gaps_) fill_with_bias(operands, output, context);
     for (std::size_t i = 0; i < parts_.size(); ++i) {
-      const auto part_of = [&](auto view, Samples Phase::*which) {
-        for (int axis = 2; const Phase& phase : parts_[i].phases) {
-          const Samples& own = phase.*which;
-          view = sliced(view, axis++, own.first, own.count, own.step);
-        }
-        return tensor_of(view);
+      const Part& part = parts_[i];
+      const View taps(static_cast<void*>(context.workspace), turned_layout(problem_, part));
+      copy(part_of(weight, part, &Phase::taps), taps, context);
+      const auto of_filters = [](const Dims& all) {
+        return Dims(std::span(all.begin() + 1, all.end()));
       };
       Operands own = operands;
-      own.input = part_of(input, &Phase::inputs);
-      own.weight = part_of(weight, &Phase::taps);
-      own.output = part_of(output, &Phase::outputs);
-      sums_[i]->run(own, after(context, carver.used()));
+      own.input = tensor_of(part_of(input, part, &Phase::inputs));
+      own.weight = tensor_of(
+          ConstView(taps.data, {taps.dtype, of_filters(taps.shape), of_filters(taps.strides)}));
+      own.output = tensor_of(part_of(output, part, &Phase::outputs));
+      sums_[i]->run(own, after(context, own_bytes_));
     }
   }
 
  private:
-  // Gives it as a plain problem's weight.
-  ConstView turn(const Tensor<const void>& weight, const View& to, const Context& context) const {
+  // In place, in the order of turned_layout(), with the kernel's axes reversed.
+  ConstView turned(const Tensor<const void>& weight) const {
     const ConstView given = view_of(weight, problem_.dtype, problem_.weight_shape());
-    ConstView from(weight.data, turned_);
-    from.strides = {problem_.in_channels * weight.item_stride, weight.stride.channel,
-                    weight.item_stride};
-    Dims shape{problem_.groups * problem_.out_channels, problem_.in_channels};
+    ConstView view(
+        weight.data,
+        Layout(
+            problem_.dtype, {problem_.groups, problem_.out_channels, problem_.in_channels},
+            {problem_.in_channels * weight.item_stride, weight.stride.channel, weight.item_stride},
+            problem_.device));
     for (int axis = 2; axis < given.shape.size(); ++axis) {
-      from.strides.push_back(given.strides[axis]);
-      from = reversed(from, axis + 1);
-      shape.push_back(given.shape[axis]);
+      view.shape.push_back(given.shape[axis]);
+      view.strides.push_back(given.strides[axis]);
+      view = reversed(view, axis + 1);
     }
-    copy(from, to, context);
-    return {to.data, Layout(problem_.dtype, shape)};
+    return view;
   }
 
   void fill_with_bias(const Operands& operands, const View& output, const Context& context) const {
@@ -130,7 +146,7 @@ class Transposed final : public Executable {
   }
 
   Problem problem_;
-  Layout turned_;
+  std::size_t own_bytes_;
   std::vector<Part> parts_;
   std::vector<std::unique_ptr<const Executable>> sums_;
   bool has_gaps_;
@@ -148,16 +164,16 @@ std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan
       for (const Phase& phase : phases) parts.emplace_back(part).phases.push_back(phase);
     }
   }
-  const Layout turned = turned_layout(problem);
+  const std::size_t own_bytes = turned_bytes(problem, parts);
   const bool on_cpu = problem.device.kind == Device::Kind::cpu;
   Candidate whole{.detail = message(parts.size(), " phases"),
-                  .cycles = on_cpu ? 2 * elements_of(turned.shape) : 0,
+                  .cycles = on_cpu ? 2 * elements_of(problem.weight_shape()) : 0,
                   .build = {},
                   .algorithm = Algorithm::direct};
   // Phases differ in at most a few ways, and planning takes longer than a search of those.
   std::vector<std::pair<Problem, Candidate>> planned;
   for (Part& part : parts) {
-    Problem child = with_less_room(problem, bytes_of(turned));
+    Problem child = with_less_room(problem, own_bytes);
     child.form = Form::plain;
     for (std::size_t i = 0; i < part.phases.size(); ++i)
       child.*problem.axes()[i] = part.phases[i].axis;
@@ -176,7 +192,7 @@ std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan
     whole.detail += ", the first " + parts[0].sum.detail;
     whole.algorithm = parts[0].sum.algorithm;
   }
-  whole.workspace_bytes += bytes_of(turned);
+  whole.workspace_bytes += own_bytes;
   whole.build = [=] { return std::make_unique<Transposed>(problem, parts); };
   return {whole};
 }

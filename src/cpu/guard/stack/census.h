@@ -34,6 +34,15 @@ class StackCensus {
     return credits_[plane * cells.count() + cell];
   }
 
+  // The rows or the columns of the kernel that meet the box around all values for all these
+  // outputs.
+  Range live_taps(const Samples& outputs, bool of_rows) const {
+    const Range box = box_.at(of_rows ? 1 : 2);
+    const Index first = std::max<Index>(0, box.first - outputs.first);
+    const Index taps = (of_rows ? problem_.rows : problem_.cols).kernel;
+    return {first, std::min(taps, box.end() - outputs.at(outputs.count - 1)) - first};
+  }
+
   // The share of samples whose mean magnitude is above zero but below `least`.
   double faint_share(double least) const;
   // Whether many windows look like holding only zeros.

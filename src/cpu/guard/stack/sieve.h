@@ -32,6 +32,7 @@ struct SieveBuffers {
 // The input is finite.
 template <class Stored>
 struct Sieve {
+  static constexpr Index kRimWitnesses = 384;
   static constexpr Arithmetic kStored{dtype_of<Stored>()};
 
   // What one filter's outputs in a region are judged by, and with what.
@@ -103,13 +104,22 @@ struct Sieve {
     const Range rows = blocks_in(tile.rows, cells.rows);
     const Range cols = blocks_in(tile.cols, cells.cols);
     for (Index row = rows.first; row < rows.end(); ++row) {
-      for (Index first = cols.first, end = first; first < cols.end(); first = ++end) {
-        while (end < cols.end() && !cell_passes(tile.image, row * cells.cols.blocks + end, verdict))
+      const auto fails = [&](Index col) {
+        return !cell_passes(tile.image, row * cells.cols.blocks + col, verdict);
+      };
+      const auto part_of = [&](Index first, Index end) -> Tile {
+        return {tile.image, outputs_of(tile.rows, cells.rows, {row, 1}),
+                outputs_of(tile.cols, cells.cols, {first, end - first})};
+      };
+      for (Index first = cols.first, end = 0; first < cols.end(); first = end) {
+        end = first + 1;
+        if (!fails(first)) continue;
+        // Blocks at the sides have few taps in common with any other.
+        while (end < cols.end() &&
+               census.live_taps(part_of(first, end + 1).cols, false).count == problem.cols.kernel &&
+               fails(end))
           ++end;
-        if (end > first && !settle_part({tile.image, outputs_of(tile.rows, cells.rows, {row, 1}),
-                                         outputs_of(tile.cols, cells.cols, {first, end - first})},
-                                        verdict))
-          return false;
+        if (!settle_part(part_of(first, end), verdict)) return false;
       }
     }
     return true;
@@ -132,13 +142,13 @@ struct Sieve {
     const auto live = std::ranges::find_if(lists, [&](const auto& list) {
       return census.plane(first + list.channel).contents.values > 0;
     });
-    const BoundArgs<Stored> bounds{inputs_at(first, tile.rows.first, tile.cols.first),
-                                   problem.cols.input,
-                                   (live == lists.end() ? lists.front() : *live).witnesses.data(),
-                                   StackTaps<Stored>::kWitnesses,
-                                   1,
-                                   tile.rows.count,
-                                   tile.cols.count};
+    BoundArgs<Stored> bounds{inputs_at(first, tile.rows.first, tile.cols.first),
+                             problem.cols.input,
+                             (live == lists.end() ? lists.front() : *live).witnesses.data(),
+                             StackTaps<Stored>::kWitnesses,
+                             1,
+                             tile.rows.count,
+                             tile.cols.count};
     const auto need = static_cast<Stored>(least);
     if (may_cancel && counts == nullptr && census.cells.count() == 0) {
       Doubt<Stored> doubt{need, 0};
@@ -155,9 +165,38 @@ struct Sieve {
       std::fill(own + tile.cols.count, own + round_up(tile.cols.count, kMaxLanes), Stored{0});
       if (doubted > 0) open += doubted - clear_voids(tile, out, row, bias, own, target.at(0, row));
     }
-    if (open > 0 && may_cancel)
-      open -= bounder.clear_reached(bounds, need, needs.data, needs.stride.row);
+    if (open == 0 || !may_cancel) return open == 0 || look_closely(tile, open, verdict);
+    std::array<Witness<Stored>, kRimWitnesses> rim;
+    if (const Index count = list_for_rim(tile, out, rim); count > 0) {
+      bounds.witnesses = rim.data();
+      bounds.count = count;
+    }
+    open -= bounder.clear_reached(bounds, need, needs.data, needs.stride.row);
     return open == 0 || look_closely(tile, open, verdict);
+  }
+
+  // Where most taps meet a border of zeros, lists the others as they come, and counts them.
+  Index list_for_rim(const Tile& tile, Index out,
+                     std::array<Witness<Stored>, kRimWitnesses>& list) const {
+    const Range rows = census.live_taps(tile.rows, true);
+    const Range cols = census.live_taps(tile.cols, false);
+    if (std::min(rows.count, cols.count) <= 0 ||
+        5 * rows.count * cols.count > problem.kernel_taps())
+      return 0;
+    const Planes<const Stored> filter = operands.weight.as<const Stored>().item(out);
+    Index count = 0;
+    for (Index line = 0; line < problem.in_channels * rows.count && count < kRimWitnesses; ++line) {
+      const Index channel = line / rows.count;
+      const Index row = rows.first + line % rows.count;
+      const Index start = (channel * problem.rows.input + row) * problem.cols.input;
+      if (start + cols.end() > INT32_MAX) break;
+      if (census.plane(tile.image * problem.stack_step + channel).contents.values == 0) continue;
+      for (Index col = cols.first; col < cols.end() && count < kRimWitnesses; ++col)
+        list[count++] = {static_cast<std::int32_t>(start + col),
+                         std::abs(*filter.at(channel, row, col).data)};
+    }
+    while (count % kWitnessesAtOnce != 0) list[count++] = {0, 0};
+    return count;
   }
 
   // Settles the outputs of a row whose terms are all zero, and counts those that were in doubt.
