@@ -2,6 +2,7 @@
 
 #include <faltung/threads.h>
 
+#include <algorithm>
 #include <set>
 
 #include "formats/formats.h"
@@ -43,6 +44,9 @@ void convert_pages(Job& job, const FileArguments& arguments, const Conversion& c
   if (in_place && job.format != job.input.format())
     losses.add("its format, as the output would be " + name_of(job.format));
   for (const std::string& what : image->left_out(job.format)) losses.add(what);
+  if (job.format == Format::tiff &&
+      std::ranges::count_if(image->stack(), [](Index length) { return length > 1; }) > 1)
+    losses.add("the stack's axes, as its pages lie in one row");
   if (!in_place) {
     for (const std::string& what : image->left_behind()) losses.add(what);
   }

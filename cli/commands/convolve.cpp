@@ -30,7 +30,8 @@ Layout layout_of(const std::string& argument, DType shape_dtype) {
 Array read_bias(const std::string& path, const Layout& weight, const Conv2dOptions& options) {
   Array bias = NpyReader(path).read(weight.dtype);
   const bool is_number = bias.layout().shape.size() == 0;
-  const bool one_channel = weight.shape.size() == options.rank || weight.shape[0] == 1;
+  const bool one_channel =
+      weight.shape.size() == rank_of(weight.shape, options) || weight.shape[0] == 1;
   check_bias(is_number && one_channel ? Dims{1} : bias.layout().shape, weight.shape, options);
   if (!is_number) return bias;
   Array vector({weight.dtype, {1}});
@@ -40,9 +41,10 @@ Array read_bias(const std::string& path, const Layout& weight, const Conv2dOptio
 
 // For a signal, two numbers of padding are its two ends.
 Conv2dOptions with_rank(Conv2dOptions options, const Layout& input, const Layout& weight) {
-  options.rank = rank_of(weight.shape, options, input.shape);
+  const int rank = rank_of(weight.shape, options, input.shape);
+  if (rank > 1) options.rank = rank;  // Otherwise a message may have to say that it was a guess.
   const Padding given = options.padding;
-  if (options.rank == 1 && given.before.count == 2 && given.before.height == given.after.height &&
+  if (rank == 1 && given.before.count == 2 && given.before.height == given.after.height &&
       given.before.width == given.after.width)
     options.padding = Padding::around(given.before.height, given.before.width);
   return options;

@@ -69,6 +69,9 @@ Kernel image_kernel(InputFile& file) {
       open_image(file, {.wants_colours = true, .volume = true});
   const Page page = image->page(0);
   const Index planes = image->pages();
+  // tifffile saves an array of three or four planes so, unless it is told otherwise.
+  if (file.format() == Format::tiff && page.channels > 1 && is_float(page.sample))
+    throw Error("is this kernel's third axis colours or planes? Save it in gray pages, or as .npy");
   if (page.has_bands())
     throw Error("a kernel must be gray or RGB, not " + std::to_string(page.channels) + " bands");
   if (planes > 1 && depth_of(*image).length != planes)

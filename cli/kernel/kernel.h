@@ -26,7 +26,9 @@ struct Kernel {
     constexpr double kLongestSide = 65536;
     if (!(planes >= 1 && rows >= 1 && cols >= 1)) throw ValueError("the kernel is empty");
     if (planes * rows * cols > kMostTaps || std::max({planes, rows, cols}) > kLongestSide)
-      throw ValueError("the kernel is too large: at most 4096 x 4096 taps, and 65536 on a side");
+      throw ValueError(
+          "the kernel is too large: at most 4096 x 4096 taps, or 256 x 256 x 256, and 65536 on a "
+          "side");
     return {static_cast<Index>(planes), static_cast<Index>(rows), static_cast<Index>(cols),
             std::vector<double>(static_cast<std::size_t>(planes * rows * cols))};
   }

@@ -34,6 +34,8 @@ nb::object run(const Input& input, nb::handle kernel, nb::handle target, nb::han
     views.push_back(held.emplace_back(input_from(each)).view());
     for (const std::int64_t extent : views.back().shape) shape.push_back(extent);
   }
+  if (factored && options.axes.size() != 0 && options.axes.size() != shape.size())
+    throw ValueError("convolve: axes must name one axis for each factor");
   nb::object result = nb::borrow(target);
   if (PyObject_CheckBuffer(target.ptr()) == 0) {
     nb::list extents;

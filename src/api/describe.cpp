@@ -11,6 +11,7 @@ namespace {
 constexpr Index kMaxOption = Index{1} << 24;
 constexpr Index kMaxAxis = Index{1} << 36;
 constexpr Index kMaxWeights = Index{1} << 33;
+constexpr Index kMaxPhases = Index{1} << 21;
 
 struct Spelling {
   std::string_view operation;
@@ -74,10 +75,15 @@ class Checker {
     };
     const auto axes = problem.axes().last(rank_);
     bool fits = true;
+    Index phases = 1;
     for (int i = 0; i < rank_; ++i) {
       const Axis& axis = problem.*axes[i] = make_axis(input, output, rank_ - i);
       fits = fits && axis.window() <= axis.padded();
+      phases *= std::min(axis.stride, axis.kernel);
     }
+    if (options_.transposed && phases > kMaxPhases)
+      call_("stride").refuse("splits the transposed weight into ", phases,
+                             " parts, more than 2^21");
     if (!fits) {
       Dims windows;
       Dims padded;

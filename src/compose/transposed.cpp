@@ -9,9 +9,6 @@
 namespace faltung::compose {
 namespace {
 
-// Each has a plan of its own.
-constexpr std::size_t kMostPhases = 1 << 16;
-
 struct Phase {
   Samples outputs;
   Samples taps;  // Of the reversed kernel.
@@ -48,7 +45,7 @@ std::vector<Phase> phases_of(const Axis& forward) {
 
 struct Part {
   std::vector<Phase> phases;  // One for each axis.
-  Candidate sum;
+  std::size_t sum = 0;        // Which of the plans. Phases differ in at most a few ways.
 };
 
 // For a part's taps: [group][output][input] and then the kernel's axes.
@@ -76,12 +73,12 @@ BasicView<Void> part_of(BasicView<Void> view, const Part& part, Samples Phase::*
 
 class Transposed final : public Executable {
  public:
-  Transposed(const Problem& problem, std::vector<Part> parts)
+  Transposed(const Problem& problem, std::vector<Part> parts, const std::vector<Candidate>& sums)
       : problem_(problem), own_bytes_(turned_bytes(problem, parts)), parts_(std::move(parts)) {
+    for (const Candidate& sum : sums) sums_.push_back(sum.build());
     Index left = 1;
     for (const auto axis : problem.axes()) left *= (problem.*axis).input;
     for (const Part& part : parts_) {
-      sums_.push_back(part.sum.build());
       Index covered = 1;
       for (const Phase& phase : part.phases) covered *= phase.outputs.count;
       left -= covered;
@@ -101,8 +98,7 @@ class Transposed final : public Executable {
     const View output =
         view_of(operands.output, problem_.output_type(), problem_.output_shape(), problem_.device);
     if (has_gaps_) fill_with_bias(operands, output, context);
-    for (std::size_t i = 0; i < parts_.size(); ++i) {
-      const Part& part = parts_[i];
+    for (const Part& part : parts_) {
       const View taps(static_cast<void*>(context.workspace), turned_layout(problem_, part));
       copy(part_of(weight, part, &Phase::taps), taps, context);
       const auto of_filters = [](const Dims& all) {
@@ -113,7 +109,7 @@ class Transposed final : public Executable {
       own.weight = tensor_of(
           ConstView(taps.data, {taps.dtype, of_filters(taps.shape), of_filters(taps.strides)}));
       own.output = tensor_of(part_of(output, part, &Phase::outputs));
-      sums_[i]->run(own, after(context, own_bytes_));
+      sums_[part.sum]->run(own, after(context, own_bytes_));
     }
   }
 
@@ -159,7 +155,6 @@ std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan
   std::vector<Part> parts(1);
   for (const auto axis : problem.axes()) {
     const std::vector<Phase> phases = phases_of(problem.*axis);
-    if (parts.size() * phases.size() > kMostPhases) return {};
     for (const Part& part : std::exchange(parts, {})) {
       for (const Phase& phase : phases) parts.emplace_back(part).phases.push_back(phase);
     }
@@ -170,8 +165,8 @@ std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan
                   .cycles = on_cpu ? 2 * elements_of(problem.weight_shape()) : 0,
                   .build = {},
                   .algorithm = Algorithm::direct};
-  // Phases differ in at most a few ways, and planning takes longer than a search of those.
-  std::vector<std::pair<Problem, Candidate>> planned;
+  std::vector<Problem> children;
+  std::vector<Candidate> sums;
   for (Part& part : parts) {
     Problem child = with_less_room(problem, own_bytes);
     child.form = Form::plain;
@@ -179,21 +174,23 @@ std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan
       child.*problem.axes()[i] = part.phases[i].axis;
     if (part.phases.back().outputs.step > 1 && child.output_packing == Packing::planar)
       child.output_packing = Packing::scattered;
-    const auto like = std::ranges::find(planned, child, &std::pair<Problem, Candidate>::first);
-    const std::optional<Candidate> sum = like != planned.end() ? like->second : plan(child);
-    if (!sum) return {};
-    if (like == planned.end()) planned.emplace_back(child, *sum);
-    whole.cycles += sum->cycles;
-    whole.flops += sum->flops;
-    whole.workspace_bytes = std::max(whole.workspace_bytes, sum->workspace_bytes);
-    part.sum = *sum;
+    part.sum = static_cast<std::size_t>(std::ranges::find(children, child) - children.begin());
+    if (part.sum == children.size()) {
+      const std::optional<Candidate> sum = plan(child);
+      if (!sum) return {};
+      children.push_back(child);
+      sums.push_back(*sum);
+    }
+    whole.cycles += sums[part.sum].cycles;
+    whole.flops += sums[part.sum].flops;
+    whole.workspace_bytes = std::max(whole.workspace_bytes, sums[part.sum].workspace_bytes);
   }
-  if (!parts.empty()) {
-    whole.detail += ", the first " + parts[0].sum.detail;
-    whole.algorithm = parts[0].sum.algorithm;
+  if (!sums.empty()) {
+    whole.detail += ", the first " + sums[0].detail;
+    whole.algorithm = sums[0].algorithm;
   }
   whole.workspace_bytes += own_bytes;
-  whole.build = [=] { return std::make_unique<Transposed>(problem, parts); };
+  whole.build = [=] { return std::make_unique<Transposed>(problem, parts, sums); };
   return {whole};
 }
 

@@ -29,8 +29,8 @@ constexpr double kDeviceLaunchCycles = 6000;
 
 // An axis that is taken whole keeps its padding, which methods handle without storing it.
 bool keeps_padding(Source source, const Axis& axis, Index outputs) {
-  return source == Source::array ||
-         (source == Source::unfolded && outputs == axis.output() && axis.padded() >= axis.input);
+  return source == Source::array || (source == Source::unfolded && outputs == axis.output() &&
+                                     outputs > 1 && axis.padded() >= axis.input);
 }
 
 struct Shape {
@@ -42,6 +42,7 @@ struct Shape {
         child(problem) {
     const auto part = [&](const Axis& axis, Index outputs) -> Axis {
       if (keeps_padding(source, axis, outputs)) return axis;
+      if (outputs == 1) return {axis.kernel, axis.kernel};  // Without a dilation's gaps.
       return {axis.span(outputs), axis.kernel, axis.stride, axis.dilation};
     };
     child.volume = child.dense = false;
@@ -91,6 +92,13 @@ Layout turned_layout(const Problem& problem) {
   return dense(problem.dtype, shape, Packing::planar, problem.device);
 }
 
+// For what all blocks prepare alike. A huge kernel's transform would not fit, and it needs the
+// room.
+std::size_t room_to_keep(const Problem& problem) {
+  const std::size_t share = problem.max_workspace / 4;
+  return bytes_of(turned_layout(problem)) <= share / 8 ? share : 0;
+}
+
 class Volume final : public Executable {
  public:
   Volume(const Problem& problem, const Shape& shape, std::unique_ptr<Executable> child)
@@ -100,9 +108,8 @@ class Volume final : public Executable {
         turned_(turned_layout(problem)),
         parts_(problem.groups / shape.child.groups),
         each_prepared_(whole_lines(child_->prepared_bytes())),
-        // The workspace has room for it only if that leaves most to the blocks.
         prepares_(shape.units * shape.blocks > parts_ &&
-                  prepared_bytes() <= problem.max_workspace / 4) {}
+                  prepared_bytes() <= room_to_keep(problem)) {}
 
   std::size_t workspace_bytes(int workers) const override {
     const auto apart = static_cast<std::size_t>(std::min<Index>(workers, shape_.units));
@@ -221,7 +228,8 @@ class Volume final : public Executable {
     }
     const auto along = [&](const Axis& axis, int at) -> Samples {
       const bool whole = keeps_padding(shape_.source, axis, shape_.block[at]);
-      return {whole ? 0 : axis.position(first[at], 0), 1, shape_.stage[at + 1]};
+      return {whole ? 0 : axis.position(first[at], 0), shape_.block[at] == 1 ? axis.dilation : 1,
+              shape_.stage[at + 1]};
     };
     std::array box{Samples{depth.position(first[0], 0), 1, shape_.stage[0]},
                    along(problem_.rows, 1), along(problem_.cols, 2)};
@@ -277,10 +285,7 @@ Shape shape_for(const Problem& problem, Source source, double bytes) {
     for (int at = 0; at < 3; ++at) {
       const Axis& axis = problem.*problem.axes()[at];
       const bool repeats = at == 0 && source == Source::unfolded;
-      // A part of an axis may span more than all of it, by its padding.
-      if (shape.block[at] == 1 ||
-          (at > 0 && source == Source::unfolded && axis.window() >= axis.input))
-        continue;
+      if (shape.block[at] == 1) continue;
       const double halo =
           repeats ? 1e-9 : static_cast<double>(axis.window()) + (at == 2 ? kRowOverhead : 0);
       const double merit = static_cast<double>(shape.block[at] * axis.stride) / halo;
@@ -289,7 +294,9 @@ Shape shape_for(const Problem& problem, Source source, double bytes) {
     }
     if (best < 0) break;
     Dims block = shape.block;
-    block[best] = even_part(shape.all[best], std::min(block[best] - 1, block[best] * 7 / 8));
+    block[best] = even_part(shape.all[best], block[best] * 7 / 8);
+    // So few outputs share no input.
+    if (best > 0 && block[best] <= (problem.*problem.axes()[best]).dilation) block[best] = 1;
     shape = {problem, source, block};
   }
   return shape;
@@ -304,9 +311,11 @@ std::optional<Candidate> candidate_for(const Problem& problem, const Shape& shap
   const auto runs = static_cast<double>(shape.units) * static_cast<double>(shape.blocks);
   const bool may_keep = shape.blocks > 1 || problem.batch > 1;
   const std::optional<Candidate> sum =
-      plan(with_less_room(shape.child, own_bytes + (may_keep ? problem.max_workspace / 4 : 0)));
+      plan(with_less_room(shape.child, own_bytes + (may_keep ? room_to_keep(problem) : 0)));
   if (!sum) return std::nullopt;
-  const double elements = elements_of(shape.stage);
+  // Channels that lie side by side are gathered one value at a time.
+  const double elements =
+      elements_of(shape.stage) * (problem.input_packing == Packing::planar ? 1 : 5);
   const double launches =
       shape.source == Source::unfolded ? static_cast<double>(problem.depth.kernel) : 9;
   const double copying =

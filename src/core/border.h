@@ -15,6 +15,8 @@ struct Samples {
   bool operator==(const Samples&) const = default;
 
   constexpr Index at(Index index) const { return first + index * step; }
+  // A lone sample's step could overflow a stride, and means nothing.
+  constexpr Index safe_step() const { return count > 1 ? step : 1; }
   constexpr Samples slice(Range range) const {
     return {first + range.first * step, step, range.count};
   }

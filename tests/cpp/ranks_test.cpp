@@ -175,7 +175,7 @@ void check_stacks(unsigned count, Precision precision) {
 TEST(Ranks, TheGuardOfAStackKeepsThePromise) {
   check_stacks<float>(60, Precision::automatic);
   check_stacks<float>(6, Precision::high);
-  check_stacks<double>(10, Precision::automatic);
+  check_stacks<double>(20, Precision::automatic);
 }
 
 template <class T>

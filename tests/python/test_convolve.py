@@ -180,7 +180,6 @@ def test_an_empty_batch():
 @pytest.mark.parametrize(
     ("kernel", "options", "error", "message"),
     [
-        (np.ones((2, 2, 2)), {}, ValueError, "more than two axes"),
         (np.ones((2, 2, 2, 2)), {}, ValueError, "no more than the input"),
         (np.ones((0, 2)), {}, ValueError, "is empty"),
         (np.ones((9, 9)), {"mode": "valid"}, ValueError, "does not fit inside"),
@@ -200,6 +199,11 @@ def test_an_empty_batch():
 def test_refusals(kernel, options, error, message):
     with pytest.raises(error, match=f"^convolve: .*{message}"):
         faltung.convolve(np.ones((4, 5, 6)), kernel, **options)
+
+
+def test_a_kernel_has_at_most_three_axes():
+    with pytest.raises(ValueError, match="more than three axes"):
+        faltung.convolve(np.ones((3, 3, 3, 3)), np.ones((2, 2, 2, 2)))
 
 
 def test_a_byte_order_that_is_spelled_out(normal):
@@ -227,7 +231,7 @@ def test_sparse_kernels_on_tiny_arrays_with_holes(seed):
 
 
 def test_factors_beyond_float32():
-    got = faltung.convolve(np.ones((9, 9), "f4"), (np.full(40, 1e-50), np.full(40, 1e50)))
+    got = faltung.convolve(np.ones((9, 9), "f4"), (np.full(40, 2.0**-170), np.full(40, 2.0**170)))
     assert (got == 1600).all()
 
 

@@ -1,6 +1,8 @@
 """Signals and volumes. Truth is PyTorch's direct sum in float64, or NumPy's in long double."""
 
 import inspect
+import itertools
+import math
 import pickle
 
 import numpy as np
@@ -150,3 +152,39 @@ def test_a_volume_keeps_to_its_workspace(rng):
     plan = faltung.explain(x, rng.random((39, 117, 117), np.float32), padding="same", threads=64)
     assert plan.workspace_bytes <= 1 << 30
     assert "along a stack" in plan.candidates[0].detail
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "factors"),
+    [
+        (1e37, "f4", (1, 1, 1 / 729)),
+        (1e-200, "f8", (1e-200, 1e200, 1)),
+        (1e-30, "f4", (1e-20, 1, 1e20)),
+    ],
+)
+def test_sums_stay_in_range_between_factors(value, dtype, factors):
+    for order in itertools.permutations(factors):
+        got = faltung.convolve(
+            np.full((12, 12, 12), value, dtype), tuple(np.full(9, each) for each in order)
+        )
+        np.testing.assert_allclose(got, value * (729 * math.prod(factors)), 1e-5)
+
+
+def test_beads_in_float64(rng):
+    x, w = rng.standard_normal((20, 40, 44)), rng.random((7, 11, 11))
+    x.flat[rng.choice(x.size, 6)] = 10 ** rng.uniform(8, 30, 6)
+    gap = faltung.conv3d(x, w, 5, algorithm="fft") - 5 - sums_along(x, w, (0, 1, 2))
+    assert (np.abs(gap) <= 1e-10 * sums_along(np.abs(x), w, (0, 1, 2))).all()
+
+
+def test_windows_far_larger_than_the_workspace(rng):
+    x, w = rng.standard_normal((1, 16, 3, 100, 100)), rng.standard_normal((2, 16, 3, 3, 3))
+    options = 1, (1, 40, 40), (1, 40, 40)
+    assert_close(
+        faltung.conv3d(x, w, None, *options, max_workspace=1 << 20), truth(x, w, None, *options)
+    )
+
+
+def test_a_huge_kernel_is_still_transformed():
+    x, w = np.broadcast_to(np.float32(0), (512,) * 3), np.broadcast_to(np.float32(1), (257,) * 3)
+    assert faltung.explain(x, w, padding="same").algorithm == "fft"

@@ -295,6 +295,12 @@ Depth depth_described(const std::string& description, Index pages, Index page_sa
   if (describer == Describer::ome) axes = ome_axes(description);
   std::erase_if(axes, [](const auto& axis) { return !(axis.second > 1); });
   if (axes.empty()) return {pages};
+  // ImageJ shows no more channels together. Longer stacks get this name from writers' defaults.
+  constexpr Value kMostChannels = 7;
+  if (axes.size() == 1 && axes[0].first == 'C' && axes[0].second <= kMostChannels)
+    throw Error(
+        "the pages make no volume, as the file calls them channels; if they are planes, save them "
+        "with the axes ZYX");
   std::optional<Depth> depth;
   Value step = 1;
   for (const auto& [name, length] : axes) {

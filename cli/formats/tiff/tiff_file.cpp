@@ -223,6 +223,9 @@ std::vector<std::string> TiffFile::left_out(Format format) const {
   if (other_pages_ && has_imagej_blocks_) parts.emplace_back("ImageJ's labels and notes");
   if (has_other_pictures_) parts.emplace_back("the small pictures that are not overviews");
   if (has_sub_images_) parts.emplace_back("the images in its SubIFDs");
+  if (format != Format::tiff && pages() > 1 &&
+      (describer_ == Describer::imagej || describer_ == Describer::ome))
+    parts.emplace_back("the stack's axes and units");
   if (format != Format::tiff && has_mask_) parts.emplace_back("the mask");
   if (format != Format::tiff && layout(0).georeferenced) parts.emplace_back("the coordinates");
   if (colours(0).from_lab()) parts.emplace_back("the Lab colours");

@@ -14,7 +14,9 @@ from . import _engines
 from ._geometry import Geometry, Pass, empty_result, memory_format
 
 # Our model errs by this much, and PyTorch is given the benefit of the doubt.
-_MARGIN = 1.3
+_MARGINS = {1: 1.6, 2: 1.3, 3: 1.6}  # By rank. The model's prices were fitted on images.
+# Outputs at a rim have few terms, and on activations those are often zeros, which the guard mends.
+_RIM_COST = 6
 # With this lead over the best that PyTorch could do, timing it would only waste seconds and memory.
 _CERTAIN = 8.0
 _CALL_CYCLES = {"cpu": 2e5, "cuda": 1e5}  # Of Python, for each correlation.
@@ -70,7 +72,17 @@ def _our_cycles(which: Pass, case: Case) -> float:
     if widened:
         elements = first.numel() + second.numel() + out.numel()
         cycles.append(elements * (1.0 if card is None else 0.006))
-    return float(sum(cycles))
+    return float(sum(cycles)) * (1 + _RIM_COST * _rim_share(case) * (which == "input"))
+
+
+def _rim_share(case: Case) -> float:
+    """Of the input, that which fewer than half of the taps reach along some axis."""
+    _, sides, dilation, _ = case.geometry
+    axes = zip(case.input[2:], case.weight[2:], dilation, sides[::2], sides[1::2], strict=True)
+    return 1 - math.prod(
+        max(0, 1 - max(0, (taps - 1) * gap - before - after) / size)
+        for size, taps, gap, before, after in axes
+    )
 
 
 def _products(case: Case) -> int:
@@ -95,6 +107,9 @@ def _pytorch_cycles(which: Pass, case: Case) -> float:
         rate *= 8  # With matrix units.
     elif size == 8 or (which == "weight" and not dense and case.weight[-1] > 3):
         rate /= 4  # oneDNN has no kernel for these, so the image is unfolded.
+    elif not dense and not case.channels_last:
+        # Depthwise signals and volumes were measured at well under these shares of the peak.
+        rate /= {1: 4, 2: 1, 3: 2.5}[len(case.input) - 2]
     return _products(case) / rate
 
 
@@ -136,7 +151,7 @@ def prefers_ours(which: Pass, case: Case, by_clock: bool) -> bool:
     if by_clock and lead < _CERTAIN:
         with torch.no_grad(), torch.autocast(case.device.type, enabled=False):
             return _wins_race(which, case)
-    return lead > _MARGIN
+    return lead > _MARGINS[len(case.input) - 2]
 
 
 def case_of(input: Any, weight: Any, geometry: Geometry, channels_last: bool, like: Tensor) -> Case:

@@ -17,7 +17,6 @@ namespace {
 
 // Up to here the factors are multiplied out, and the planner may take them apart in one pass.
 constexpr Index kMostMultipliedTaps = 1024;
-constexpr double kMostSkew = 1e6;  // Between the sizes of two factors.
 
 void check_array(std::string_view name, const ConstView& view) {
   check_view({kConvolve, name}, view, view.dtype, view.shape);
@@ -26,6 +25,18 @@ void check_array(std::string_view name, const ConstView& view) {
 
 Packing packing_of(const Tensor<const void>& tensor, const Dims& shape) {
   return packing_of(view_of(tensor, DType::uint8, shape), shape.size() - 2);
+}
+
+std::vector<double> values_of(const ConstView& array) {
+  std::vector<double> values(element_count(array.shape));
+  compose::Reader(array.dtype, DType::float64)(array, View(values.data(), array.shape), Team(1));
+  return values;
+}
+
+// Of the sum of a factor's magnitudes.
+int exponent_of(const ConstView& factor) {
+  const double total = measure_sizes(factor).total;
+  return total > 0 && std::isfinite(total) ? std::ilogb(total) : 0;
 }
 
 // One call, with all arrays at one rank and the kernel in the order of a true convolution.
@@ -61,18 +72,16 @@ class Convolution {
   // Each has more than one tap.
   void with_factors(std::span<const ConstView> factors, const Dims& shape) {
     TapSizes sizes{1, true};
-    double least = HUGE_VAL;
-    double most = 0;
+    int exponent = 0;
     for (const ConstView& factor : factors) {
       const TapSizes own = measure_sizes(factor);
-      sizes = {sizes.total * own.total, sizes.whole && own.whole};
-      least = std::min(least, own.total);
-      most = std::max(most, own.total);
+      sizes = {sizes.total * std::ldexp(own.total, -exponent_of(factor)), sizes.whole && own.whole};
+      exponent += exponent_of(factor);
     }
-    Problem problem = arithmetic_for(
-        input_,
-        {DType::float64, sizes, element_count(shape), shape.size(), most > kMostSkew * least},
-        output_.dtype, options_);
+    sizes.total = std::ldexp(sizes.total, exponent);
+    Problem problem =
+        arithmetic_for(input_, {DType::float64, sizes, element_count(shape), shape.size()},
+                       output_.dtype, options_);
     problem.form = Form::factored;
     const Layout layout(problem.dtype, {std::accumulate(shape.begin(), shape.end(), Index{0})});
     const Site::Scratch memory(site_, compose::bytes_of(layout));
@@ -82,9 +91,13 @@ class Convolution {
           Index done = 0;
           for (const Index axis : arrangement.origins()) {
             const ConstView& factor = factors[slides_.source[static_cast<int>(axis)]];
-            compose::Reader(factor.dtype, problem.dtype)(
-                options_.flip ? reversed(factor, 0) : factor,
-                sliced(taps, 0, done, factor.shape[0]), Team(1));
+            // The first pass takes the whole kernel's size, or sums could leave the type's range
+            // between passes. Whole factors only ever make them larger, and must stay whole.
+            const int shift = sizes.whole ? 0 : (done == 0 ? exponent : 0) - exponent_of(factor);
+            std::vector<double> values = values_of(options_.flip ? reversed(factor, 0) : factor);
+            for (double& value : values) value = std::ldexp(value, shift);
+            compose::Reader(DType::float64, problem.dtype)(
+                {values.data(), factor.shape}, sliced(taps, 0, done, factor.shape[0]), Team(1));
             done += factor.shape[0];
           }
         });
@@ -151,12 +164,6 @@ class Convolution {
   ConstView input_;
   View output_;
 };
-
-std::vector<double> values_of(const ConstView& array) {
-  std::vector<double> values(element_count(array.shape));
-  compose::Reader(array.dtype, DType::float64)(array, View(values.data(), array.shape), Team(1));
-  return values;
-}
 
 bool neither_is_finite(const ConstView& one, const ConstView& other) {
   const bool in_order = element_count(one.shape) < element_count(other.shape);

@@ -63,7 +63,6 @@ Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType 
     narrow = !is_wide(input.dtype) && !is_wide(output) && !truncates && !overflows(total) &&
              !overflows(fill) && !overflows(options.bias);
   }
-  narrow = narrow && !kernel.lopsided;
   problem.dtype = narrow ? DType::float32 : DType::float64;
   // Rounding to integers removes a tile's error wherever it falls, so the guard has nothing to add.
   const bool rounds =

@@ -10,9 +10,8 @@ namespace faltung {
 struct KernelFacts {
   DType dtype;
   TapSizes sizes;
-  Index taps;             // Of one sum.
-  int passes = 1;         // One for each factor.
-  bool lopsided = false;  // A factor, or a sum over it alone, may leave float32's range.
+  Index taps;      // Of one sum.
+  int passes = 1;  // One for each factor.
 };
 
 // All of a problem but its sizes, packings and form.

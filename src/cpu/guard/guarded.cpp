@@ -91,7 +91,7 @@ class Guarded final : public Executable {
     const Ledger ledger(problem_, mend_.shape.grid,
                         reinterpret_cast<Ledger::Entry*>(own + survey_bytes_), entries_);
     const Watch watch(problem_, operands.input, mend_.exposure, survey, ledger, &mend_.tally);
-    if (plain_.plan && problem_.batch > 0 &&
+    if (plain_.plan &&
         plain_.cycles < (1 + expected_mending(mend_, operands.input, survey, watch)) * cycles_)
       return run_instead(*plain_.plan, operands, context);
     const Prospect prospect = common_prospect(mend_, watch);

@@ -27,6 +27,23 @@ class LineSieve {
     load_bias<Stored>(operands, {filter, 1}, &bias_);
   }
 
+  // Among a few samples.
+  bool meets_fraction(const Tile& tile) const {
+    constexpr Index kSamples = 32;
+    const Index row =
+        std::clamp<Index>(problem_.rows.position(tile.rows.first, 0), 0, problem_.rows.input - 1);
+    const Planes<const Stored> line = operands_.input.as<const Stored>()
+                                          .item(tile.image)
+                                          .at(filter_ / problem_.out_channels, row);
+    for (Index look = 0; look < kSamples; ++look) {
+      const Index col =
+          cols_.position(tile.cols.at(look * tile.cols.count / kSamples), cols_.kernel / 2);
+      const Stored value = *line.at(0, 0, std::clamp<Index>(col, 0, cols_.input - 1)).data;
+      if (std::abs(value - std::trunc(value)) > 0) return true;
+    }
+    return false;
+  }
+
   // False as soon as it looks like taking more cycles.
   bool settle(const Tile& tile, double least, double cycles) {
     left_ = cycles;
@@ -176,11 +193,13 @@ void sieve_lines(const MendPlan& plan, const Operands& operands, const Survey& s
       const FilterSize& size = survey.filters[filter];
       const double over_norm = ledger.of(region, out).error;
       const double error = stored.error(over_norm, size);
-      // Whole sums may need rounding, and a huge error could make an output overflow.
-      if (over_norm == 0 || size.whole || !(error <= stored.huge * stored.rounding)) continue;
+      // A huge error could make an output overflow.
+      if (over_norm == 0 || !(error <= stored.huge * stored.rounding)) continue;
       const bool settled = with_real_type(problem.dtype, [&]<class Stored>(Stored) {
-        return LineSieve<Stored>(problem, operands, filter)
-            .settle(tile, error / tolerance_of(problem), each);
+        LineSieve<Stored> sieve(problem, operands, filter);
+        // Whole sums may need rounding.
+        return (!size.whole || sieve.meets_fraction(tile)) &&
+               sieve.settle(tile, error / tolerance_of(problem), each);
       });
       if (settled) ledger.acquit(region, out);
     }

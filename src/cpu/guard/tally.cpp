@@ -109,13 +109,11 @@ void Tally::add_inputs(const Tensor<const void>& input, const Tile& tile, Index 
     if (!is_moderate_clip<Stored>(clip_ * inputs.size)) return;
     const auto clip = static_cast<Stored>(clip_ * inputs.size);
     const auto wanted = static_cast<Stored>(0.3 * terms_of(patch_) * clip);
-    // A lone sample's step could overflow the stride, and means nothing.
-    const auto step = [](const Samples& samples) { return samples.count > 1 ? samples.step : 1; };
     const Stored sum = kernels.least_sum(
         {input.as<const Stored>()
              .item(tile.image)
              .at(group * in_channels_, rows.inputs.first, cols.inputs.first)
-             .every(step(rows.inputs), step(cols.inputs)),
+             .every(rows.inputs.safe_step(), cols.inputs.safe_step()),
          rows.inputs.count, cols.inputs.count, patch_, rows.first_end - patch_.rows,
          rows_.taps.count - patch_.rows + 1, rows.last_start, clip, wanted});
     if (sum < wanted) return;

@@ -167,8 +167,8 @@ def test_arrays_and_images(check, attempt):
     check("k.png", taps / taps.sum(), "--normalize")
     np.save("k.npy", [[1, np.nan]])
     assert b"NaN or infinite" in attempt("k.npy").stderr
-    np.save("k.npy", np.ones((3, 3, 3)))
-    assert b"not shape (3, 3, 3)" in attempt("k.npy").stderr
+    np.save("k.npy", np.ones((2, 3, 3, 3)))
+    assert b"not shape (2, 3, 3, 3)" in attempt("k.npy").stderr
     assert b"sums to zero" in attempt("0.1 0.2 -0.3", "--normalize").stderr
 
 

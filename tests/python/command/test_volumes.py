@@ -103,6 +103,14 @@ def test_hidden_colours_do_not_show(noise):
 def test_what_is_no_volume_is_refused(noise):
     tifffile.imwrite("one.tif", noise(9, 8))
     tifffile.imwrite("film.tif", noise(5, 2, 9, 8), imagej=True, metadata={"axes": "TCYX"})
+    tifffile.imwrite("colours.tif", noise(2, 9, 8), imagej=True)
+    assert "calls them channels" in notes(
+        "filter", "colours.tif", "-k", "psf.npy", "-o", "out.tif", status=1
+    )
+    tifffile.imwrite("psf.tif", PSF[:3], photometric="rgb", planarconfig="separate")
+    assert "colours or planes" in notes(
+        "filter", "film.tif", "-k", "psf.tif", "-o", "out.tif", status=1
+    )
     for page in noise(9, 8), noise(8, 8):
         tifffile.imwrite("unlike.tif", page, append=True)
     for name, cause in {"one": "only one plane", "film": "none is Z", "unlike": "page 2"}.items():
@@ -132,3 +140,10 @@ def test_conv_takes_the_rank_from_its_arrays(input, weight, flags, options, nois
     x, w = torch.tensor(x)[added], torch.tensor(w)[added]
     expected = getattr(torch, f"conv{x.ndim - 2}d")(x, w, None, *options)[(0,) * len(added)]
     assert_close(np.load("y.npy"), expected.numpy())
+
+
+def test_lost_axes_are_noted(noise):
+    tifffile.imwrite("in.tif", stack := noise(5, 2, 9, 8), imagej=True)
+    np.save("in.npy", stack)
+    for names in ("in.tif", "out.npy"), ("in.npy", "out.tif"):
+        assert "lacks the stack's axes" in notes("filter", names[0], "-k", "box:3", "-o", names[1])

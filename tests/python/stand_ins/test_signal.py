@@ -137,8 +137,9 @@ def test_a_wrong_method_and_a_missing_scipy(monkeypatch):
         signal.convolve([1, 2], [1, 2], method="fast")
     monkeypatch.setitem(sys.modules, "scipy.signal", None)
     assert signal.convolve([1, 2], [1, 2]).tolist() == [1, 4, 4]
+    assert signal.convolve(np.ones((2, 2, 2)), np.ones((2, 2, 2)), "valid").tolist() == [[[8]]]
     with pytest.raises(ImportError, match=r"faltung\.signal\.convolve needs SciPy for this call"):
-        signal.convolve(np.ones((2, 2, 2)), np.ones((2, 2, 2)))
+        signal.convolve(np.ones((2, 2, 2, 2)), np.ones((2, 2, 2, 2)))
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 import faltung.torch
-from faltung.torch import _engines, convert
+from faltung.torch import _choice, _engines, convert
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 
@@ -125,7 +125,8 @@ LAYERS = {
 
 @pytest.mark.parametrize("name", LAYERS)
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:.*torch.jit.*")
-def test_converted_layers_run_compile_and_script(name, passes):  # noqa: F811
+def test_converted_layers_run_compile_and_script(name, passes, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(_choice, "prefers_ours", lambda *_: True)
     arguments, options, shape = LAYERS[name]
     original, x = getattr(nn, name)(*arguments, **options), torch.randn(shape)
     layer = convert(copy.deepcopy(original))
@@ -146,6 +147,11 @@ def test_a_transposed_layer_takes_the_size_of_its_output():
     original, x = nn.ConvTranspose2d(16, 16, 32, 2), torch.randn(1, 16, 40, 40)
     got = convert(copy.deepcopy(original))(x, output_size=(111, 110))
     torch.testing.assert_close(got, original(x, output_size=(111, 110)))
+
+
+def test_a_stride_with_very_many_phases():
+    x, w = torch.randn(1, 1, 2, 2, 2), torch.randn(1, 1, 41, 41, 41)
+    torch.testing.assert_close(faltung.torch.conv_transpose3d(x, w, stride=41), torch.kron(x, w))
 
 
 def test_small_layers_stay_with_pytorch(passes):  # noqa: F811

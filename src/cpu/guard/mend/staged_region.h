@@ -64,12 +64,10 @@ class StagedRegion {
     return input_of<Stored>(plan_.problem, operands_, tile_.image, group_);
   }
   Planes<Stored> target(Index out) const {
-    // A lone sample's step could overflow the stride, and means nothing.
-    const auto step = [](const Samples& samples) { return samples.count > 1 ? samples.step : 1; };
     return operands_.output.as<Stored>()
         .item(tile_.image)
         .at(group_ * part_.out_channels + out, tile_.rows.first, tile_.cols.first)
-        .every(step(tile_.rows), step(tile_.cols));
+        .every(tile_.rows.safe_step(), tile_.cols.safe_step());
   }
 
   bool has_whole_inputs() const { return for_each_line(image(), window(), scan_.all_whole); }

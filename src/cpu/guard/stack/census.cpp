@@ -41,9 +41,9 @@ void StackCensus::take(const void* input, bool tests_whole, const Team& team) {
       for (Index cell = 0; cell < cells.count(); ++cell) {
         const Stored* const first = values + cells.rows.start_of(cell / cells.cols.blocks) * cols +
                                     cells.cols.start_of(cell % cells.cols.blocks);
-        // Among NaNs, which count as zeros, a sum may be too large.
+        // One with a NaN may be wrong, but then all its outputs are NaN.
         credits_[index * cells.count() + cell] =
-            plane.rows.count == 0 || plane.contents.nans > 0
+            plane.rows.count == 0
                 ? Credit{}
                 : Credit::of(kernels, first, cols, cells.rows.cell, cells.cols.cell);
       }
@@ -86,10 +86,12 @@ void StackCensus::sample(const Stored* input) {
   }
 }
 
-double StackCensus::faint_share(double least) const {
-  return real(std::ranges::count_if(samples_,
-                                    [&](double mean) { return mean > 0 && mean < least; })) /
-         real(std::ssize(samples_));
+double StackCensus::faint_level(double share) const {
+  auto means = samples_;
+  for (double& mean : means) mean = mean > 0 ? mean : HUGE_VAL;
+  const auto place = static_cast<std::size_t>(share * real(std::ssize(means)));
+  std::ranges::nth_element(means, means.begin() + place);
+  return means.at(place);
 }
 
 bool StackCensus::has_voids() const {

@@ -43,8 +43,8 @@ class StackCensus {
     return {first, std::min(taps, box.end() - outputs.at(outputs.count - 1)) - first};
   }
 
-  // The share of samples whose mean magnitude is above zero but below `least`.
-  double faint_share(double least) const;
+  // The mean magnitude that this share of samples is below, but for those of zeros or NaNs.
+  double faint_level(double share) const;
   // Whether many windows look like holding only zeros.
   bool has_voids() const;
 

@@ -42,8 +42,10 @@ class StackScatter {
                 (kOutputCycles * real(problem_.cols.output()) + real(problem_.in_channels)));
   }
 
+  // If it `adds`, the outputs hold other sums already, without their bias.
   template <class Stored>
-  void run(const Operands& operands, const StackCensus& census, const Context& context) const {
+  void run(const Operands& operands, const StackCensus& census, bool adds,
+           const Context& context) const {
     auto* const turned = reinterpret_cast<double*>(context.workspace);
     const Index height = problem_.rows.kernel;
     const Index width = problem_.cols.kernel;
@@ -60,13 +62,16 @@ class StackScatter {
       context.team.for_each(problem_.batch * bands, [&](Index task, int worker) {
         const Range rows = part_of(problem_.rows.output(), band_, task % bands);
         double* const sums = turned + turned_size() + worker * band_ * pitch_;
+        const Planes<Stored> outputs =
+            operands.output.as<Stored>().item(task / bands).at(out, rows.first);
+        const Planes<double> kept{sums + width - 1, {0, pitch_, 1}};
+        const Extents size{1, rows.count, problem_.cols.output()};
         std::fill_n(sums, rows.count * pitch_, 0.0);
+        if (adds) load.copy_strictly(outputs.read_only(), kept, size);
         add_band(static_cast<const Stored*>(operands.input.data), census, turned, task / bands,
                  rows, sums);
         for (Index at = 0; bias != 0 && at < rows.count * pitch_; ++at) sums[at] += bias;
-        store.copy({sums + width - 1, {0, pitch_, 1}},
-                   operands.output.as<Stored>().item(task / bands).at(out, rows.first),
-                   {1, rows.count, problem_.cols.output()});
+        store.copy(kept.read_only(), outputs, size);
       });
     }
   }

@@ -29,6 +29,9 @@ struct SieveBuffers {
   std::size_t bytes;
 };
 
+// Of each output's terms: those that are not zero, or those that were NaN.
+enum class Counted { nothing, values, nans };
+
 // The input is finite.
 template <class Stored>
 struct Sieve {
@@ -89,7 +92,8 @@ struct Sieve {
       least = std::max(least, kStored.inexact());
     }
     if (least > kStored.huge) return false;
-    Verdict verdict{out, bias, least, estimate.negative || size.mixed, sums, needs, most_cycles};
+    Verdict verdict{out,  bias,  least,      census.contents.negative || size.mixed,
+                    sums, needs, most_cycles};
     const Cells& cells = census.cells;
     if (cells.count() == 0 || !verdict.may_cancel) return settle_part(tile, verdict);
     const auto blocks_in = [](const Samples& outputs, const CellAxis& axis) {
@@ -150,7 +154,7 @@ struct Sieve {
                              tile.rows.count,
                              tile.cols.count};
     const auto need = static_cast<Stored>(least);
-    if (may_cancel && counts == nullptr && census.cells.count() == 0) {
+    if (may_cancel && counted == Counted::nothing && census.cells.count() == 0) {
       Doubt<Stored> doubt{need, 0};
       bounder.screen(bounds, &doubt, 1);
       if (doubt.left == 0) return true;
@@ -199,18 +203,16 @@ struct Sieve {
     return count;
   }
 
-  // Settles the outputs of a row whose terms are all zero, and counts those that were in doubt.
+  // Settles the outputs of a row whose terms are all zero or hold a NaN, and counts those that were
+  // in doubt.
   Index clear_voids(const Tile& tile, Index out, Index row, Stored bias, Stored* needs,
                     Planes<Stored> to) const {
-    if (counts == nullptr) return 0;
+    if (counted == Counted::nothing) return 0;
     const Stored* const terms =
-        counts +
-        ((tile.image * problem.out_channels + out) * problem.rows.output() + tile.rows.at(row)) *
-            problem.cols.output() +
-        tile.cols.first;
+        counts.item(tile.image).at(out, tile.rows.at(row), tile.cols.first).data;
     Index cleared = 0;
     for (Index col = 0; col < tile.cols.count; ++col) {
-      const bool is_void = terms[col] < 0.5F;
+      const bool is_void = (terms[col] < 0.5F) == (counted == Counted::values);
       Stored& output = to.data[col * to.stride.col];
       cleared += is_void && needs[col] > 0 ? 1 : 0;
       needs[col] = is_void ? 0 : needs[col];
@@ -287,7 +289,8 @@ struct Sieve {
   Exposure exposure;
   const StackTaps<Stored>* taps;  // [filter]
   const TapTally* tallies;        // [filter][channel]
-  const Stored* counts;           // Of each output's terms that are not zero; or null.
+  Counted counted;
+  Tensor<const Stored> counts;
   StackKernels<Stored> kernels = stack_kernels<Stored>();
   BoundKernels<Stored, Stored> bounder = bound_kernels<Stored, Stored>();
   LevelKernels<Stored> levels = level_kernels<Stored>();
