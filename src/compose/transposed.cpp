@@ -9,6 +9,8 @@
 namespace faltung::compose {
 namespace {
 
+constexpr double kRimCost = 1.6;
+
 struct Phase {
   Samples outputs;
   Samples taps;  // Of the reversed kernel.
@@ -16,8 +18,27 @@ struct Phase {
   Axis axis;
 };
 
-// `forward` leads from our outputs to our inputs. Phases that meet no input are left out.
-std::vector<Phase> phases_of(const Axis& forward) {
+// Without the taps and inputs that it never meets, so that no padding is negative.
+std::optional<Phase> part_of(const Phase& whole, Range outputs) {
+  Axis axis = whole.axis;
+  axis.pad_before -= outputs.first;
+  axis = axis.with_outputs(outputs.count);
+  const Range taps = reaching_taps(axis, {0, axis.kernel});
+  axis = with_taps(axis, taps);
+  const Index skipped = std::max<Index>(0, -axis.pad_before);
+  axis.input -= skipped + std::max<Index>(0, -axis.pad_after);
+  axis.pad_before += skipped;
+  if (outputs.count <= 0 || axis.input <= 0) return std::nullopt;
+  return Phase{whole.outputs.slice(outputs),
+               whole.taps.slice(taps),
+               {skipped, 1, axis.input},
+               axis.with_outputs(outputs.count)};
+}
+
+// `forward` leads from our outputs to our inputs. Phases that meet no input are left out. With
+// `rims`, the outputs at either end that meet up to about a quarter of the taps are parts of their
+// own.
+std::vector<Phase> phases_of(const Axis& forward, bool rims) {
   const auto [period, spacing] = lattice_of(forward);
   std::vector<Phase> phases;
   for (Index tap = 0; tap < std::min(period, forward.kernel); ++tap) {
@@ -25,20 +46,21 @@ std::vector<Phase> phases_of(const Axis& forward) {
     const Index first = (position % forward.stride + forward.stride) % forward.stride;
     if (first >= forward.input) continue;
     const Index outputs = ceil_div(forward.input - first, forward.stride);
-    Axis axis{forward.output(), ceil_div(forward.kernel - tap, period), 1, spacing,
-              (position - first) / forward.stride};
-    axis = axis.with_outputs(outputs);
-    const Range taps = reaching_taps(axis, {0, axis.kernel});
-    axis = with_taps(axis, taps);
-    // Inputs that are never met are cut off, so that no padding is negative.
-    const Index skipped = std::max<Index>(0, -axis.pad_before);
-    axis.input -= skipped + std::max<Index>(0, -axis.pad_after);
-    axis.pad_before += skipped;
-    if (axis.input <= 0) continue;
-    phases.push_back({{first, forward.stride, outputs},
-                      {tap + taps.first * period, period, taps.count},
-                      {skipped, 1, axis.input},
-                      axis.with_outputs(outputs)});
+    const Index taps = ceil_div(forward.kernel - tap, period);
+    const Axis axis =
+        Axis{forward.output(), taps, 1, spacing, (position - first) / forward.stride}.with_outputs(
+            outputs);
+    const Phase whole{{first, forward.stride, outputs}, {tap, period, taps}, {}, axis};
+    const auto rim = [&](Index padding) {
+      return std::clamp<Index>(padding - (taps - 1 - (taps + 1) / 4) * spacing, 0,
+                               rims ? outputs / 4 : 0);
+    };
+    const Index head = rim(axis.pad_before);
+    const Index tail = rim(axis.pad_after);
+    for (const Range some :
+         {Range{head, outputs - head - tail}, Range{0, head}, Range{outputs - tail, tail}}) {
+      if (const std::optional<Phase> phase = part_of(whole, some)) phases.push_back(*phase);
+    }
   }
   return phases;
 }
@@ -148,20 +170,17 @@ class Transposed final : public Executable {
   bool has_gaps_;
 };
 
-}  // namespace
-
-std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan) {
-  if (problem.form != Form::transposed) return {};
+std::optional<Candidate> by_phases(const Problem& problem, const Subplanner& plan, bool rims) {
   std::vector<Part> parts(1);
   for (const auto axis : problem.axes()) {
-    const std::vector<Phase> phases = phases_of(problem.*axis);
+    const std::vector<Phase> phases = phases_of(problem.*axis, rims);
     for (const Part& part : std::exchange(parts, {})) {
       for (const Phase& phase : phases) parts.emplace_back(part).phases.push_back(phase);
     }
   }
   const std::size_t own_bytes = turned_bytes(problem, parts);
   const bool on_cpu = problem.device.kind == Device::Kind::cpu;
-  Candidate whole{.detail = message(parts.size(), " phases"),
+  Candidate whole{.detail = message(parts.size(), " parts"),
                   .cycles = on_cpu ? 2 * elements_of(problem.weight_shape()) : 0,
                   .build = {},
                   .algorithm = Algorithm::direct};
@@ -191,7 +210,23 @@ std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan
   }
   whole.workspace_bytes += own_bytes;
   whole.build = [=] { return std::make_unique<Transposed>(problem, parts, sums); };
-  return {whole};
+  return whole;
+}
+
+}  // namespace
+
+std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan) {
+  if (problem.form != Form::transposed) return {};
+  const std::optional<Candidate> whole = by_phases(problem, plan, false);
+  if (!whole) return {};
+  // Where a rim's few terms are spread over many channels, the guard takes longer to clear them
+  // than the transform takes, and no model counts that.
+  if (whole->algorithm == Algorithm::fft && problem.device.kind == Device::Kind::cpu &&
+      problem.in_channels > 4) {
+    const std::optional<Candidate> parted = by_phases(problem, plan, true);
+    if (parted && parted->cycles < kRimCost * whole->cycles) return {*parted};
+  }
+  return {*whole};
 }
 
 }  // namespace faltung::compose

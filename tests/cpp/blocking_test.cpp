@@ -140,7 +140,8 @@ TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
                                                Algorithm::separable}[seed % 3]);
     if (seed % 9 == 0) test.weight[2] = test.weight[3] = 1;
     if (seed % 9 == 3)
-      test = {{2, 2, 3, 400}, {3, 2, 1, random.between(16, 150)}, {.padding = {1, 40}}};
+      test = {
+          {2, 2, 3, 400}, {3, 2, 1, random.between(16, 150)}, {.padding = {1, 40}, .threads = 2}};
     test.options.algorithm = Algorithm::automatic;
     test.options.border = static_cast<Border>(seed % 5);
     Data<TypeParam> data(test, random);

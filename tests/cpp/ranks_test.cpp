@@ -111,6 +111,35 @@ TEST(Ranks, EveryWayThroughAVolumeIsRight) {
   EXPECT_EQ(ways.size(), 3);
 }
 
+TEST(Ranks, TheRimsOfATransposedLayerAreRight) {
+  unsigned parted = 0;
+  for (unsigned seed = 0; seed < 12 * thoroughness(); ++seed) {
+    Random random(seed);
+    const Index channels = random.between(5, 16);
+    const Index stride = random.between(1, 2);
+    const Dims size = seed % 3 == 0 ? Dims{random.between(40, 50), random.between(40, 50)}
+                                    : Dims{random.between(500, 900)};
+    RankedCase shape{{1, channels},
+                     {channels, random.between(4, 8)},
+                     {.stride = stride,
+                      .padding = random.between(0, 1),
+                      .dilation = random.one_in(4) ? 3 : 1,
+                      .algorithm = Algorithm::fft,
+                      .transposed = true,
+                      .rank = size.size()}};
+    for (const Index length : size) {
+      shape.input.push_back(length / stride);
+      shape.weight.push_back(random.between(5, size.size() == 1 ? 40 : 7) + 4 * (stride - 1));
+    }
+    Ranked<float> data(shape, random);
+    const Candidate candidate = rank(problem_of(data)).entries.front().candidate;
+    parted += std::stoi(candidate.detail) > std::pow(stride, size.size()) ? 1 : 0;
+    ASSERT_EQ(fault_of(*candidate.build(), data, operands_of(data), 2), "")
+        << "seed " << seed << ": " << shape.describe() << ", " << candidate.detail;
+  }
+  EXPECT_GT(parted, 0);
+}
+
 // Beads of any brightness on a dark ground, which may be zero or hold NaNs.
 template <class T>
 void paint_beads(Array<T>& input, Random& random) {
@@ -178,6 +207,19 @@ TEST(Ranks, TheGuardOfAStackKeepsThePromise) {
   check_stacks<double>(20, Precision::automatic);
 }
 
+// Along the last axis, through most of the type's range.
+template <class T>
+void paint_bell(Array<T>& array, Random& random) {
+  const int last = array.shape().size() - 1;
+  const auto length = static_cast<double>(array.shape()[last]);
+  const auto decades =
+      static_cast<double>(random.between(9, std::numeric_limits<T>::max_exponent10));
+  for_each_index(array.shape(), [&](const Dims& at) {
+    const double place = 2 * static_cast<double>(at[last]) / length - 1;
+    array[at] = static_cast<T>(random.normal() * std::pow(10.0, -decades * place * place));
+  });
+}
+
 template <class T>
 void check_lines(unsigned count) {
   for (unsigned seed = 0; seed < count * thoroughness(); ++seed) {
@@ -198,6 +240,10 @@ void check_lines(unsigned count) {
     shape.options.padding.after = pad();
     Ranked<T> data(shape, random);
     if (seed % 4 == 0) paint_beads(data.input, random);
+    if (seed % 4 == 1) {
+      paint_bell(data.input, random);
+      paint_bell(data.weight, random);
+    }
     Problem problem = problem_of(data);
     const std::vector<Candidate> all = cpu::guarded<cpu::offer_line_fft>(problem).candidates;
     const Candidate& candidate = all.at(random.between(0, std::ssize(all) - 1));

@@ -40,19 +40,37 @@ struct RegionShape {
   Index output_pitch() const { return round_up(width(), spot_cols(lanes)); }
   Index output_plane() const { return height() * output_pitch(); }
 
+  // A kernel of one row would meet one row of a spot. So spots read each row of such a region, and
+  // the kernel, as folded into rows of their own width.
+  bool is_folded() const {
+    return part.rows.kernel == 1 && part.cols.stride == 1 &&
+           part.cols.kernel >= kSpotRows * kMostSpotCols;
+  }
+  Index folds(Index cols) const { return ceil_div(cols, spot_cols(lanes)); }
+  Index spots() const {
+    return is_folded() ? height() * ceil_div(folds(width()), kSpotRows)
+                       : ceil_div(height(), kSpotRows) * folds(width());
+  }
+
   // As in lone_sums.h. Short runs leave out more of what is negligible, and take longer to choose.
-  Index run_cols() const { return round_up(part.cols.kernel > 64 ? 16 : 8, spot_cols(lanes)); }
-  Index runs_across() const { return ceil_div(part.cols.kernel, run_cols()); }
+  Index run_cols() const {
+    return round_up(is_folded() ? 1 : (part.cols.kernel > 64 ? 16 : 8), spot_cols(lanes));
+  }
+  Index runs_across() const { return is_folded() ? 1 : ceil_div(part.cols.kernel, run_cols()); }
   Index spare_rows() const { return (kSpotRows - 1) * part.rows.stride; }
-  Index runs_down() const { return round_up(part.rows.kernel + spare_rows(), lanes); }
+  Index runs_down() const {
+    return round_up((is_folded() ? folds(part.cols.kernel) : part.rows.kernel) + spare_rows(),
+                    lanes);
+  }
   Strides turned() const {
     const Index pitch = round_up(part.cols.kernel, lanes) + lanes;
     return {(part.rows.kernel + spare_rows()) * pitch, pitch, 1};
   }
-  // [channel][the spot in whose column a run starts][row]
+  // [channel][the spot in whose column a run starts][row], or [channel][row][fold]
   Strides peaks() const {
-    const Index pitch = part.rows.input + spare_rows() + lanes;
-    return {ceil_div(input_pitch(), spot_cols(lanes)) * pitch, pitch, 1};
+    const Index across = folds(input_pitch());
+    const Index pitch = (is_folded() ? across + 1 : part.rows.input) + spare_rows() + lanes;
+    return {(is_folded() ? part.rows.input : across) * pitch, pitch, 1};
   }
 
   // The inputs that some outputs of one phase meet, which the part has side by side.

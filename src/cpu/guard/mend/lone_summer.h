@@ -112,8 +112,17 @@ class LoneSummer {
   T* finite_inputs() const { return region_.sift(std::numeric_limits<T>::infinity(), 1); }
 
   Index list_open(Index out) const {
-    return kernels_.list_open(region_.outputs(buffers_.results).at(out).data,
-                              region_.tile().rows.count, shape_.output_pitch(), buffers_.spots);
+    const T* const results = region_.outputs(buffers_.results).at(out).data;
+    const Index rows = region_.tile().rows.count;
+    const Index pitch = shape_.output_pitch();
+    if (!shape_.is_folded()) return kernels_.list_open(results, rows, pitch, buffers_.spots);
+    Index count = 0;
+    for (Index start = 0; start < rows * pitch; start += pitch) {
+      const Index end = count + kernels_.list_open(results + start, shape_.folds(pitch),
+                                                   shape_.run_cols(), buffers_.spots + count);
+      for (; count < end; ++count) buffers_.spots[count] += static_cast<std::int32_t>(start);
+    }
+    return count;
   }
 
   TurnedFilter<T> turned(Index out) {
@@ -132,11 +141,12 @@ class LoneSummer {
         const Index row = line - channel * size.rows;
         const Planes<const Stored> from = region_.filter(out).at(channel, row);
         T* const last = taps.at(channel, row, size.cols - 1).data;
-        for (Index run = 0; run < across; ++run) {
+        for (Index run = 0; run * length < size.cols; ++run) {
           T peak = 0;
           for (Index col = run * length; col < std::min(size.cols, (run + 1) * length); ++col)
             peak = std::max(peak, std::abs(last[-col] = from.data[col * from.stride.col]));
-          T* const peaks = buffers_.tap_peaks + (channel * across + run) * down + row;
+          T* const peaks = buffers_.tap_peaks + channel * across * down +
+                           (shape_.is_folded() ? run : run * down + row);
           for (Index at = 0; at <= shape_.spare_rows(); at += part_.rows.stride)
             peaks[at] = std::max(peaks[at], peak);
         }
@@ -149,14 +159,22 @@ class LoneSummer {
     const Planes<T> peaks{buffers_.peaks, shape_.peaks()};
     const Index width = spot_cols(shape_.lanes);
     const Index pitch = shape_.input_pitch();
-    const Index across = ceil_div(pitch, width);
-    for_each_share(team_, part_.in_channels * across, part_.rows.input * width, [&](Range some) {
+    const bool folded = shape_.is_folded();
+    const Index across = folded ? part_.rows.input : shape_.folds(pitch);
+    const Index down = folded ? shape_.folds(pitch) : part_.rows.input;
+    // The last folds read on, and multiply what they find by zero.
+    std::fill_n(region_.inputs(inputs).at(part_.in_channels).data, 2 * width, T{0});
+    for_each_share(team_, part_.in_channels * across, down * width, [&](Range some) {
       for (Index at = some.first; at < some.end(); ++at) {
         const Index col = at % across * width;
         T* const to = peaks.at(0, at).data;
-        kernels_.find_peaks(region_.inputs(inputs).at(at / across, 0, col).data, pitch,
-                            part_.rows.input, std::min(pitch - col, shape_.run_cols() + width), to);
-        std::fill(to + part_.rows.input, to + peaks.stride.row, T{0});
+        if (folded) {
+          kernels_.find_peaks(inputs + at * pitch, width, down, 2 * width, to);
+        } else {
+          kernels_.find_peaks(region_.inputs(inputs).at(at / across, 0, col).data, pitch, down,
+                              std::min(pitch - col, shape_.run_cols() + width), to);
+        }
+        std::fill(to + down, to + peaks.stride.row, T{0});
       }
     });
     has_peaks_ = true;
@@ -165,15 +183,23 @@ class LoneSummer {
   SpotArgs<T> args_of(const TurnedFilter<T>& filter, T* inputs, Index row, Index position) const {
     const Index top = row * part_.rows.stride;
     const Index width = spot_cols(shape_.lanes);
-    return {filter,
-            region_.inputs(inputs).at(0, top, position).read_only(),
-            part_.rows.stride,
-            Planes<const T>{buffers_.peaks, shape_.peaks()}
-                .at(0, position / width, top)
-                .every(shape_.run_cols() / width, 1),
-            tolerance_,
-            nullptr,
-            nullptr};
+    const Planes<const T> peaks{buffers_.peaks, shape_.peaks()};
+    SpotArgs<T> args{filter,
+                     region_.inputs(inputs).at(0, top, position).read_only(),
+                     part_.rows.stride,
+                     shape_.is_folded()
+                         ? peaks.at(0, top, position / width)
+                         : peaks.at(0, position / width, top).every(shape_.run_cols() / width, 1),
+                     tolerance_,
+                     nullptr,
+                     nullptr};
+    if (shape_.is_folded()) {
+      args.inputs.stride.row = width;
+      args.filter.size = {filter.size.channels, shape_.folds(filter.size.cols), width};
+      args.filter.taps = filter.taps.at(0, 0, filter.size.cols - width);
+      args.filter.taps.stride.row = -width;
+    }
+    return args;
   }
 
   // With a stride, the lanes are adjacent windows, of which only some are outputs.
@@ -183,12 +209,15 @@ class LoneSummer {
     const Index stride = part_.cols.stride;
     const Index top = spot / shape_.output_pitch();
     const Index left = spot - top * shape_.output_pitch();
-    const Index rows = std::min(kSpotRows, region_.tile().rows.count - top);
+    const bool folded = shape_.is_folded();
+    const Index rows = std::min(kSpotRows, folded ? shape_.folds(shape_.output_pitch() - left)
+                                                  : region_.tile().rows.count - top);
+    const Index pitch = folded ? lanes : results.stride.row;
     for (Index start = 0; start < lanes * stride; start += lanes) {
       const auto for_each_output = [&](const auto& visit) {
         const Index first = stride == 1 ? 0 : ceil_div(start, stride);
         for (Index row = 0; row < rows; ++row) {
-          T* result = results.at(0, top + row, left + first).data;
+          T* result = results.at(0, top, left + first).data + row * pitch;
           for (Index lane = first * stride - start; lane < lanes; lane += stride)
             visit(row * lanes + lane, *result++);
         }

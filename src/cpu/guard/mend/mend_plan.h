@@ -59,7 +59,7 @@ struct MendBuffers {
     entries = carver.take<Ledger::Entry>(filters);
     biases = carver.take<T>(filters);
     // A spot at the end reads on, for lanes that it does not keep.
-    const Index inputs = part.in_channels * shape.input_plane() + kMostSpotCols;
+    const Index inputs = part.in_channels * shape.input_plane() + 2 * kMostSpotCols;
     pixels = carver.take<T>(inputs);
     sifted = carver.take<T>(inputs);
     const Index outputs = filters * shape.output_plane();
@@ -76,8 +76,7 @@ struct MendBuffers {
                             (shape.spare_rows() + 1) * shape.turned().row);
     tap_peaks = carver.take<T>(part.in_channels * shape.runs_across() * shape.runs_down());
     peaks = carver.take<T>(part.in_channels * shape.peaks().channel);
-    spots = carver.take<std::int32_t>(1 + ceil_div(shape.height(), kSpotRows) *
-                                              shape.output_pitch() / spot_cols(shape.lanes));
+    spots = carver.take<std::int32_t>(1 + shape.spots());
     for (const Width width : {kNarrow, kWide})
       prepared.at(width) = carver.take<std::byte>(static_cast<Index>(plan.prepared_bytes(width)));
     workspace = carver.take<std::byte>(0);
