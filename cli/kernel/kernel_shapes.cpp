@@ -46,6 +46,7 @@ Kernel gaussian(double sigma) {
 template <class Line>
 Kernel product(const std::vector<double>& parameters, const Line& line) {
   std::vector<std::vector<double>> factors;
+  factors.reserve(parameters.size());
   for (const double parameter : parameters) factors.push_back(line(parameter).taps);
   const auto length = [&](std::size_t axis) { return static_cast<double>(factors[axis].size()); };
   Kernel kernel = Kernel::of_size(length(1), length(2), length(0));

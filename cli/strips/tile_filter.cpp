@@ -61,6 +61,7 @@ void Taps::sum(Size size, const Real* from, Real* to, int threads) const {
                                 .threads = threads,
                                 .max_workspace = kWorkspaceForVolume};
   std::vector<ConstView> factors;
+  factors.reserve(kernel_.factors.size());
   for (const std::vector<double>& factor : kernel_.factors)
     factors.emplace_back(factor.data(), Dims{std::ssize(factor)});
   if (!factors.empty()) return convolve(input, factors, output, options);

@@ -39,6 +39,7 @@ struct Smear {
     return peak * peak * of_peak + line * line * of_line + norm * norm * of_norm +
            gain * gain * of_gain;
   }
+  constexpr Smear times(double by) const { return {by * peak, by * line, by * norm, by * gain}; }
 };
 
 // For an FFT that sums channels in blocks, and sees neither all of the sums that wrap around nor

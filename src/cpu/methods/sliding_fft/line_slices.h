@@ -22,7 +22,7 @@ class LineSlices {
 
   Exposure exposure() const {
     // The largest sum stands for the rms of those near it too, and a block takes more passes.
-    const Smear plane = plane_fft_smear(shape_.taps);
+    const Smear plane = plane_fft_smear(shape_.taps).times(1.15);
     return {{std::hypot(plane.peak, 1.2 * plane.line), 0, 1.15 * plane.norm, 1.15 * plane.gain},
             dtype_of<T>(),
             real(length_) * real(shape_.taps),

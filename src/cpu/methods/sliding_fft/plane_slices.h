@@ -21,8 +21,10 @@ class PlaneSlices {
         rows_(shape_, columns_.fft()) {}
 
   Exposure exposure() const {
-    return exposure_of(shape_.grid, plane_fft_smear(problem_.in_channels), dtype_of<T>(),
-                       real(2 * shape_.us() * shape_.vs()), Sight::gains);
+    // A long search finds more where many equal planes meet a small kernel.
+    const double more = 1 + real(std::min<Index>(problem_.in_channels, 64)) / 180;
+    return exposure_of(shape_.grid, plane_fft_smear(problem_.in_channels).times(more),
+                       dtype_of<T>(), real(2 * shape_.us() * shape_.vs()), Sight::gains);
   }
 
   T scale() const { return static_cast<T>(1 / real(shape_.us() * shape_.vs())); }
