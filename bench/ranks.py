@@ -281,7 +281,9 @@ def on_scene(scene: str, smooth: bool, threads: int) -> float:
 
 def in_child(function: Callable[..., float], *arguments: Any) -> float:
     cap = resource.RLIMIT_DATA, (MEMORY, MEMORY)
-    with ProcessPoolExecutor(1, get_context("spawn"), resource.setrlimit, cap) as child:
+    context = get_context("forkserver")
+    context.set_forkserver_preload(["scipy.signal", "torch", "faltung.torch"])
+    with ProcessPoolExecutor(1, context, resource.setrlimit, cap) as child:
         return child.submit(function, *arguments).result()
 
 
