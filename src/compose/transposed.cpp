@@ -219,10 +219,9 @@ std::vector<Candidate> transposed(const Problem& problem, const Subplanner& plan
   if (problem.form != Form::transposed) return {};
   const std::optional<Candidate> whole = by_phases(problem, plan, false);
   if (!whole) return {};
-  // Where a rim's few terms are spread over many channels, the guard takes longer to clear them
-  // than the transform takes, and no model counts that.
-  if (whole->algorithm == Algorithm::fft && problem.device.kind == Device::Kind::cpu &&
-      problem.in_channels > 4) {
+  // The guard takes longer to clear a rim, whose outputs have few terms, than the transform takes.
+  // No model counts that.
+  if (whole->algorithm == Algorithm::fft && problem.device.kind == Device::Kind::cpu) {
     const std::optional<Candidate> parted = by_phases(problem, plan, true);
     if (parted && parted->cycles < kRimCost * whole->cycles) return {*parted};
   }

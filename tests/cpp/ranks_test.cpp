@@ -115,7 +115,7 @@ TEST(Ranks, TheRimsOfATransposedLayerAreRight) {
   unsigned parted = 0;
   for (unsigned seed = 0; seed < 12 * thoroughness(); ++seed) {
     Random random(seed);
-    const Index channels = random.between(5, 16);
+    const Index channels = random.between(1, 16);
     const Index stride = random.between(1, 2);
     const Dims size = seed % 3 == 0 ? Dims{random.between(40, 50), random.between(40, 50)}
                                     : Dims{random.between(500, 900)};

@@ -136,7 +136,7 @@ def test_a_training_step_in_the_emulator(case, monkeypatch, tmp_path):
         memory[:] = np.fromfile(tmp_path / "y", np.float32)
 
     monkeypatch.setattr(_cuda, "holds", torch.is_tensor)
-    monkeypatch.setattr(_cuda, "conv2d", emulated)
+    monkeypatch.setattr(_cuda, "conv", emulated)
     monkeypatch.setattr(Geometry, "options", spelt)
     check_training_step("cpu", *case)
     assert len(algorithms) >= 3

@@ -213,7 +213,9 @@ def test_errors_are_pytorchs(changes):
 
 @pytest.mark.parametrize("mode", ["zeros", "reflect", "replicate", "circular"])
 @pytest.mark.parametrize("padding", ["same", (11, 5)])
-def test_the_layer_has_every_padding_mode(mode, padding, passes):
+def test_the_layer_has_every_padding_mode(mode, padding, passes, monkeypatch):
+    # A padded copy's gradient is so much rim that PyTorch would be left to make it.
+    monkeypatch.setattr("faltung.torch._choice.prefers_ours", lambda *_: True)
     arguments = 16, 16, (24, 25), 1, padding, 1, 16, True, mode
     original, layer = nn.Conv2d(*arguments), Conv2d(*arguments)
     layer.load_state_dict(original.state_dict())
