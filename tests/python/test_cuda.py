@@ -124,8 +124,8 @@ def test_a_training_step_in_the_emulator(case, monkeypatch, tmp_path):
     algorithms = []
 
     def spelt(geometry, *, fitted=True, transposed=False):
-        stride, (rows, columns), dilation, groups = geometry
-        return [*stride, *rows, *columns, *dilation, groups, int(transposed), int(fitted)]
+        stride, sides, dilation, groups = geometry
+        return [*stride, *sides, *dilation, groups, int(transposed), int(fitted)]
 
     def emulated(input, weight, bias, out, words):
         for name, tensor in zip("xwy", (input, weight, out), strict=True):
