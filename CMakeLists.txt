@@ -28,7 +28,7 @@ endif()
 if(FALTUNG_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
-  add_subdirectory(bench)
+  add_subdirectory(bench/model)
   add_executable(faltung_example EXCLUDE_FROM_ALL examples/cpp/main.cpp) # For clang-tidy.
   target_link_libraries(faltung_example PRIVATE faltung::faltung)
   if(NOT FALTUNG_SANITIZE)

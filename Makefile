@@ -95,7 +95,7 @@ ifeq ($(SUITE),)
 else ifneq ($(filter planner stages,$(SUITE)),)
 	$(MAKE) build-tests
 	build/bin/faltung_$(SUITE)_bench $(if $(filter stages,$(SUITE)),bench/workloads.tsv) $(ARGS)
-else ifneq ($(filter real activations cliffs ranks training dropins command,$(SUITE)),)
+else ifneq ($(filter real activations cliffs ranks filters training dropins command,$(SUITE)),)
 	@scripts/install-packages peers
 	$(MAKE) build package $(VENV)/bench.stamp
 	$(BIN)/python bench/$(SUITE).py $(ARGS)

@@ -35,6 +35,7 @@ COMMANDS = {
     "gray": "bench/run.py --brief --rounds 4 gray",
     "dropins": "bench/dropins.py",
     "ranks": "bench/ranks.py",
+    "filters": "bench/filters.py",
     "training": "bench/training.py",
     "command": "bench/command.py",
     "planner": "build/bin/faltung_planner_bench 0 50",

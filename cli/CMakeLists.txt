@@ -3,6 +3,7 @@ add_executable(
   commands/bench.cpp
   commands/convert.cpp
   commands/convolve.cpp
+  commands/deconvolve.cpp
   commands/filter.cpp
   commands/flags.cpp
   commands/gray.cpp
@@ -30,6 +31,7 @@ add_executable(
   kernel/text.cpp
   kernel/titles.cpp
   main.cpp
+  strips/deconvolver.cpp
   strips/slab_filter.cpp
   strips/strip_filter.cpp
   strips/strip_gray.cpp
@@ -64,11 +66,12 @@ if(TARGET PkgConfig::IMAGES)
   target_link_libraries(faltung_command PRIVATE PkgConfig::IMAGES)
 endif()
 # It only parses flags, and CLI11 is slow to optimise.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>)
+faltung_own_options(main.cpp $<$<CONFIG:Release>:-O0>)
 # Otherwise GCC will not clamp floats with vector instructions. No value changes.
-set_source_files_properties(formats/samples.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+faltung_own_options(formats/samples.cpp -fno-trapping-math)
 target_include_directories(faltung_command PRIVATE .)
 set_target_properties(faltung_command PROPERTIES OUTPUT_NAME faltung)
 target_link_libraries(faltung_command PRIVATE faltung::faltung CLI11::CLI11 Iconv::Iconv
                                               Threads::Threads)
 faltung_warnings(faltung_command)
+faltung_precompile(faltung_command)

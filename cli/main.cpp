@@ -124,6 +124,20 @@ void add_files(CLI::App& command, FileArguments& files, const std::string& input
   command.add_flag("--lenient", files.read.lenient, "Take what can be read of a damaged image");
 }
 
+void add_image_options(CLI::App& command, ImageArguments& arguments) {
+  add_parsed(command, "--type", "NAME", arguments.type, parse_type,
+             "Of the output's samples, such as float32, uint16 or input. Default: the input's, but "
+             "floats for measured integers");
+  add_parsed(command, "--nodata", "VALUE", arguments.nodata, parse_nodata,
+             "A value that is missing, beside NaN and the file's own");
+  add_parsed(command, "--precision", "NAME", arguments.precision, parse_precision,
+             "auto (default), fast or high");
+  add_files(command, arguments.files, "PNG, JPEG, TIFF or FITS images, or .npy arrays");
+  add_parsed(command, "--channel-axis", "N", arguments.files.read.channel_axis, parse_axis,
+             "Of a .npy array. Default: the last of three or more, if it is at most 4 long");
+  add_threads(command, arguments.threads);
+}
+
 void add_filter(CLI::App& app, FilterArguments& arguments) {
   CLI::App& command = *app.add_subcommand("filter", "Convolve each colour channel of images");
   command
@@ -136,18 +150,27 @@ void add_filter(CLI::App& app, FilterArguments& arguments) {
              "reflect (default), symmetric, edge, wrap or zeros");
   command.add_flag("--normalize", arguments.normalize, "Divide the kernel by its sum");
   command.add_flag("--correlate", arguments.correlate, "Do not flip the kernel");
-  add_parsed(command, "--type", "NAME", arguments.type, parse_type,
-             "Of the output's samples, such as float32, uint16 or input. Default: the input's, but "
-             "floats for measured integers");
-  add_parsed(command, "--nodata", "VALUE", arguments.nodata, parse_nodata,
-             "A value that is missing, beside NaN and the file's own");
-  add_parsed(command, "--precision", "NAME", arguments.precision, parse_precision,
-             "auto (default), fast or high");
-  add_files(command, arguments.files, "PNG, JPEG, TIFF or FITS images, or .npy arrays");
-  add_parsed(command, "--channel-axis", "N", arguments.files.read.channel_axis, parse_axis,
-             "Of a .npy array. Default: the last of three or more, if it is at most 4 long");
-  add_threads(command, arguments.threads);
+  add_parsed(command, "--missing", "NAME", arguments.missing, parse_missing,
+             "spread (default) makes every output that reads a missing pixel missing; ignore "
+             "averages the pixels that are present");
+  add_image_options(command, arguments);
   command.callback([&] { run_filter(arguments); });
+}
+
+void add_deconvolve(CLI::App& app, DeconvolveArguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("deconvolve", "Undo a known blur, by Richardson and Lucy's iteration");
+  command
+      .add_option("--psf", arguments.kernel,
+                  "The blur, in any form of filter's --kernel. One of three axes takes a stack as "
+                  "a volume")
+      ->required();
+  add_parsed(command, "--iterations", "N", arguments.iterations, parse_count,
+             "More sharpen more, and amplify noise. Default: 30");
+  add_parsed(command, "--border", "NAME", arguments.border, parse_border,
+             "symmetric (default), reflect, edge, wrap or zeros");
+  add_image_options(command, arguments);
+  command.callback([&] { run_deconvolve(arguments); });
 }
 
 void add_sample(CLI::App& app, std::string& output) {
@@ -212,10 +235,12 @@ int run(int argc, char** argv) {
   ConvArguments conv;
   GrayArguments gray;
   FilterArguments filter;
+  DeconvolveArguments deconvolution;
   std::string sample;
   BenchArguments bench;
   add_conv(app, conv);
   add_filter(app, filter);
+  add_deconvolve(app, deconvolution);
   add_gray(app, gray);
   add_sample(app, sample);
   add_explain(app, conv);

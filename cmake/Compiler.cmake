@@ -20,3 +20,18 @@ endif()
 function(faltung_warnings target)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>)
 endfunction()
+
+# Most small sources spend half of their time in these. Sanitized builds give some sources other flags.
+function(faltung_precompile target)
+  if(FALTUNG_SANITIZE)
+    return()
+  endif()
+  foreach(header algorithm array atomic chrono cmath filesystem functional future map memory mutex numeric
+                 optional span sstream string vector ${ARGN})
+    target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+  endforeach()
+endfunction()
+
+function(faltung_own_options sources)
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}" SKIP_PRECOMPILE_HEADERS ON)
+endfunction()

@@ -6,6 +6,7 @@ set(common_sources
     api/call.cpp
     api/conv2d.cpp
     api/convolve/arrangement.cpp
+    api/convolve/convolution.cpp
     api/convolve/convolve.cpp
     api/convolve/magnitudes.cpp
     api/convolve/slides.cpp
@@ -13,6 +14,10 @@ set(common_sources
     api/describe.cpp
     api/explanation.cpp
     api/filter.cpp
+    api/filters/deconvolve.cpp
+    api/filters/in_turn.cpp
+    api/filters/match.cpp
+    api/filters/window_moments.cpp
     api/gray.cpp
     api/machine.cpp
     api/plan.cpp
@@ -75,6 +80,7 @@ set(cpu_sources
     cpu/kernels/io/copy.cpp
     cpu/kernels/io/gray_row.cpp
     cpu/kernels/io/row_copy.cpp
+    cpu/kernels/sums/axis_sums.cpp
     cpu/kernels/sums/direct_sum.cpp
     cpu/kernels/sums/panel_sum.cpp
     cpu/kernels/sums/probe.cpp
@@ -92,6 +98,8 @@ set(cpu_sources
     cpu/methods/sliding_fft/sliding_fft_cost.cpp
     cpu/methods/stencil/stencil.cpp
     cpu/methods/stencil/stencil_cost.cpp
+    cpu/methods/streamed/streamed.cpp
+    cpu/methods/streamed/streamed_cost.cpp
     cpu/methods/vertical_fft/vertical_fft.cpp
     cpu/methods/vertical_fft/vertical_fft_cost.cpp
     cpu/methods/winograd/winograd.cpp
@@ -117,6 +125,10 @@ target_link_libraries(faltung PRIVATE Threads::Threads)
 target_compile_options(faltung PRIVATE $<$<COMPILE_LANGUAGE:CXX>:$<$<CONFIG:Release>:-O2>
                                        -fno-semantic-interposition -ffp-contract=off>)
 faltung_warnings(faltung)
+# ccache could not share such objects with the Python package's build.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  faltung_precompile(faltung)
+endif()
 
 if(FALTUNG_CPU)
   target_sources(faltung PRIVATE ${cpu_sources})
@@ -127,10 +139,11 @@ if(FALTUNG_CPU)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND NOT CMAKE_CXX_FLAGS MATCHES "-m(arch|cpu)=")
     target_compile_options(faltung PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-march=armv8-a+crypto>)
   endif()
-  # Their loops are left to the compiler to vectorise.
-  set_source_files_properties(
-    api/convolve/magnitudes.cpp compose/skipping.cpp cpu/guard/stack/guarded_stack.cpp cpu/kernels/guard/levels.cpp cpu/kernels/io/convert.cpp
-    PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+  set(vectorised_by_compiler
+      api/convolve/magnitudes.cpp api/filters/deconvolve.cpp api/filters/match.cpp
+      api/filters/window_moments.cpp compose/masked.cpp compose/skipping.cpp compose/staged.cpp
+      cpu/guard/stack/guarded_stack.cpp cpu/kernels/guard/levels.cpp cpu/kernels/io/convert.cpp)
+  faltung_own_options("${vectorised_by_compiler}" $<$<CONFIG:Release>:-O3> -fno-trapping-math -fno-math-errno)
   if(FALTUNG_SANITIZE)
     # Unrolled and instrumented, the kernels take many minutes to compile.
     set(kernels ${cpu_sources})

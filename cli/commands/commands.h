@@ -1,6 +1,7 @@
 // What each subcommand does once its arguments are parsed. Failures are exceptions.
 #pragma once
 
+#include <faltung/convolve.h>
 #include <faltung/gray.h>
 #include <faltung/options.h>
 
@@ -28,16 +29,26 @@ struct GrayArguments {
   GrayOptions options;
 };
 
-struct FilterArguments {
+// What `filter` and `deconvolve` share.
+struct ImageArguments {
   FileArguments files;
   std::string kernel;
-  Border border = Border::reflect;
-  bool normalize = false;
-  bool correlate = false;
   TypeChoice type;
   std::optional<Value> nodata;
   Precision precision = Precision::automatic;
   int threads = 0;
+};
+
+struct FilterArguments : ImageArguments {
+  Border border = Border::reflect;
+  bool normalize = false;
+  bool correlate = false;
+  Missing missing = Missing::spread;
+};
+
+struct DeconvolveArguments : ImageArguments {
+  Border border = Border::symmetric;
+  int iterations = 30;
 };
 
 struct BenchArguments {
@@ -51,6 +62,7 @@ void run_conv(const ConvArguments& arguments);
 void run_explain(const ConvArguments& arguments);
 void run_gray(const GrayArguments& arguments);
 void run_filter(const FilterArguments& arguments);
+void run_deconvolve(const DeconvolveArguments& arguments);
 void run_sample(const std::string& output);
 void run_bench(const BenchArguments& arguments);
 

@@ -67,6 +67,7 @@ void convert_pages(Job& job, const FileArguments& arguments, const Conversion& c
   picture.row = [&](Index index, Index row) {
     if (row == 0) height = static_cast<double>(picture.page(index).height);
     const std::byte* pixels = rows(index, row);
+    if (conversion.shows_progress) return pixels;
     job.progress.show((static_cast<double>(index) + static_cast<double>(row + 1) / height) /
                       static_cast<double>(pages));
     return pixels;

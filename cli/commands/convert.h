@@ -14,6 +14,7 @@ struct Conversion {
   double gain = 1;
   bool wants_colours = false;
   bool volume = false;
+  bool shows_progress = false;  // By itself, where writing rows is not what takes the time.
 };
 
 // With a progress bar, and whole or not at all. Throws Error rather than replace the input with

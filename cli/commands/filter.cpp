@@ -15,12 +15,8 @@ namespace {
 // A sum above this is more likely a forgotten --normalize than a wish for a brighter picture.
 constexpr double kSuspiciousSum = 1.5;
 
-double sum_of(const Kernel& kernel) {
-  return std::accumulate(kernel.taps.begin(), kernel.taps.end(), 0.0);
-}
-
 void normalize(Kernel& kernel) {
-  const double sum = sum_of(kernel);
+  const double sum = kernel.sum();
   const double size =
       std::accumulate(kernel.taps.begin(), kernel.taps.end(), 0.0,
                       [](double total, double tap) { return total + std::abs(tap); });
@@ -29,6 +25,13 @@ void normalize(Kernel& kernel) {
   if (std::abs(sum) <= 1e-7 * size)
     throw Error("--normalize: the kernel sums to zero, so it cannot be divided by its sum");
   for (double& tap : kernel.taps) tap /= sum;
+}
+
+void check_one_sign(const Kernel& kernel) {
+  const auto [least, most] = std::ranges::minmax(kernel.taps);
+  if ((least < 0) != (most > 0)) return;
+  throw UsageError(std::string("--missing ignore divides by the sum of the taps on what is present, ") +
+              "so they must have one sign, but the kernel has " + (most > 0 ? "both" : "only zeros"));
 }
 
 void note_brightening(double gain) {
@@ -44,6 +47,7 @@ void run_filter(const FilterArguments& arguments) {
   Kernel kernel = load_kernel(arguments.kernel);
   // A shape sums to one already.
   if (arguments.normalize && kernel.factors.empty()) normalize(kernel);
+  if (arguments.missing == Missing::ignore) check_one_sign(kernel);
   // The centre is the tap at size / 2 of the kernel as it was given.
   Size anchor{kernel.planes / 2, kernel.rows / 2, kernel.cols / 2};
   if (!arguments.correlate) {
@@ -52,9 +56,9 @@ void run_filter(const FilterArguments& arguments) {
     anchor = {kernel.planes - 1 - anchor.planes, kernel.rows - 1 - anchor.rows,
               kernel.cols - 1 - anchor.cols};
   }
-  const double gain = sum_of(kernel);
+  const double gain = kernel.sum();
   const bool volume = kernel.planes > 1;
-  const Taps taps(std::move(kernel), anchor, arguments.precision);
+  const Taps taps(std::move(kernel), anchor, arguments.precision, arguments.missing);
 
   std::atomic<bool> wrote_integers = false;
   for_each_job(arguments.files, [&](Job& job) {

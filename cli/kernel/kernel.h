@@ -3,6 +3,7 @@
 
 #include <faltung/error.h>
 
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ struct Kernel {
   std::vector<double> taps;  // [plane][row][column]
   // For each axis of a volume's kernel, where the taps are known to be their product.
   std::vector<std::vector<double>> factors = {};
+
+  double sum() const { return std::accumulate(taps.begin(), taps.end(), 0.0); }
 
   // Of zeros. Throws ValueError if it is empty or too large.
   static Kernel of_size(double rows, double cols, double planes = 1) {

@@ -216,18 +216,9 @@ StackRows slabs_in(const StackJob& job, const Taps& taps, Border border, Depth d
 }  // namespace
 
 StackRows filter_slabs(const StackJob& job, const Taps& taps, Border border) {
-  const Depth depth = depth_of(job.file);
-  if (const Index channels = job.from(0).channels; depth.length == 1) {
-    throw Error("the kernel has three axes, but the image has only one plane along its depth" +
-                (channels > 1 ? ", with " + std::to_string(channels) +
-                                    " channels; if those are planes, save them as gray pages, or "
-                                    "give --channel-axis for an array"
-                              : ""));
-  }
+  const Depth depth = volume_depth(job);
   bool single = true;
   for (Index index = 0; index < job.file.pages(); ++index) {
-    if (job.to(index).sample != job.to(0).sample)
-      throw Error("the pages would be written in different types; choose one with --type");
     single = single && taps.real_type(job.from(index), job.to(index)) == DType::float32;
   }
   return single ? slabs_in<float>(job, taps, border, depth)

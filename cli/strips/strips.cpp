@@ -28,6 +28,22 @@ Index strip_rows(Index row_bytes, Index height, Index halo) {
   return std::clamp<Index>(allowed, 1, height);
 }
 
+Depth volume_depth(const StackJob& job) {
+  const Depth depth = depth_of(job.file);
+  if (const Index channels = job.from(0).channels; depth.length == 1) {
+    throw Error("the kernel has three axes, but the image has only one plane along its depth" +
+                (channels > 1 ? ", with " + std::to_string(channels) +
+                                    " channels; if those are planes, save them as gray pages, or "
+                                    "give --channel-axis for an array"
+                              : ""));
+  }
+  for (Index index = 1; index < job.file.pages(); ++index) {
+    if (job.to(index).sample != job.to(0).sample)
+      throw Error("the pages would be written in different types; choose one with --type");
+  }
+  return depth;
+}
+
 std::future<void> in_background(int threads, std::function<void()> work) {
   return std::async(threads > 1 ? std::launch::async : std::launch::deferred, std::move(work));
 }

@@ -79,6 +79,9 @@ struct StackJob {
   std::atomic<Index>& clipped;
 };
 
+// For a kernel of three axes. Throws Error if the pages make no volume.
+Depth volume_depth(const StackJob& job);
+
 // As Picture::row.
 using StackRows = std::function<const std::byte*(Index index, Index row)>;
 

@@ -50,7 +50,10 @@ const Filter& Taps::filter(DType real) const {
 template <class Real>
 void Taps::sum(Size size, const Real* from, Real* to, int threads) const {
   const Size whole = size + halo();
-  if (kernel_.planes == 1)
+  const auto is_whole = [&] {
+    return std::none_of(from, from + whole.count(), [](Real value) { return std::isnan(value); });
+  };
+  if (kernel_.planes == 1 && kernel_.factors.empty() && (!ignores_missing() || is_whole()))
     return filter(dtype_of<Real>())(ConstView(from, {whole.rows, whole.cols}),
                                     View(to, {size.rows, size.cols}));
   const ConstView input(from, {whole.planes, whole.rows, whole.cols});
@@ -59,7 +62,8 @@ void Taps::sum(Size size, const Real* from, Real* to, int threads) const {
                                 .flip = false,
                                 .precision = library_precision(),
                                 .threads = threads,
-                                .max_workspace = kWorkspaceForVolume};
+                                .max_workspace = kernel_.planes > 1 ? kWorkspaceForVolume : kWorkspacePerThread,
+ .missing = missing_};
   std::vector<ConstView> factors;
   factors.reserve(kernel_.factors.size());
   for (const std::vector<double>& factor : kernel_.factors)
@@ -117,29 +121,46 @@ void TileFilter<Real>::set_alpha(Size size, double opaque) {
     values[i] = 1 - alpha_[i];
   }
   hidden_.resize(size.count());
-  taps_.sum(size, values, hidden_.data(), threads_);
+  if (!taps_.ignores_missing()) taps_.sum(size, values, hidden_.data(), threads_);
+}
+
+template <class Real>
+void TileFilter<Real>::weigh_by_alpha(Size size) {
+  Real* values = input();
+  own_.resize(size.count());
+  const Size anchor = taps_.anchor();
+  const Size whole = size + taps_.halo();
+  for (Index line = 0; line < size.planes * size.rows; ++line) {
+    const Index source =
+        (line / size.rows + anchor.planes) * whole.rows + line % size.rows + anchor.rows;
+    std::copy_n(values + source * whole.cols + anchor.cols, size.cols, &own_[line * size.cols]);
+  }
+  for (Index i = 0; i < std::ssize(alpha_); ++i)
+    values[i] = alpha_[i] > 0 ? alpha_[i] * values[i] : 0;
+  if (!taps_.ignores_missing()) return;
+  clear_.resize(alpha_.size());
+  for (Index i = 0; i < std::ssize(alpha_); ++i)
+    clear_[i] = std::isnan(values[i]) ? values[i] : 1 - alpha_[i];
+  taps_.sum(size, clear_.data(), hidden_.data(), threads_);
 }
 
 // With alpha, a colour c becomes conv(alpha * c) + c * conv(1 - alpha).
 template <class Real>
 Real* TileFilter<Real>::run(Size size) {
-  Real* values = input();
   Real* sums = output_.data<Real>();
-  if (!alpha_.empty()) {
-    own_.resize(size.count());
-    const Size anchor = taps_.anchor();
-    const Size whole = size + taps_.halo();
-    for (Index line = 0; line < size.planes * size.rows; ++line) {
-      const Index source =
-          (line / size.rows + anchor.planes) * whole.rows + line % size.rows + anchor.rows;
-      std::copy_n(values + source * whole.cols + anchor.cols, size.cols, &own_[line * size.cols]);
-    }
-    for (Index i = 0; i < std::ssize(alpha_); ++i)
-      values[i] = alpha_[i] > 0 ? alpha_[i] * values[i] : 0;
+  if (alpha_.empty()) {
+    taps_.sum(size, input(), sums, threads_);
+    return sums;
   }
-  taps_.sum(size, values, sums, threads_);
-  for (Index i = 0; !alpha_.empty() && i < size.count(); ++i)
-    sums[i] += hidden_[i] != 0 ? own_[i] * hidden_[i] : 0;
+  weigh_by_alpha(size);
+  taps_.sum(size, input(), sums, threads_);
+  const auto gain = static_cast<Real>(taps_.gain());
+  for (Index i = 0; i < size.count(); ++i) {
+    if (hidden_[i] == 0) continue;
+    // What is hidden counts as the centre, so it is missing where that is.
+    const bool is_missing = taps_.ignores_missing() && std::isnan(own_[i]) && sums[i] != 0;
+    sums[i] = is_missing ? sums[i] * gain / (gain - hidden_[i]) : sums[i] + own_[i] * hidden_[i];
+  }
   return sums;
 }
 

@@ -1,6 +1,7 @@
 // Cross-correlates one channel of a tile, as real numbers, by the command's rule for alpha.
 #pragma once
 
+#include <faltung/convolve.h>
 #include <faltung/filter.h>
 
 #include <mutex>
@@ -26,10 +27,12 @@ struct Size {
 class Taps {
  public:
   // The tap at `anchor` lies on the pixel that is computed.
-  Taps(Kernel kernel, Size anchor, Precision precision)
-      : kernel_(std::move(kernel)), anchor_(anchor), precision_(precision) {}
+  Taps(Kernel kernel, Size anchor, Precision precision, Missing missing)
+      : kernel_(std::move(kernel)), anchor_(anchor), precision_(precision), missing_(missing) {}
 
   Size anchor() const { return anchor_; }
+  double gain() const { return gain_; }
+  bool ignores_missing() const { return missing_ == Missing::ignore; }
   Size halo() const { return {kernel_.planes - 1, kernel_.rows - 1, kernel_.cols - 1}; }
 
   // In which such pages are summed.
@@ -46,6 +49,8 @@ class Taps {
   Kernel kernel_;
   Size anchor_;
   Precision precision_;
+  Missing missing_;
+  double gain_ = kernel_.sum();
   mutable std::mutex mutex_;
   mutable std::optional<Filter> narrow_;  // Each is made when it is first needed.
   mutable std::optional<Filter> wide_;
@@ -70,10 +75,12 @@ class TileFilter {
   // Takes the input as alpha, from 0 to 1, for the calls that follow with tiles of this size.
   void set_alpha(Size size, double opaque);
 
-  // An output that reads a NaN through a tap other than zero is NaN. The input is overwritten.
+  // A NaN is missing. The input is overwritten.
   Real* run(Size size);
 
  private:
+  void weigh_by_alpha(Size size);
+
   const Taps& taps_;
   int threads_;
   Array input_;
@@ -81,6 +88,7 @@ class TileFilter {
   std::vector<Real> alpha_;   // Empty if all is opaque.
   std::vector<Real> hidden_;  // For each output, the sum of the taps on what is clear.
   std::vector<Real> own_;
+  std::vector<Real> clear_;  // Where missing values are ignored, each channel has its own.
 };
 
 }  // namespace faltung::cli

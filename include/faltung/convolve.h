@@ -13,6 +13,14 @@ namespace faltung {
 // The result has the input's size, or the positions where the kernel lies inside it, or touches it.
 enum class Mode { same, valid, full };
 
+// What becomes of an output that reads a NaN or a masked value.
+enum class Missing {
+  spread,  // It is NaN.
+  // It is sum(kernel) * sum(tap * value) / sum(tap), over the values that are present, and NaN if
+  // none is. The taps must have one sign.
+  ignore,
+};
+
 // Fields are only ever appended, so designated initialisers keep compiling.
 struct ConvolveOptions {
   Dims axes = {};  // Of the input, one for each of the kernel's. By default the last ones.
@@ -32,6 +40,9 @@ struct ConvolveOptions {
   // Both arrays are signals: there is no border, and the kernel may be the larger.
   bool commutes = false;
   Algorithm algorithm = Algorithm::automatic;
+
+  Missing missing = Missing::spread;
+  std::optional<ConstView> mask = {};  // Of uint8, with the input's shape. Zero where present.
 };
 
 // Along one to three axes, on the CPU. The input's other axes are a batch. The three arrays may
@@ -46,6 +57,14 @@ void convolve(const ConstView& input, const ConstView& kernel, const View& outpu
 void convolve(const ConstView& input, std::span<const ConstView> factors, const View& output,
               const ConvolveOptions& options = {}, const Resources& resources = {});
 
+// As scipy.ndimage's separable filters: one factor after another, along any number of axes. Each is
+// summed in float64, has a border of its own, and has its result stored in the output's type. The
+// mode is `same`, and there is no bias or mask. It makes no copy of an array of several axes, even
+// if the output is the input.
+void convolve_in_turn(const ConstView& input, std::span<const ConstView> factors,
+                      const View& output, const ConvolveOptions& options = {},
+                      const Resources& resources = {});
+
 // For factors, `kernel` holds their lengths.
 Dims convolve_shape(const Dims& input, const Dims& kernel, const ConvolveOptions& options = {});
 
@@ -53,5 +72,6 @@ Dims convolve_shape(const Dims& input, const Dims& kernel, const ConvolveOptions
 bool in_exact_range(const ConstView& input, const ConstView& kernel, double fill = 0);
 
 Mode parse_mode(std::string_view name);
+Missing parse_missing(std::string_view name);
 
 }  // namespace faltung

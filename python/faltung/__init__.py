@@ -31,6 +31,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """The drop-ins are imported when they are first used."""
-    if name in ("cv", "dask", "ndimage", "signal", "torch"):
+    if name in ("astropy", "cv", "dask", "ndimage", "signal", "skimage", "torch"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -166,6 +166,18 @@ def check_bias(bias: Sequence[int], weight: Sequence[int], options: Conv2dOption
 def convolve(
     input: NDArray[Any], kernel: Any, target: Any, allocate: Any, **options: Any
 ) -> NDArray[Any]: ...
+def match_template(
+    image: NDArray[Any],
+    template: NDArray[Any],
+    out: NDArray[Any],
+    score: int,
+    normalised: bool,
+    has_channels: bool,
+    /,
+) -> None: ...
+def richardson_lucy(
+    image: NDArray[Any], psf: NDArray[Any], out: NDArray[Any], iterations: int, least: float, /
+) -> None: ...
 def convolve_shape(
     input: Sequence[int], kernel: Sequence[int], axes: Sequence[int], mode: str, /
 ) -> list[int]: ...

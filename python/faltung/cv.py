@@ -1,126 +1,205 @@
-"""A stand-in for ``cv2.filter2D``, which needs no OpenCV."""
+"""Stand-ins for OpenCV's linear filters and template matching, which need no OpenCV.
 
-import functools
-import operator
+Integer results are rounded and saturate. What OpenCV does for some kernel sizes only, these do for
+all: they skip a NaN under a zero tap, and take ``BORDER_WRAP`` and every pair of depths.
+"""
+
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from . import _arrays, _core, _outputs
 from ._arrays import Array
-from ._conv import Border
+from ._convolve import Target, run
 from ._dropin import sums
-from ._dropin.originals import borrowed
+from ._dropin.cv_arguments import (
+    MIDDLE,
+    ArgumentError,
+    correlation,
+    fitting,
+    integer,
+    matrix,
+    number,
+    result_type,
+    rows_and_columns,
+    stand_in,
+)
+from ._dropin.originals import borrowed, require
 
 BORDER_CONSTANT, BORDER_REPLICATE, BORDER_REFLECT, BORDER_WRAP, BORDER_REFLECT_101 = range(5)
 BORDER_DEFAULT = BORDER_REFLECT101 = BORDER_REFLECT_101
 BORDER_ISOLATED = 16
 CV_8U, CV_8S, CV_16U, CV_16S, CV_32S, CV_32F, CV_64F, CV_16F = range(8)
+TM_SQDIFF, TM_SQDIFF_NORMED, TM_CCORR, TM_CCORR_NORMED, TM_CCOEFF, TM_CCOEFF_NORMED = range(6)
 
-_BORDERS: tuple[Border, ...] = "zeros", "edge", "symmetric", "wrap", "reflect"
-_MIDDLE = -1, -1
-_DEPTHS = dict(enumerate(["u1", "i1", "u2", "i2", "i4", "f4", "f8", "f2"]))
-
-
-@functools.cache
-def _error_type() -> type[Exception]:
-    """Programs catch ``cv2.error``, so where OpenCV is installed the error is that too."""
-    try:
-        import cv2
-    except ImportError:
-        return ValueError
-    return type("error", (cv2.error, ValueError), {"__module__": __name__})
+# OpenCV's own for a sigma of 0, in 256ths.
+_SMALL_GAUSSIANS = {
+    3: [64, 128, 64],
+    5: [16, 64, 96, 64, 16],
+    7: [8, 28, 56, 72, 56, 28, 8],
+    9: [4, 13, 30, 51, 60, 51, 30, 13, 4],
+}
 
 
-def _refusal(reason: str) -> Exception:
-    return _error_type()(f"filter2D: {reason}")
+def _target(image: Array, ddepth: Any, dst: Any) -> Target:
+    dtype = result_type(image.dtype, integer("ddepth", ddepth))
+    out = fitting(dst, image.shape, dtype)
+    return dtype if out is None else out
 
 
-def _matrix(label: str, value: Any, most_axes: int) -> Array:
-    """As OpenCV 5 reads it: a vector is a row, and one channel needs no axis."""
-    if not isinstance(value, np.ndarray):
-        raise _refusal(f"{label} must be a NumPy array, not {type(value).__name__}")
-    array = np.asarray(value) if value.ndim > 1 else np.atleast_2d(np.asarray(value))
-    array = array[..., 0] if array.shape[2:] == (1,) else array
-    if array.size == 0 or array.ndim > most_axes:
-        raise _refusal(f"{label} must be non-empty, on at most {most_axes} axes, not {value.shape}")
-    if not np.can_cast(array.dtype, np.float64):
-        raise _refusal(f"{label} must hold real numbers of up to 64 bits, not {array.dtype}")
-    return array
+def _sum_wide(options: sums.Options, image: Array, target: Target) -> None:
+    dtype = target.dtype if isinstance(target, np.ndarray) else target
+    if image.itemsize > 1 and dtype != np.float64:
+        options["precision"] = "high"
 
 
-def _integer(label: str, value: Any) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise _refusal(f"{label} must be an integer, not {value!r}") from None
-
-
-@functools.lru_cache
-def _result_type(source: np.dtype[Any], code: int) -> np.dtype[Any]:
-    if code >= 0:
-        depth = code if code < 16 else code % 8  # CV_32FC3 and the like have channels above that.
-        if depth not in _DEPTHS:
-            raise _refusal(f"ddepth must be -1, or from CV_8U (0) to CV_16F (7), not {code}")
-        return np.dtype(_DEPTHS[depth])
-    dtype = np.dtype(np.int32 if source.name == "int64" else source.name)
-    if dtype.str[1:] not in _DEPTHS.values():
-        raise _refusal(f"src of {dtype} needs a ddepth other than -1")
-    return dtype
-
-
-def _border(border_type: Any) -> Border:
-    code = BORDER_DEFAULT if border_type is None else _integer("borderType", border_type)
-    if not 0 <= code & ~BORDER_ISOLATED < len(_BORDERS):
-        raise _refusal(
-            f"borderType must be from BORDER_CONSTANT (0) to BORDER_DEFAULT (4), not {code}"
-        )
-    return _BORDERS[code & ~BORDER_ISOLATED]
-
-
-def _centre(kernel: Array, anchor: Any) -> list[int]:
-    if anchor is None or anchor is _MIDDLE:
-        return []
-    if np.shape(anchor) != (2,):
-        raise _refusal(f"anchor must be (x, y), not {anchor!r}")
-    given = [_integer("anchor", each) for each in anchor][::-1]
-    if not all(-1 <= at < taps for at, taps in zip(given, kernel.shape, strict=True)):
-        raise _refusal(f"anchor {tuple(anchor)} is outside the kernel {kernel.shape[::-1]}")
-    return [taps // 2 if at == -1 else at for at, taps in zip(given, kernel.shape, strict=True)]
-
-
+@stand_in
 def filter2D(
     src: Array,
     ddepth: int,
     kernel: Array,
     dst: Array | None = None,
-    anchor: Sequence[int] | None = _MIDDLE,
+    anchor: Sequence[int] | None = MIDDLE,
     delta: float | None = 0,
     borderType: int | None = BORDER_DEFAULT,
 ) -> Array:
-    """As ``cv2.filter2D``: a correlation, whose integer results are rounded and saturate.
-
-    What OpenCV does for some kernel sizes only, this does for all: it skips a NaN under a zero tap,
-    and takes ``BORDER_WRAP`` and every pair of depths.
-    """
-    image, taps = _matrix("src", src, 3), _matrix("kernel", kernel, 2)
-    dtype = _result_type(image.dtype, _integer("ddepth", ddepth))
-    options: sums.Options = {"axes": (0, 1), "flip": False, "border": _border(borderType)}
-    options["centre"] = _centre(taps, anchor)
-    try:
-        options["bias"] = 0.0 if delta is None else float(delta)
-    except (TypeError, ValueError):
-        raise _refusal(f"delta must be a number, not {delta!r}") from None
+    """As ``cv2.filter2D``, which is a correlation."""
+    image, taps = matrix("src", src, 3), matrix("kernel", kernel, 2)
+    target, options = _target(image, ddepth, dst), correlation(taps.shape, anchor, delta, borderType)
     # From so many taps on OpenCV takes a DFT, which is in float64 for data wider than 8 bits.
-    most = 130 if image.dtype == dtype == np.float32 else 50
-    if taps.size >= most and image.itemsize > 1 and dtype != np.float64:
-        options["precision"] = "high"
-    # Like OpenCV, this returns a new array in place of a `dst` that does not fit.
-    if not isinstance(dst, np.ndarray) or (dst.shape, dst.dtype) != (image.shape, dtype):
-        return sums.convolve(image, taps, dtype, options)
-    if not dst.flags.writeable:
-        raise _refusal("dst is read-only")
-    return sums.convolve(image, taps, dst, options)
+    is_single = image.dtype == getattr(target, "dtype", target) == np.float32
+    if taps.size >= (130 if is_single else 50):
+        _sum_wide(options, image, target)
+    return sums.convolve(image, taps, target, options)
+
+
+@stand_in
+def sepFilter2D(
+    src: Array,
+    ddepth: int,
+    kernelX: Array,
+    kernelY: Array,
+    dst: Array | None = None,
+    anchor: Sequence[int] | None = MIDDLE,
+    delta: float | None = 0,
+    borderType: int | None = BORDER_DEFAULT,
+) -> Array:
+    """As ``cv2.sepFilter2D``."""
+    image, down, along = matrix("src", src, 3), matrix("kernelY", kernelY, 2), matrix("kernelX", kernelX, 2)
+    if 1 not in down.shape or 1 not in along.shape:
+        raise ArgumentError(f"the kernels must be vectors, not {along.shape} and {down.shape}")
+    options = correlation((down.size, along.size), anchor, delta, borderType)
+    return run(image, (down.ravel(), along.ravel()), _target(image, ddepth, dst), options)
+
+
+def _gaussian(size: int, sigma: float, dtype: np.dtype[Any]) -> Array:
+    if size <= 0 < sigma:
+        size = round(sigma * (6 if dtype == np.uint8 else 8) + 1) | 1
+    if size <= 0 or size % 2 == 0:
+        raise ArgumentError(f"ksize must be odd, or 0 with a positive sigma, not {size}")
+    if sigma <= 0 and size in _SMALL_GAUSSIANS:
+        return np.array(_SMALL_GAUSSIANS[size]) / 256
+    offsets = np.arange(size) - size // 2
+    bell = np.exp(-0.5 * (offsets / (sigma if sigma > 0 else 0.15 * size + 0.35)) ** 2)
+    taps: Array = bell / bell.sum()
+    if dtype.kind != "u":
+        return taps
+    # OpenCV's taps have as many bits as these samples, and each hands its rounding to the next.
+    unit = 256.0**dtype.itemsize
+    wing = np.diff(np.rint(taps[: size // 2].cumsum() * unit), prepend=0) / unit
+    return np.concatenate([wing, [1 - 2 * wing.sum()], wing[::-1]])
+
+
+@stand_in
+def GaussianBlur(
+    src: Array,
+    ksize: Sequence[int] | None,
+    sigmaX: float,
+    dst: Array | None = None,
+    sigmaY: float | None = 0,
+    borderType: int | None = BORDER_DEFAULT,
+    hint: int | None = 0,
+) -> Array:
+    """As ``cv2.GaussianBlur``, with the same taps. No `hint` changes them."""
+    image = matrix("src", src, 3)
+    target = _target(image, -1, dst)
+    height, width = (0, 0) if ksize is None else rows_and_columns("ksize", ksize)
+    along, down = number("sigmaX", sigmaX), number("sigmaY", sigmaY)
+    if not np.isfinite(along + down):
+        raise ArgumentError(f"the sigmas must be finite, not {along} and {down}")
+    factors = (
+        _gaussian(height, down if down > 0 else along, image.dtype),
+        _gaussian(width, along, image.dtype),
+    )
+    return run(image, factors, target, correlation((), None, 0, borderType))
+
+
+def _box(
+    src: Array, ddepth: int, ksize: Any, dst: Any, anchor: Any, normalize: Any, border_type: Any
+) -> Array:
+    image, sizes = matrix("src", src, 3), rows_and_columns("ksize", ksize)
+    if min(sizes) < 1:
+        raise ArgumentError(f"ksize must be positive, not {ksize}")
+    target, options = _target(image, ddepth, dst), correlation((*sizes,), anchor, 0, border_type)
+    _sum_wide(options, image, target)
+    divides = normalize is None or normalize
+    return run(image, tuple(np.full(n, 1 / n if divides else 1.0) for n in sizes), target, options)
+
+
+@stand_in
+def boxFilter(
+    src: Array,
+    ddepth: int,
+    ksize: Sequence[int],
+    dst: Array | None = None,
+    anchor: Sequence[int] | None = MIDDLE,
+    normalize: bool | None = True,
+    borderType: int | None = BORDER_DEFAULT,
+) -> Array:
+    """As ``cv2.boxFilter``, but a NaN or a huge value stays in its own windows."""
+    return _box(src, ddepth, ksize, dst, anchor, normalize, borderType)
+
+
+@stand_in
+def blur(
+    src: Array,
+    ksize: Sequence[int],
+    dst: Array | None = None,
+    anchor: Sequence[int] | None = MIDDLE,
+    borderType: int | None = BORDER_DEFAULT,
+) -> Array:
+    """As ``cv2.blur``, but a NaN or a huge value stays in its own windows."""
+    return _box(src, -1, ksize, dst, anchor, True, borderType)
+
+
+@stand_in
+def matchTemplate(
+    image: Array, templ: Array, method: int, result: Array | None = None, mask: Array | None = None
+) -> Array:
+    """As ``cv2.matchTemplate``, in float64. With a `mask` it calls OpenCV."""
+    require(mask is None)
+    scene, pattern = np.atleast_3d(matrix("image", image, 3), matrix("templ", templ, 3))
+    if not TM_SQDIFF <= integer("method", method) <= TM_CCOEFF_NORMED:
+        raise ArgumentError(f"method must be from TM_SQDIFF (0) to TM_CCOEFF_NORMED (5), not {method}")
+    if scene.dtype.name != pattern.dtype.name or scene.dtype.char not in "Bf":
+        raise ArgumentError(
+            f"both arrays must be uint8 or both float32, not {scene.dtype} and {pattern.dtype}"
+        )
+    room = np.subtract(scene.shape, pattern.shape)
+    if room[0] * room[1] < 0 or room[2] != 0:
+        raise ArgumentError(f"neither of {image.shape} and {templ.shape} fits inside the other")
+    if room.min() < 0:
+        scene, pattern = pattern, scene
+    shape, dtype = (abs(int(room[0])) + 1, abs(int(room[1])) + 1), np.dtype(np.float32)
+    if (out := fitting(result, shape, dtype)) is None or not _arrays.is_plain(out):
+        out = _outputs.allocate("matchTemplate", shape, dtype)
+    if method == TM_CCOEFF_NORMED and (pattern == pattern[0, 0]).all():
+        out[...] = 1  # OpenCV's answer to 0 / 0.
+    else:
+        arrays = _arrays.stored(scene), _arrays.stored(pattern), out
+        _core.match_template(*arrays, int(method) // 2, bool(method % 2), True)
+    return out
 
 
 def __getattr__(name: str) -> Any:

@@ -134,7 +134,7 @@ def _lazy_conv(
 
     sources = [each for each in (image, kernel, bias) if each is not None]
     name += "-" + tokenize(image, kernel, bias, settings)
-    return halos.graph(name, sources, layout, (0, dtype), dtype, task_for)[(0,) * added]
+    return halos.graph(name, sources, layout, (0, dtype), np.empty(0, dtype), task_for)[(0,) * added]
 
 
 _LAZILY = """As `faltung.conv{}d`, but the result is a Dask array, and nothing is computed yet.
@@ -148,10 +148,33 @@ conv3d = _conv.of_rank(3, _lazy_conv, _LAZILY.format(3))
 
 
 def _convolve_block(
-    options: dict[str, Any], threads: int | None, blocks: int, padded: Array, *taps: Array
+    options: dict[str, Any],
+    is_masked: bool,
+    threads: int | None,
+    blocks: int,
+    padded: Array,
+    *taps: Array,
 ) -> Any:
     kernel = taps if len(taps) > 1 else taps[0]
-    return _convolve.convolve(padded, kernel, threads=_thread_share(threads, blocks), **options)
+    block = np.ma.MaskedArray(padded) if is_masked else padded
+    return _convolve.convolve(block, kernel, threads=_thread_share(threads, blocks), **options)
+
+
+def _nans_for_mask(block: Any, hidden: Any, dtype: np.dtype[Any]) -> Array:
+    return np.where(np.ma.getmask(block) | hidden, dtype.type(np.nan), np.ma.getdata(block))
+
+
+def _with_nans(input: Any, mask: Any) -> tuple[Any, bool]:
+    """The input with NaN where it is masked, and whether it was a masked array."""
+    lazy = da.from_array(input) if isinstance(input, np.ma.MaskedArray) else input
+    is_masked = isinstance(lazy, da.Array) and np.ma.isMaskedArray(da.utils.meta_from_array(lazy))
+    image = _real("convolve: input", da.ma.getdata(lazy).map_blocks(np.asarray) if is_masked else lazy)
+    if mask is None and not is_masked:
+        return image, False
+    hidden = _convolve.mask_for(_lazy("convolve: mask", False if mask is None else mask), image.shape)
+    dtype = _conv.result_type(np.empty(0, image.dtype))
+    arguments = lazy if is_masked else image, hidden.rechunk(image.chunks), dtype
+    return da.map_blocks(_nans_for_mask, *arguments, meta=np.empty([0] * image.ndim, dtype)), is_masked
 
 
 def convolve(
@@ -163,13 +186,15 @@ def convolve(
     border: Border | Literal["constant"] = "reflect",
     fill: float = 0,
     flip: bool = True,
+    missing: _convolve.Missing = "spread",
+    mask: Any = None,
     dtype: Any = None,
     precision: Precision = "auto",
     threads: int | None = None,
     max_workspace: int | None = None,
 ) -> Any:
     """As `faltung.convolve`, but the result is a Dask array, and nothing is computed yet."""
-    image = _real("convolve: input", input)
+    image, is_masked = _with_nans(input, mask)
     given = kernel if isinstance(kernel, da.Array) else _convolve.kernel_of(kernel)
     taps = [
         _parameter("convolve: kernel", each).rechunk(-1)
@@ -179,6 +204,7 @@ def convolve(
     options: dict[str, Any] = {
         "axes": axes,
         "flip": flip,
+        "missing": missing,
         "precision": precision,
         "max_workspace": max_workspace,
     }
@@ -186,6 +212,8 @@ def convolve(
     pixel, tap = np.zeros([1] * image.ndim, image.dtype), np.ones([min(1, size) for size in sizes])
     edges: dict[str, Any] = {"mode": mode, "border": border, "fill": fill}
     sample = _convolve.convolve(pixel, tap, dtype=dtype, threads=threads, **options, **edges)
+    if missing == "ignore" and not isinstance(given, da.Array):
+        _convolve.convolve(pixel, given, **options)
     named = np.arange(-len(sizes), 0) if axes is None else np.atleast_1d(axes)
     if len(named) != len(sizes):
         raise ValueError(
@@ -210,11 +238,12 @@ def convolve(
 
     layout = halos.lay_out(image, {axis: along(axis) for axis in lengths})
     options |= {"mode": "valid", "dtype": sample.dtype}
-    compute = partial(_convolve_block, options, threads, math.prod(map(len, layout)))
+    compute = partial(_convolve_block, options, is_masked, threads, math.prod(map(len, layout)))
     task = compute, *((each.name, *[0] * each.ndim) for each in taps)
     held = np.result_type(image.dtype, np.float64) if fill != 0 else image.dtype
-    name = "convolve-" + tokenize(image, taps, options, edges, threads)
-    return halos.graph(name, [image, *taps], layout, (fill, held), sample.dtype, lambda _: task)
+    name = "convolve-" + tokenize(image, taps, options, edges, threads, is_masked)
+    like = np.ma.MaskedArray(sample) if is_masked else sample
+    return halos.graph(name, [image, *taps], layout, (fill, held), like, lambda _: task)
 
 
 def _gray_block(options: dict[str, Any], threads: int | None, blocks: int, block: Any) -> Any:

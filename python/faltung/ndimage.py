@@ -1,4 +1,4 @@
-"""Stand-ins for ``scipy.ndimage.convolve`` and ``correlate``.
+"""Stand-ins for the linear filters of ``scipy.ndimage``.
 
 They have the originals' arguments, results and errors. SciPy itself gets the calls whose weights
 extend along four axes or are infinite, those with empty arrays, long doubles or objects, and those
@@ -7,7 +7,6 @@ in which its own rounding decides whether an integer wraps round.
 
 import operator
 import sys
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,45 +14,45 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array
-from ._conv import Border
 from ._dropin import sums
-from ._dropin.originals import borrowed, call_scipy, is_ordinary
+from ._dropin.ndimage_arguments import BORDERS, chosen_axes, for_each_axis, output_of
+from ._dropin.originals import borrowed, call_original, is_ordinary
+from ._dropin.separable import (
+    convolve1d,
+    correlate1d,
+    gaussian_filter,
+    gaussian_filter1d,
+    gaussian_gradient_magnitude,
+    gaussian_laplace,
+    laplace,
+    prewitt,
+    sobel,
+    uniform_filter,
+    uniform_filter1d,
+)
 
-__all__ = ["convolve", "correlate"]
-
-_BORDERS: dict[str, Border] = {
-    "constant": "zeros",
-    "grid-constant": "zeros",
-    "nearest": "edge",
-    "reflect": "symmetric",
-    "grid-mirror": "symmetric",
-    "mirror": "reflect",
-    "wrap": "wrap",
-    "grid-wrap": "wrap",
-}
-
-
-def _chosen_axes(axes: Any, rank: int) -> list[int]:
-    if axes is None:
-        return list(range(rank))
-    given = [operator.index(axis) for axis in (axes if isinstance(axes, Iterable) else [axes])]
-    for axis in given:
-        if not -rank <= axis < rank:
-            raise ValueError(f"specified axis: {axis} is out of range")
-    if len({axis % rank for axis in given}) < len(given):
-        raise ValueError(f"axes must be unique, not {given}")
-    return [axis % rank for axis in given]
+__all__ = [
+    "convolve",
+    "convolve1d",
+    "correlate",
+    "correlate1d",
+    "gaussian_filter",
+    "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
+    "gaussian_laplace",
+    "laplace",
+    "prewitt",
+    "sobel",
+    "uniform_filter",
+    "uniform_filter1d",
+]
 
 
 def _placed(kernel: Array, origin: Any, axes: list[int], rank: int) -> tuple[Array, list[int]]:
     """The kernel at the image's rank, and the tap that its origin names."""
     if kernel.ndim != len(axes):
         raise RuntimeError(f"weights.ndim ({kernel.ndim}) must match len(axes) ({len(axes)})")
-    origins = [origin] * len(axes) if type(origin) is int or not np.iterable(origin) else [*origin]
-    if len(origins) != len(axes):
-        raise RuntimeError(
-            f"sequence argument must have length equal to input rank: origin is {origin!r}"
-        )
+    origins = for_each_axis(origin, len(axes))
     # As in SciPy, the order of `axes` applies to the origins alone, and only if some are left out.
     shifts = dict(zip(axes if len(axes) < rank else range(rank), origins, strict=True))
     if len(axes) < rank:
@@ -68,28 +67,6 @@ def _placed(kernel: Array, origin: Any, axes: list[int], rank: int) -> tuple[Arr
             )
         centre[axis] = taps // 2 + operator.index(shift)
     return kernel, centre
-
-
-def _output(output: Any, image: Array, is_complex: bool) -> tuple[np.dtype[Any], Array | None]:
-    """The result's type, and the array to fill if one was given."""
-    array = None
-    if output is None:
-        dtype = np.promote_types(image.dtype, np.complex64 if is_complex else image.dtype)
-    elif isinstance(output, (type, np.dtype, str)):
-        dtype = np.dtype(output)
-        if is_complex and dtype.kind != "c" and not isinstance(output, str):
-            warnings.warn("promoting specified output dtype to complex", stacklevel=4)
-            dtype = np.promote_types(dtype, np.complex64)
-    else:
-        array = np.asarray(output)
-        dtype = array.dtype
-        if array.shape != image.shape:
-            raise RuntimeError(f"output shape not correct: {array.shape} is not {image.shape}")
-        if not array.flags.writeable:
-            raise ValueError("output array is read-only")
-    if is_complex and dtype.kind != "c":
-        raise RuntimeError(f"output must have complex dtype, not {dtype}")
-    return dtype, array
 
 
 def _significant(part: Array) -> Array:
@@ -110,14 +87,14 @@ def _filter(
 ) -> Any:
     def by_scipy() -> Any:
         options = {} if axes is None else {"axes": axes}
-        return call_scipy("ndimage", name, input, weights, output, mode, cval, origin, **options)
+        return call_original("scipy.ndimage", name, input, weights, output, mode, cval, origin, **options)
 
     image, kernel = np.asarray(input), np.asarray(weights)
     if not is_ordinary(image, kernel) or image.dtype.char == "e" or np.isinf(kernel).any():
         return by_scipy()
     is_complex = "c" in (image.dtype.kind, kernel.dtype.kind)
-    dtype, out = _output(output, image, is_complex)
-    chosen = _chosen_axes(axes, image.ndim)
+    dtype, out = output_of(output, image, is_complex)
+    chosen = chosen_axes(axes, image.ndim)
     kernel, centre = _placed(kernel, origin, chosen, image.ndim)
     if kernel.ndim - kernel.shape.count(1) > 3 or dtype.char not in (
         "FD" if is_complex else "bBhHiIlLqQfd"
@@ -125,7 +102,7 @@ def _filter(
         return by_scipy()
     if not isinstance(mode, str) and isinstance(mode, Iterable):
         raise RuntimeError("A sequence of modes is not supported")
-    if mode not in _BORDERS:
+    if mode not in BORDERS:
         raise RuntimeError(f"boundary mode not supported: {mode!r}")
     if type(cval) is not float and np.iscomplexobj(cval) and image.dtype.kind != "c":
         error = ValueError if is_complex else TypeError
@@ -140,7 +117,7 @@ def _filter(
         "axes": tuple(range(image.ndim)),
         "centre": centre,
         "flip": name == "convolve",
-        "border": _BORDERS[mode],
+        "border": BORDERS[mode],
         "truncate": True,
     }
     if options["border"] == "zeros" and cval != 0:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ._arrays import Array
 from ._conv import Border
 from ._dropin import sums
-from ._dropin.originals import borrowed, call_scipy, is_ordinary
+from ._dropin.originals import borrowed, call_original, is_ordinary
 
 __all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
 
@@ -74,7 +74,7 @@ def _by_method(name: str, in1: ArrayLike, in2: ArrayLike, mode: Mode, method: Me
     _check_ranks(first, second)
     axes = _long_in_both(first, second, range(first.ndim))
     if len(axes) > 3 or not _has_direct_sum(first, second):
-        return call_scipy("signal", name, in1, in2, mode, method)
+        return call_original("scipy.signal", name, in1, in2, mode, method)
     _check_mode(mode)
     if method not in ("auto", "direct", "fft"):
         raise ValueError(f"Acceptable method flags are 'auto', 'direct', or 'fft', not {method!r}")
@@ -116,11 +116,11 @@ def _along_axes(name: str, in1: ArrayLike, in2: ArrayLike, mode: Mode, axes: Any
     first, second = np.asarray(in1), np.asarray(in2)
     _check_ranks(first, second)
     if not is_ordinary(first, second):
-        return call_scipy("signal", name, in1, in2, mode, axes)
+        return call_original("scipy.signal", name, in1, in2, mode, axes)
     chosen = _chosen_axes(axes, first.ndim)
     convolved = _long_in_both(first, second, chosen)
     if len(convolved) > 3:
-        return call_scipy("signal", name, in1, in2, mode, chosen)
+        return call_original("scipy.signal", name, in1, in2, mode, chosen)
     paired = set(_long_in_both(first, second, range(first.ndim))) - set(convolved)
     if any(first.shape[axis] != second.shape[axis] for axis in paired):
         raise ValueError(f"incompatible shapes for in1 and in2: {first.shape} and {second.shape}")
@@ -171,7 +171,7 @@ def _on_planes(
             f"{name} inputs must both be 2-D arrays, not {image.shape} and {kernel.shape}"
         )
     if not _has_direct_sum(image, kernel):
-        return call_scipy("signal", name, in1, in2, mode, boundary, fillvalue)
+        return call_original("scipy.signal", name, in1, in2, mode, boundary, fillvalue)
     _check_mode(mode)
     if boundary not in _BORDERS:
         raise ValueError(

@@ -20,11 +20,13 @@ Problem problem_of(const Call& call, const Crop& crop, bool separable, bool skip
 }
 
 bool is_surely_finite(const Call& call) {
-  return is_integer(call.problem.input_type()) && std::isfinite(call.fill);
+  return is_integer(call.problem.input_type()) && std::isfinite(call.fill) &&
+         !call.problem.staging.masked;
 }
 
 bool can_be_checked(const Call& call) {
-  return is_real(call.problem.input_type()) && std::isfinite(call.fill);
+  return is_real(call.problem.input_type()) && std::isfinite(call.fill) &&
+         !call.problem.staging.masked;
 }
 
 bool has_finite_input(const Problem& problem, const Operands& operands, const Team& team) {

@@ -50,6 +50,14 @@ inline Problem with_less_room(Problem problem, std::size_t bytes) {
   return problem;
 }
 
+// Calls visit(range) for parts of so many elements.
+template <class Visit>
+void share_elements(const Team& team, Index count, const Visit& visit) {
+  constexpr Index kTaskElements = 1 << 16;
+  team.for_each(ceil_div(count, kTaskElements),
+                [&](Index task, int /*worker*/) { visit(part_of(count, kTaskElements, task)); });
+}
+
 inline Context after(const Context& context, std::size_t bytes,
                      const std::byte* prepared = nullptr) {
   return {context.workspace + bytes, context.team, context.stream, prepared};

@@ -56,10 +56,16 @@ class Factored final : public Executable {
 }  // namespace
 
 std::vector<Candidate> factored(const Problem& problem, const Subplanner& plan) {
-  if (problem.form != Form::factored || !problem.dense || problem.skip_zero_taps) return {};
-  const auto axes = problem.axes();
+  if (problem.form != Form::factored || !problem.dense || problem.skip_zero_taps ||
+      problem.ignores_missing)
+    return {};
+  std::vector<Axis Problem::*> axes;
+  for (const auto axis : problem.axes()) {
+    if ((problem.*axis).kernel > 1) axes.push_back(axis);
+  }
   Problem child = problem;
   child.form = Form::plain;
+  child.factoring = {};
   child.share_of_error /= static_cast<double>(axes.size());
   for (const auto axis : axes) child.*axis = {(problem.*axis).input};
   std::vector<Problem> children;

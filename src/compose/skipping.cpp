@@ -137,7 +137,7 @@ class Skipping final : public Executable {
 }  // namespace
 
 std::vector<Candidate> skipping(const Problem& problem, const Subplanner& plan) {
-  if (!problem.skip_zero_taps || !problem.dense) return {};
+  if (!problem.skip_zero_taps || !problem.dense || problem.ignores_missing) return {};
   const Shape shape(problem);
   const std::size_t own_bytes = Buffers(shape, Carver()).bytes;
   const std::optional<Candidate> sum = plan(with_less_room(shape.sum, own_bytes));

@@ -1,9 +1,10 @@
-// Arrays of any type, a constant border, and whatever needs dense arrays of its own.
+// Arrays of any type, a constant border, a mask, and whatever needs dense arrays of its own.
 //
 // The outputs are cut into equal blocks, of which the last on each axis reaches back into the one
 // before. A Reader stages a block's inputs, one child plan sums them, and a Writer takes the sums
 // out. So no copy has the array's size, and small blocks never leave the cache.
 #include <cmath>
+#include <limits>
 
 #include "compose/compositions.h"
 #include "compose/io.h"
@@ -107,7 +108,7 @@ struct Shape {
         child(child_of(problem, block)),
         inputs(dense(problem.dtype, child.input_shape(), child.input_packing)),
         sums(dense(problem.dtype, child.output_shape(), child.output_packing)),
-        stage_bytes(bytes_of(inputs) + bytes_of(sums)) {
+        stage_bytes(bytes_of(inputs) * (problem.staging.masked ? 2 : 1) + bytes_of(sums)) {
     for (int axis = 0; axis < all.size(); ++axis) blocks *= ceil_div(all[axis], block[axis]);
   }
 
@@ -185,7 +186,15 @@ class Staged final : public Executable {
     Carver carver(context.workspace);
     const View inputs = carve(carver, shape_.inputs);
     View sums = carve(carver, shape_.sums);
-    read(operands, first, inputs, context.team);
+    read(read_, view_of(operands.input, problem_.input_type(), problem_.input_shape()),
+         operands.fill, first, inputs, context.team);
+    if (problem_.staging.masked) {
+      const View marks = carve(carver, shape_.inputs);
+      read({DType::uint8, problem_.dtype},
+           view_of(operands.mask, DType::uint8, problem_.input_shape()), 0, first, marks,
+           context.team);
+      hide(inputs, marks, context.team);
+    }
 
     Operands staged = operands;
     const Index filter = first[1] * problem_.out_channels;
@@ -208,8 +217,8 @@ class Staged final : public Executable {
     write_(sums, target, context.team);
   }
 
-  void read(const Operands& operands, const Dims& first, const View& to, const Team& team) const {
-    ConstView from = view_of(operands.input, problem_.input_type(), problem_.input_shape());
+  void read(const Reader& reader, ConstView from, double fill, const Dims& first, const View& to,
+            const Team& team) const {
     from = sliced(from, 0, first[0], to.shape[0]);
     from = sliced(from, 1, first[1] * problem_.in_channels, to.shape[1]);
     std::array<Samples, 3> box;
@@ -219,15 +228,23 @@ class Staged final : public Executable {
       const bool whole = keeps_padding(problem_, axis, shape_.block[at]);
       box.at(at - 2) = {whole ? 0 : axis.position(first[at], 0), 1, to.shape[at]};
     }
-    read_(from, {problem_.border, operands.fill}, std::span(box).first(axes.size()), to, team);
+    reader(from, {problem_.border, fill}, std::span(box).first(axes.size()), to, team);
   }
 
   void round(const View& sums, double offset, const Team& team) const {
-    constexpr Index kTaskSums = 1 << 16;
-    const Index count = element_count(sums.shape);
-    team.for_each(ceil_div(count, kTaskSums), [&](Index task, int /*worker*/) {
-      const Range part = part_of(count, kTaskSums, task);
+    share_elements(team, element_count(sums.shape), [&](Range part) {
       round_(advanced(sums.data, sums.dtype, part.first), part.count, offset);
+    });
+  }
+
+  static void hide(const View& inputs, const ConstView& marks, const Team& team) {
+    with_real_type(inputs.dtype, [&]<class T>(T) {
+      T* const values = static_cast<T*>(inputs.data);
+      const T* const hidden = static_cast<const T*>(marks.data);
+      share_elements(team, element_count(inputs.shape), [&](Range part) {
+        for (Index i = part.first; i < part.end(); ++i)
+          values[i] = hidden[i] != 0 ? std::numeric_limits<T>::quiet_NaN() : values[i];
+      });
     });
   }
 
@@ -269,8 +286,8 @@ std::optional<Candidate> candidate_for(const Problem& problem, const Dims& block
 }  // namespace
 
 std::vector<Candidate> staged(const Problem& problem, const Subplanner& plan) {
-  const bool wants_dense = problem.skip_zero_taps || problem.form == Form::factored;
-  if (problem.form == Form::transposed || problem.dense || !(problem.staging.needed || wants_dense))
+  if (problem.form == Form::transposed || problem.dense || problem.needs_no_stage() ||
+      problem.factoring.in_turn)
     return {};
   std::vector<Candidate> candidates;
   Dims last;

@@ -63,6 +63,12 @@ struct Offer {
 struct Method {
   Algorithm algorithm;
   Offer (*offer)(const Problem&);
+  Form form = Form::plain;  // A method for another one reads and writes every type itself.
+
+  bool is_for(const Problem& problem) const {
+    if (form == Form::plain) return problem.is_plain();
+    return problem.form == form && !problem.ignores_missing && !problem.staging.masked;
+  }
 };
 
 }  // namespace faltung

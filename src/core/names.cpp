@@ -32,6 +32,7 @@ constexpr Named<Padding> kPaddings[] = {
     {"valid", Padding::valid()}, {"same", Padding::same()}, {"full", Padding::full()}};
 constexpr Named<Mode> kModes[] = {
     {"same", Mode::same}, {"valid", Mode::valid}, {"full", Mode::full}};
+constexpr Named<Missing> kMissings[] = {{"spread", Missing::spread}, {"ignore", Missing::ignore}};
 constexpr Named<GrayWeights> kGrayWeights[] = {{"bt601", kBt601},
                                                {"bt709", kBt709},
                                                {"kernelbot", kKernelBot},
@@ -81,6 +82,7 @@ Padding parse_padding(std::string_view name) {
   return value_of(kPaddings, "a named padding", name);
 }
 Mode parse_mode(std::string_view name) { return value_of(kModes, "mode", name); }
+Missing parse_missing(std::string_view name) { return value_of(kMissings, "missing", name); }
 GrayWeights parse_gray_weights(std::string_view name) {
   return value_of(kGrayWeights, "rgb_to_gray: named weights", name);
 }

@@ -30,8 +30,11 @@ Dims Problem::input_shape() const {
 }
 
 Dims Problem::weight_shape() const {
-  if (form == Form::factored)
-    return {1, 1, 1, (volume ? depth.kernel : 0) + rows.kernel + cols.kernel};
+  if (form == Form::factored) {
+    Index taps = 0;
+    for (const auto axis : axes()) taps += (this->*axis).kernel > 1 ? (this->*axis).kernel : 0;
+    return {1, 1, 1, taps};
+  }
   Dims shape = form == Form::transposed ? Dims{groups * in_channels, out_channels}
                                         : Dims{groups * out_channels, in_channels};
   for (const auto axis : axes()) shape.push_back((this->*axis).kernel);

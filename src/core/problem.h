@@ -18,7 +18,7 @@ enum class Packing { planar, channels_last, scattered };
 
 enum class Form {
   plain,
-  factored,    // The weight is the taps of one axis after another, which all groups share.
+  factored,    // The weight is the taps of each axis that has several. All groups share them.
   transposed,  // The axes lead from the outputs to the inputs.
 };
 
@@ -30,8 +30,19 @@ struct Staging {
   bool filled = false;  // Operands::fill stands in the place of a border of zeros.
   bool whole = false;   // Sums are rounded to whole numbers, and then get Operands::offset.
   Rounding rounding = Rounding::nearest;
+  bool masked = false;  // An input is NaN where Operands::mask is not zero.
 
   bool operator==(const Staging&) const = default;
+};
+
+// What is known of a factored kernel.
+struct Factoring {
+  bool flat_down = false;  // Its taps along that axis are equal, and normal numbers.
+  bool flat_along = false;
+  bool in_turn = false;      // The first pass's sums are rounded to the output's type.
+  bool along_first = false;  // That pass is the one along the rows.
+
+  bool operator==(const Factoring&) const = default;
 };
 
 struct Problem {
@@ -51,10 +62,12 @@ struct Problem {
   Device device = {};
   bool separable = false;  // Every filter passes is_rank_one().
 
-  // Methods are asked only about plain problems. Compositions reduce the others to those.
+  // Most methods are asked only about plain problems. Compositions reduce the others to those.
   Form form = Form::plain;
   Staging staging = {};
+  Factoring factoring = {};
   bool skip_zero_taps = false;
+  bool ignores_missing = false;  // As Missing::ignore.
   bool dense = false;  // The input and the output are a stage's, with no gaps in their packing.
 
   double share_of_error = 1;  // Of what the promise allows, where passes follow one another.
@@ -67,7 +80,9 @@ struct Problem {
   // end.
   Index stack_step = 0;
 
-  bool needs_no_stage() const { return form == Form::plain && !staging.needed && !skip_zero_taps; }
+  bool needs_no_stage() const {
+    return form == Form::plain && !staging.needed && !skip_zero_taps && !ignores_missing;
+  }
   bool is_plain() const { return needs_no_stage() && !volume; }
 
   // Those that are convolved, outermost first.
@@ -78,9 +93,9 @@ struct Problem {
   Index stack_planes() const { return (batch - 1) * stack_step + in_channels; }
   Index kernel_taps() const { return depth.kernel * rows.kernel * cols.kernel; }
 
-  void store_as(DType input, DType output, bool filled, Rounding rounding) {
-    if (input != dtype || output != dtype || filled)
-      staging = {true, input, output, filled, false, rounding};
+  void store_as(DType input, DType output, bool filled, Rounding rounding, bool masked = false) {
+    if (input != dtype || output != dtype || filled || masked)
+      staging = {true, input, output, filled, false, rounding, masked};
   }
   DType input_type() const { return staging.needed ? staging.input : dtype; }
   DType output_type() const { return staging.needed ? staging.output : dtype; }

@@ -62,6 +62,7 @@ struct Operands {
   Tensor<void> output;
   double fill = 0;  // See Staging.
   double offset = 0;
+  Tensor<const void> mask = {};  // Of bytes, with the input's shape.
 };
 
 }  // namespace faltung

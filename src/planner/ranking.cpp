@@ -48,7 +48,8 @@ void ask_methods(const Problem& problem, Ranking& ranking) {
   std::map<Algorithm, Obstacle> obstacles;
   const bool on_cpu = problem.device.kind == Device::Kind::cpu;
   for (const Method& method : on_cpu ? cpu::methods() : cuda::methods()) {
-    if (problem.algorithm == Algorithm::automatic || problem.algorithm == method.algorithm) {
+    if (method.is_for(problem) &&
+        (problem.algorithm == Algorithm::automatic || problem.algorithm == method.algorithm)) {
       collect(method, problem, ranking, obstacles[method.algorithm]);
     }
   }
@@ -60,7 +61,7 @@ void ask_methods(const Problem& problem, Ranking& ranking) {
 // May have no entries. `askers` has a bit for each composition that this problem descends from.
 Ranking ask_all(const Problem& problem, unsigned askers = 0) {
   Ranking ranking;
-  if (problem.is_plain()) ask_methods(problem, ranking);
+  ask_methods(problem, ranking);
   for (const Composition& offer : kCompositions) {
     const unsigned bit = 1U << (&offer - kCompositions);
     if ((askers & bit) != 0) continue;
@@ -92,7 +93,7 @@ std::string reason_against(const Problem& problem) {
     plain.volume = false;
     plain.in_channels *= std::exchange(plain.depth, {}).kernel;
     plain.staging = {};
-    plain.skip_zero_taps = false;
+    plain.skip_zero_taps = plain.ignores_missing = false;
     const Ranking ranking = ask_all(plain);
     if (ranking.entries.empty() && !ranking.refusals.empty())
       return ranking.refusals.front().reason;

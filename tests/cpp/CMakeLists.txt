@@ -11,23 +11,25 @@ add_executable(
   conv2d_errors_test.cpp
   conv2d_property_test.cpp
   conv2d_values_test.cpp
-  estimate_test.cpp
-  forecast_test.cpp
+  filters_test.cpp
+  guard/estimate_test.cpp
+  guard/forecast_test.cpp
   gray_test.cpp
   host_test.cpp
   lane_fft_test.cpp
   main.cpp
   plan_test.cpp
   process_test.cpp
-  promise_test.cpp
+  guard/promise_test.cpp
   ranks_test.cpp
   reuse_test.cpp
-  tally_test.cpp
+  guard/tally_test.cpp
   taps_test.cpp
   threads_test.cpp
   trial_test.cpp)
 target_link_libraries(faltung_tests PRIVATE test_support GTest::gtest)
 faltung_warnings(faltung_tests)
+faltung_precompile(faltung_tests random gtest/gtest.h)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets scalar neon)

@@ -153,8 +153,8 @@ TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
           << "seed " << seed << ": " << test.describe() << ", " << entry.candidate.detail;
     }
   }
-  // Only a volume reaches the method for stacks.
-  EXPECT_EQ(runs.size(), 5 * (cpu::methods().size() - 1));
+  // Only a volume reaches the method for stacks, and only factors the streamed one.
+  EXPECT_EQ(runs.size(), 5 * (cpu::methods().size() - 2));
 }
 
 }  // namespace

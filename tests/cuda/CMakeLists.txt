@@ -16,7 +16,7 @@ list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
 # These share the names of their private types.
 set(apart ${FALTUNG_EMULATED_SOURCES})
-list(FILTER apart INCLUDE REGEX "/(compose|convolve)/[a-z_]*\\.cpp$")
+list(FILTER apart INCLUDE REGEX "/(compose|convolve|filters)/[a-z_]*\\.cpp$")
 set_source_files_properties(${apart} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(faltung_emulated STATIC ${FALTUNG_EMULATED_SOURCES})
 target_include_directories(faltung_emulated PUBLIC "${PROJECT_SOURCE_DIR}/include"

@@ -1,5 +1,9 @@
 """The truth: a float64 direct sum in NumPy, which shares no code with the library."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -49,3 +53,22 @@ def sums_along(x, kernel, axes, pads=None, border="constant", **fill):
     for tap in zip(*np.nonzero(kernel), strict=True):
         result += kernel[tap] * windows[(..., *tap)]
     return result.astype(np.float64)
+
+
+def peak_growth(start, work):
+    """By how many bytes `work` raises the peak memory of a new process that has run `start`."""
+    peak = "int(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
+    program = f"import re, numpy as np; {start}; a = {peak}; {work}; print({peak} - a)"
+    environment = {**os.environ, "FALTUNG_THREADS": "2"}
+    return 1024 * int(subprocess.check_output([sys.executable, "-c", program], env=environment))
+
+
+def richardson_lucy(image, psf, iterations, border="symmetric", start=1.0):
+    """Over the last axes. A NaN is taken to be what the estimate predicts."""
+    axes, estimate = range(-psf.ndim, 0), np.full(image.shape, start)
+    pads = [((size - 1) // 2, size // 2) for size in psf.shape]
+    for _ in range(iterations):
+        blurred = sums_along(estimate, np.flip(psf), axes, pads, border)
+        ratios = np.where(np.isnan(image), 1, image / (blurred + (1e-12 if start != 1 else 1e-300)))
+        estimate = estimate * sums_along(ratios, psf, axes, [pad[::-1] for pad in pads], border)
+    return estimate

@@ -110,11 +110,12 @@ def graph(
     sources: Sequence[Any],
     layout: list[list[Stretch]],
     padding: tuple[float, np.dtype[Any]],
-    dtype: np.dtype[Any],
+    like: Array,
     task_for: Callable[[tuple[int, ...]], tuple[Any, ...]],
 ) -> Any:
     """The first of `sources` is the input, whose blocks are padded with that value, in that type.
 
+    Results are of the kind and type of `like`.
     `task_for` gives each block's function, and the keys of its arguments after the padded input.
     """
     image = sources[0]
@@ -141,4 +142,4 @@ def graph(
         )
     chunks = tuple(tuple(stretch.outputs for stretch in blocks) for blocks in layout)
     layers = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
-    return da.Array(layers, name, chunks, meta=np.empty((0,) * len(layout), dtype))
+    return da.Array(layers, name, chunks, meta=da.utils.meta_from_array(like, len(layout)))

@@ -1,7 +1,9 @@
 """Hands the original libraries what faltung does not serve."""
 
+import functools
 import importlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -9,7 +11,15 @@ from .. import _core
 from .._arrays import Array
 
 # Where each function is defined, for programs that have put ours in its public place.
-_HOMES = {"signal": "_signaltools", "ndimage": "_filters"}
+_HOMES = {
+    "astropy.convolution": "convolve",
+    "scipy.ndimage": "_filters",
+    "scipy.signal": "_signaltools",
+    "skimage.feature": "template",
+    "skimage.restoration": "deconvolution",
+}
+_TITLES = {"astropy": "Astropy", "cv2": "OpenCV", "scipy": "SciPy", "skimage": "scikit-image"}
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def is_ordinary(*arrays: Array) -> bool:
@@ -36,14 +46,40 @@ def borrowed(ours: str, original: str, name: str) -> Any:
         raise AttributeError(f"{missing}, and {original} cannot be imported") from None
 
 
-def call_scipy(module: str, name: str, *arguments: Any, **options: Any) -> Any:
+def call_original(module: str, name: str, *arguments: Any, **options: Any) -> Any:
     try:
-        function = getattr(importlib.import_module(f"scipy.{module}"), name)
+        function = getattr(importlib.import_module(module), name)
     except ImportError:
+        library, _, part = module.partition(".")
+        ours = {"scipy": part, "cv2": "cv"}.get(library, library)
         raise ImportError(
-            f"faltung.{module}.{name} needs SciPy for this call: by itself it serves non-empty "
-            "arrays of up to double precision, along at most two axes"
+            f"faltung.{ours}.{name} needs {_TITLES[library]} for this call, whose arguments it "
+            "does not serve by itself"
         ) from None
-    if function.__module__.startswith("faltung"):
-        function = getattr(importlib.import_module(f"scipy.{module}.{_HOMES[module]}"), name)
+    if (function.__module__ or "").startswith("faltung"):
+        function = getattr(importlib.import_module(f"{module}.{_HOMES[module]}"), name)
     return function(*arguments, **options)
+
+
+class UnservedError(Exception):
+    """Raised before anything is written, for a call that the original is to have."""
+
+
+def or_original(module: str) -> Callable[[_Function], _Function]:
+    def decorate(function: _Function) -> _Function:
+        @functools.wraps(function)
+        def either(*arguments: Any, **options: Any) -> Any:
+            try:
+                return function(*arguments, **options)
+            except UnservedError:
+                pass
+            return call_original(module, function.__name__, *arguments, **options)
+
+        return cast(_Function, either)
+
+    return decorate
+
+
+def require(condition: Any) -> None:
+    if not condition:
+        raise UnservedError

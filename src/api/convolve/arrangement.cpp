@@ -12,13 +12,13 @@ constexpr Index kLeastColumns = 8;
 
 }  // namespace
 
-Arrangement::Arrangement(const Layout& input, const Layout& weight, const Layout& output,
+Arrangement::Arrangement(const Layout& input, const Layout& mask, const Layout& weight, const Layout& output,
                          const Dims& sliding, const Dims& before) {
   for (int at = 0; at < output.shape.size(); ++at) {
     const auto stride = [&](const Layout& each) {
       return each.shape[at] > 1 ? each.strides[at] : 0;
     };
-    Role role{output.shape[at], stride(input), stride(weight), stride(output)};
+    Role role{output.shape[at], stride(input), stride(weight), stride(output), stride(mask)};
     if (sliding[at] == 1) {
       role.axis =
           Axis{input.shape[at], weight.shape[at], 1, 1, before[at]}.with_outputs(role.count);
@@ -54,12 +54,12 @@ Arrangement::Arrangement(const Layout& input, const Layout& weight, const Layout
   batch_ = take_longest([](const Role& role) { return role.weight == 0; });
 }
 
-// Axes that follow one another in all three arrays become one.
+// Axes that follow one another in all arrays become one.
 void Arrangement::add_other(const Role& role) {
   for (Role& outer : std::span(others_.data(), other_count_)) {
     if (outer.input == role.count * role.input && outer.weight == role.count * role.weight &&
-        outer.output == role.count * role.output) {
-      outer = {outer.count * role.count, role.input, role.weight, role.output};
+        outer.output == role.count * role.output && outer.mask == role.count * role.mask) {
+      outer = {outer.count * role.count, role.input, role.weight, role.output, role.mask};
       return;
     }
   }
@@ -99,13 +99,14 @@ Index Arrangement::repeats() const {
   return count;
 }
 
-Operands Arrangement::operands(const ConstView& input, const ConstView& weight, const View& output,
+Operands Arrangement::operands(const ConstView& input, const ConstView& mask, const ConstView& weight, const View& output,
                                Index repeat) const {
   Role start;
   for (const Role& role : std::span(others_.data(), other_count_)) {
     start.input += repeat % role.count * role.input;
     start.weight += repeat % role.count * role.weight;
     start.output += repeat % role.count * role.output;
+    start.mask += repeat % role.count * role.mask;
     repeat /= role.count;
   }
   const Role& channel = filters_.count > 1 ? filters_ : groups_;
@@ -121,7 +122,11 @@ Operands Arrangement::operands(const ConstView& input, const ConstView& weight, 
           .output = {advanced(output.data, output.dtype, start.output),
                      batch_.output,
                      {channel.output, rows_.output, col(cols_.output, cols_.count)},
-                     depth_.output}};
+                     depth_.output},
+          .mask = {advanced(mask.data, mask.dtype, start.mask),
+                   batch_.mask,
+                   {groups_.mask, rows_.mask, cols_.mask},
+                   depth_.mask}};
 }
 
 }  // namespace faltung

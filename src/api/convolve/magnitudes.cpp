@@ -41,6 +41,9 @@ TapSizes measure_sizes(const ConstView& kernel) {
         const auto tap = static_cast<double>(taps[i * steps.from]);
         sizes.total += std::abs(tap);
         sizes.whole = sizes.whole && tap == std::floor(tap);
+        sizes.positive = sizes.positive || tap > 0;
+        sizes.negative = sizes.negative || tap < 0;
+        sizes.least = tap != 0 ? std::min(sizes.least, std::abs(tap)) : sizes.least;
       }
       return true;
     });

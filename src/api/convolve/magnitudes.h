@@ -1,6 +1,8 @@
 // Questions about the values of an array of any type, on the CPU.
 #pragma once
 
+#include <cmath>
+
 #include "faltung/view.h"
 
 namespace faltung {
@@ -8,6 +10,9 @@ namespace faltung {
 struct TapSizes {
   double total = 0;  // Of their magnitudes. Not finite if any tap is not.
   bool whole = true;
+  bool positive = false;  // Whether any is.
+  bool negative = false;
+  double least = HUGE_VAL;  // Of the magnitudes other than zero.
 };
 
 TapSizes measure_sizes(const ConstView& kernel);

@@ -10,7 +10,15 @@ constexpr Argument kAxes{kConvolve, "axes"};
 constexpr Index kMostTaps = Index{1} << 33;
 constexpr Index kLongestAxis = Index{1} << 36;
 
-// Counted from the first.
+Index centre_of(const ConvolveOptions& options, int which, Index taps) {
+  if (options.centre.size() == 0) return taps / 2;
+  if (which >= options.centre.size() || options.centre[which] < 0 || options.centre[which] >= taps)
+    Argument{kConvolve, "centre"}.refuse(options.centre, " must name a tap on each axis");
+  return options.centre[which];
+}
+
+}  // namespace
+
 Dims chosen_axes(const Dims& input, const Dims& kernel, Dims axes) {
   const int rank = input.size();
   if (kernel.size() == 0 || kernel.size() > rank)
@@ -30,15 +38,6 @@ Dims chosen_axes(const Dims& input, const Dims& kernel, Dims axes) {
   }
   return axes;
 }
-
-Index centre_of(const ConvolveOptions& options, int which, Index taps) {
-  if (options.centre.size() == 0) return taps / 2;
-  if (which >= options.centre.size() || options.centre[which] < 0 || options.centre[which] >= taps)
-    Argument{kConvolve, "centre"}.refuse(options.centre, " must name a tap on each axis");
-  return options.centre[which];
-}
-
-}  // namespace
 
 Slides::Slides(const Dims& input, const Dims& kernel, const ConvolveOptions& options)
     : source(filled(input, -1)),

@@ -8,6 +8,9 @@ namespace faltung {
 
 inline constexpr std::string_view kConvolve = "convolve";
 
+// Counted from the first. Throws ValueError.
+Dims chosen_axes(const Dims& input, const Dims& kernel, Dims axes);
+
 // All of these have the input's rank.
 struct Slides {
   // Throws ValueError.

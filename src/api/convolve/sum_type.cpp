@@ -16,6 +16,7 @@ constexpr double kExactInFloat64 = 4e11;
 constexpr double kCloseInFloat32 = 0x1p17;
 // A direct sum of whole numbers is exact, and with so few taps it beats a transform in float64.
 constexpr Index kMostDirectTaps = 121;
+constexpr double kFaintInFloat32 = 0x1p-80;
 
 bool is_whole(double value) { return value == std::floor(value); }
 
@@ -25,13 +26,26 @@ bool sums_below(double limit, const ConstView& input, double total, double fill)
 
 bool is_wide(DType dtype) { return size_of(dtype) > (is_integer(dtype) ? 2U : 4U); }
 
+void check_can_ignore(const TapSizes& sizes) {
+  const auto refuse = [](std::string_view fault) {
+    Argument{kConvolve, "kernel"}.refuse("must have finite taps of one sign for missing=\"ignore\", ",
+                                         "which divides by their sum, but ", fault);
+  };
+  if (!std::isfinite(sizes.total)) refuse("they are not finite");
+  if (sizes.positive && sizes.negative) refuse("it has both signs");
+  if (!sizes.positive && !sizes.negative) refuse("they are all zero");
+}
+
 }  // namespace
 
 Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType output,
                        const ConvolveOptions& options) {
   const double fill = options.fill.value_or(0);
   const double total = kernel.sizes.total;
-  const bool integers = is_integer(input.dtype) && std::isfinite(total + fill + options.bias);
+  const bool integers =
+      is_integer(input.dtype) && !options.mask && std::isfinite(total + fill + options.bias);
+  const bool ignores = options.missing == Missing::ignore && !integers;
+  if (options.missing == Missing::ignore) check_can_ignore(kernel.sizes);
   const bool whole = integers && kernel.sizes.whole && is_whole(fill);
   const auto below = [&](double limit) {
     return sums_below(limit / kernel.passes - std::abs(options.bias), input, total, fill);
@@ -39,7 +53,10 @@ Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType 
   Problem problem{.border = options.fill || options.commutes ? Border::zeros : options.border,
                   .algorithm = options.algorithm,
                   .precision = options.precision,
-                  .max_workspace = options.max_workspace};
+                  .max_workspace = options.max_workspace,
+                  .ignores_missing = ignores};
+  // Only the guard tells a window with nothing in it from one with little.
+  if (ignores && options.precision == Precision::fast) problem.precision = Precision::automatic;
   bool narrow = false;
   if (options.precision == Precision::high && !(whole && is_whole(options.bias))) {
     narrow = input.dtype == DType::float32 && kernel.dtype == input.dtype &&
@@ -63,13 +80,21 @@ Problem arithmetic_for(const ConstView& input, const KernelFacts& kernel, DType 
     narrow = !is_wide(input.dtype) && !is_wide(output) && !truncates && !overflows(total) &&
              !overflows(fill) && !overflows(options.bias);
   }
+  // A hole's rim may be reached by the faintest taps alone.
+  const bool is_faint = ignores && kernel.sizes.least < kFaintInFloat32;
+  if (narrow && (is_faint || kernel.in_turn)) {
+    narrow = false;
+    if (problem.precision == Precision::high) problem.precision = Precision::automatic;
+  }
   problem.dtype = narrow ? DType::float32 : DType::float64;
   // Rounding to integers removes a tile's error wherever it falls, so the guard has nothing to add.
   const bool rounds =
       whole || (integers && is_integer(output) && options.rounding == Rounding::nearest);
   if (rounds && below(narrow ? kExactInFloat32 : kExactInFloat64))
     problem.precision = Precision::fast;
-  problem.store_as(input.dtype, output, fill != 0, options.rounding);
+  // A border of zeros is present, so it has to be staged with the values.
+  const bool filled = fill != 0 || (ignores && problem.border == Border::zeros);
+  problem.store_as(input.dtype, output, filled, options.rounding, options.mask.has_value());
   const bool rounds_anyway =
       is_integer(output) && options.rounding == Rounding::nearest && options.bias == 0;
   problem.staging.whole = whole && !rounds_anyway;

@@ -12,6 +12,7 @@ struct KernelFacts {
   TapSizes sizes;
   Index taps;      // Of one sum.
   int passes = 1;  // One for each factor.
+  bool in_turn = false;
 };
 
 // All of a problem but its sizes, packings and form.

@@ -9,7 +9,7 @@
 namespace faltung::cpu {
 namespace {
 
-// Printed by bench/fit.py.
+// Printed by bench/model/fit.py.
 constexpr Price kPrices[] = {
     {"row_sum", 0.62},
     {"row_load", 0.756},

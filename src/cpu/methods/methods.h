@@ -9,6 +9,7 @@ Offer offer_direct(const Problem& problem);
 Offer offer_panel_direct(const Problem& problem);
 Offer offer_strip_direct(const Problem& problem);
 Offer offer_stencil(const Problem& problem);
+Offer offer_streamed(const Problem& problem);
 Offer offer_channel_fft(const Problem& problem);
 Offer offer_plane_fft(const Problem& problem);
 Offer offer_vertical_fft(const Problem& problem);

@@ -52,7 +52,7 @@ def agree(ours, theirs, *arguments, slack=0, single=False, **options):
         np.testing.assert_allclose(got, expected, rtol=0, atol=50 * epsilon * float(scale))
     elif slack and got.dtype.kind != "b":
         gap = got - expected  # It wraps around as the results do.
-        assert np.isin(gap, np.array([-slack, 0, slack]).astype(gap.dtype)).all()
+        assert np.isin(gap, np.arange(-slack, slack + 1).astype(gap.dtype)).all()
     else:
         np.testing.assert_array_equal(got, expected)
 

@@ -21,8 +21,8 @@ BORDERS = [0, 1, 2, 4, 4 | cv2.BORDER_ISOLATED]
 
 
 def test_the_constants_are_opencvs():
-    names = [name for name in vars(cv) if name.startswith(("BORDER_", "CV_"))]
-    assert len(names) == 16
+    names = [name for name in vars(cv) if name.startswith(("BORDER_", "CV_", "TM_"))]
+    assert len(names) == 22
     assert [getattr(cv, name) for name in names] == [getattr(cv2, name) for name in names]
 
 
@@ -42,6 +42,41 @@ def test_against_the_original(data, dtype, channels, kernel, anchor, delta, bord
     options = {"anchor": anchor, "delta": delta, "borderType": border}
     slack = int(kernel.dtype.kind == "f" or kernel.size > 49)  # OpenCV's own FFT is inexact.
     agree(cv.filter2D, cv2.filter2D, image, depth, kernel, slack=slack, single=True, **options)
+
+
+@settings(max_examples=800)
+@given(
+    data=st.data(),
+    name=st.sampled_from(["GaussianBlur", "blur", "boxFilter", "sepFilter2D"]),
+    dtype=st.sampled_from(list(DEPTHS)),
+    channels=st.sampled_from([(), (), (1,), (3,), (4,)]),
+    ksize=st.tuples(*[st.sampled_from([0, 1, 3, 3, 4, 5, 7, 9, 11, 31, 51])] * 2),
+    border=st.sampled_from(BORDERS),
+)
+def test_separable_filters(data, name, dtype, channels, ksize, border):
+    size = st.tuples(st.integers(2, 40), st.integers(2, 40) | st.integers(128, 200))
+    image = data.draw(arrays(size.map(lambda size: size + channels), st.just(dtype), 255))
+    options = {"borderType": border}
+    if name == "GaussianBlur":
+        sigmas = st.sampled_from([0, 0.4, 1, 2.5, 10])
+        options |= {"ksize": ksize, "sigmaX": data.draw(sigmas), "sigmaY": data.draw(sigmas)}
+    else:
+        ksize = max(ksize[0], 1), max(ksize[1], 1)
+        options["anchor"] = tuple(data.draw(st.integers(-1, each - 1)) for each in ksize)
+    if name in ("boxFilter", "sepFilter2D"):
+        options["ddepth"] = data.draw(st.sampled_from(DEPTHS[dtype]))
+    if name == "sepFilter2D":
+        vectors = (arrays(st.just((each,)), st.sampled_from(["f4", "f8"])) for each in ksize)
+        options["kernelX"], options["kernelY"] = (data.draw(each) / 4 for each in vectors)
+        options["delta"] = data.draw(st.sampled_from([0, 7, -0.25]))
+    elif name != "GaussianBlur":
+        options |= {"ksize": ksize} | ({} if name == "blur" else {"normalize": data.draw(st.booleans())})
+    agree(getattr(cv, name), getattr(cv2, name), image, slack=1, single=True, **options)
+
+
+def test_a_umat_goes_to_opencv():
+    blurred = cv.GaussianBlur(cv2.UMat(np.full((9, 9), 7, np.uint8)), (3, 3), 0)
+    assert (blurred.get() == 7).all()
 
 
 @pytest.mark.parametrize(

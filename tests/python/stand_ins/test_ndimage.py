@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from faltung import cv, ndimage, signal
 
-NAMES = st.sampled_from(ndimage.__all__)
+NAMES = st.sampled_from(["convolve", "correlate"])
 MODES = ["reflect", "constant", "nearest", "mirror", "wrap"]
 ALL_MODES = st.sampled_from([*MODES * 3, "grid-mirror", "grid-constant", "grid-wrap", "symmetric"])
 
@@ -111,7 +111,7 @@ def test_output_arrays(normal):
 
 
 def test_other_names_are_the_originals(monkeypatch):
-    assert ndimage.gaussian_filter is scipy.ndimage.gaussian_filter
+    assert ndimage.median_filter is scipy.ndimage.median_filter
     assert signal.medfilt is importlib.import_module("scipy.signal").medfilt
     assert cv.imread is importlib.import_module("cv2").imread
     assert not hasattr(ndimage, "nonsense")

@@ -1,7 +1,7 @@
 """Refits the cost model's prices to times that faltung_planner_bench has written.
 
     build/bin/faltung_planner_bench 1000 400 times.tsv
-    build/venv/bin/python bench/fit.py times.tsv
+    build/venv/bin/python bench/model/fit.py times.tsv
 
 Paste the table that this prints into src/cpu/cost/cost.cpp. One table serves every
 processor, so by default the prices move only part of the way towards those of this one.
@@ -11,11 +11,13 @@ import argparse
 import csv
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from workloads import Array
+Array = NDArray[Any]
 
 # What a doubling of one price, and of all of one problem's times, costs beside a doubled error.
 PRICE_STIFFNESS = 0.5

@@ -1,10 +1,12 @@
-"""A pytest plugin that puts the drop-ins in place of the originals, for SciPy's own tests."""
+"""A pytest plugin that puts the drop-ins in place of the originals, for those libraries' own tests."""
 
 import functools
 
+import astropy.convolution
 import scipy.ndimage
 import scipy.signal
 
+import faltung.astropy
 import faltung.ndimage
 import faltung.signal
 
@@ -20,7 +22,7 @@ def counted(function):
     return wrapper
 
 
-MODULES = {scipy.signal: faltung.signal, scipy.ndimage: faltung.ndimage}
+MODULES = {scipy.signal: faltung.signal, scipy.ndimage: faltung.ndimage, astropy.convolution: faltung.astropy}
 OURS = {
     getattr(theirs, name): counted(getattr(ours, name))
     for theirs, ours in MODULES.items()

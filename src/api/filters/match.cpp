@@ -1,0 +1,239 @@
+// One correlation in float64, and each window's moments. The correlation is with the template's
+// deviations, so that an offset cancels term by term.
+#include "faltung/match.h"
+
+#include <cmath>
+#include <vector>
+
+#include "api/filters/window_moments.h"
+#include "api/site.h"
+#include "compose/compositions.h"
+#include "compose/io.h"
+#include "faltung/conv2d.h"
+
+namespace faltung {
+namespace {
+
+constexpr std::string_view kMatch = "match_template";
+constexpr double kFlat = 1e-20;  // Of a window's squares. Below it the promise says nothing.
+constexpr Box3 kLeastTile{1, 16, 384};
+constexpr Box3 kWindowsPerTile{1, 1, 4};
+
+// As (channels, depth, rows, columns).
+template <class Void>
+BasicView<Void> as_planes(const BasicView<Void>& array, bool has_channels) {
+  BasicView<Void> planes(array.data, Layout(array.dtype, {1, 1, 1, 1}));
+  const int rank = array.shape.size() - (has_channels ? 1 : 0);
+  for (int axis = 0; axis < array.shape.size(); ++axis) {
+    const int at = axis == rank ? 0 : 4 - rank + axis;
+    planes.shape[at] = array.shape[axis];
+    planes.strides[at] = array.strides[axis];
+  }
+  return planes;
+}
+
+Dims output_shape(const ConstView& image, const ConstView& pattern, bool has_channels) {
+  const int rank = image.shape.size() - (has_channels ? 1 : 0);
+  if (rank < 1 || rank > 3)
+    Argument{kMatch, "image"}.refuse(image.shape, " must have one to three axes, besides channels");
+  bool fits = pattern.shape.size() == image.shape.size() && element_count(pattern.shape) > 0 &&
+              (!has_channels || pattern.shape[rank] == image.shape[rank]);
+  Dims shape;
+  for (int axis = 0; fits && axis < rank; ++axis) {
+    shape.push_back(image.shape[axis] - pattern.shape[axis] + 1);
+    fits = shape[axis] > 0;
+  }
+  if (!fits) Argument{kMatch, "template"}.refuse(pattern.shape, " does not fit ", image.shape);
+  return shape;
+}
+
+struct Pattern {
+  Pattern(const ConstView& planes, bool centred)
+      : shape(planes.shape), taps(element_count(shape)), size(std::ssize(taps) / shape[0]) {
+    compose::Reader(planes.dtype, DType::float64)(planes, View(taps.data(), shape), Team(1));
+    for (Index channel = 0; channel < shape[0]; ++channel) {
+      const std::span own(taps.data() + channel * size, size);
+      const double anchor = own[0];
+      double shift = 0;
+      for (const double tap : own) shift += tap - anchor;
+      shift /= static_cast<double>(size);
+      means.push_back(anchor + shift);
+      for (double& tap : own) {
+        const double deviation = tap - anchor - shift;
+        spread += deviation * deviation;
+        energy += tap * tap;
+        tap = centred ? deviation : tap;
+      }
+    }
+  }
+
+  Box3 window() const { return {shape[1], shape[2], shape[3]}; }
+
+  Dims shape;
+  std::vector<double> taps;
+  Index size;  // Of one channel.
+  std::vector<double> means;
+  double spread = 0;
+  double energy = 0;
+};
+
+void correlate(const ConstView& image, const Pattern& pattern, const View& sums,
+               const MatchOptions& options, const Resources& resources) {
+  const int rank = image.shape[1] > 1 ? 3 : 2;
+  const auto batched = [&]<class Void>(const BasicView<Void>& planes) {
+    BasicView<Void> view(planes.data, Layout(planes.dtype, {1}, {0}));
+    for (int axis = 0; axis < 4; ++axis) {
+      if (axis == 1 && rank == 2) continue;
+      view.shape.push_back(planes.shape[axis]);
+      view.strides.push_back(planes.strides[axis]);
+    }
+    return view;
+  };
+  // Bytes that differ at all do so by far more than a transform's error.
+  const bool is_coarse = size_of(image.dtype) == 1 && options.score == Score::covariance;
+  conv(batched(image), batched(ConstView(pattern.taps.data(), pattern.shape)), std::nullopt,
+       batched(sums),
+       {.precision = is_coarse ? Precision::fast : Precision::automatic,
+        .threads = options.threads,
+        .rank = rank},
+       resources);
+}
+
+// One worker's way from a tile's correlations to its scores.
+class Scorer {
+ public:
+  Scorer(const Pattern& pattern, const Box3& tile, Carver& carver) : pattern_(pattern) {
+    const Box3 inputs = spanned(tile);
+    for (double** each : {&values_.means, &values_.spreads, &spare_.means, &spare_.spreads})
+      *each = carver.take<double>(count_of(inputs));
+    sums_ = carver.take<double>(2 * inputs[1] * inputs[2]);
+    for (double** each : {&spreads_, &levels_, &gaps_, &scores_})
+      *each = carver.take<double>(count_of(tile));
+  }
+
+  Box3 spanned(Box3 outputs) const {
+    for (std::size_t axis = 0; axis < 3; ++axis) outputs[axis] += pattern_.window()[axis] - 1;
+    return outputs;
+  }
+
+  void run(const ConstView& inputs, const ConstView& sums, const View& output,
+           const MatchOptions& options) const {
+    const Index count = element_count(sums.shape);
+    const View scores(scores_, sums.shape);
+    copy_elements(sums, scores);
+    if (options.normalised || options.score == Score::difference) {
+      measure(inputs, count);
+      score(options, count);
+    }
+    compose::Writer(DType::float64, output.dtype)(scores, output, Team(1));
+  }
+
+ private:
+  void measure(const ConstView& inputs, Index count) const {
+    const auto size = static_cast<double>(pattern_.size);
+    for (double* each : {spreads_, levels_, gaps_}) std::fill_n(each, count, 0);
+    for (Index channel = 0; channel < inputs.shape[0]; ++channel) {
+      const ConstView plane = sliced(inputs, 0, channel, 1);
+      compose::Reader(plane.dtype, DType::float64)(plane, View(values_.means, plane.shape), Team(1));
+      const auto [means, spreads] =
+          window_moments(values_, spare_, sums_, {plane.shape[1], plane.shape[2], plane.shape[3]},
+                         pattern_.window());
+      const double own = pattern_.means[channel];
+      for (Index i = 0; i < count; ++i) spreads_[i] += spreads[i];
+      for (Index i = 0; i < count; ++i) levels_[i] += size * means[i] * means[i];
+      for (Index i = 0; i < count; ++i) gaps_[i] += size * (means[i] - own) * (means[i] - own);
+    }
+  }
+
+  // Every comparison lets a NaN through.
+  void score(const MatchOptions& options, Index count) const {
+    const bool centred = options.score == Score::covariance;
+    const double own_spread = pattern_.spread;
+    if (options.score == Score::difference) {
+      for (Index i = 0; i < count; ++i)
+        scores_[i] = std::max(spreads_[i] + own_spread - 2 * scores_[i] + gaps_[i], 0.0);
+    }
+    if (!options.normalised) return;
+    const double own_norm = std::sqrt(centred ? own_spread : pattern_.energy);
+    const double of_nothing = options.score == Score::difference ? 1 : 0;
+    const double counted = centred ? 0 : 1;
+    for (Index i = 0; i < count; ++i) {
+      const double squares = spreads_[i] + counted * levels_[i];
+      const double norms = std::sqrt(squares) * own_norm;
+      const double ratio = std::max(std::min(scores_[i] / norms, 1.0), -1.0);
+      scores_[i] = (squares < kFlat * levels_[i]) | (norms == 0) ? of_nothing : ratio;
+    }
+  }
+
+  const Pattern& pattern_;
+  Moments values_{};
+  Moments spare_{};
+  double* sums_;
+  double* spreads_ = nullptr;  // For each output, over all channels: the squared deviations,
+  double* levels_ = nullptr;   // the squared means,
+  double* gaps_ = nullptr;     // and their squared distances from the template's.
+  double* scores_ = nullptr;
+};
+
+void score_tiles(const ConstView& image, const Pattern& pattern, const ConstView& sums,
+                 const View& output, const MatchOptions& options, const Team& team) {
+  Box3 tile{};
+  Box3 tiles{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index window = pattern.shape[axis + 1];
+    tile[axis] = std::min(sums.shape[axis + 1],
+                          round_up(std::max(kLeastTile[axis], kWindowsPerTile[axis] * window), window));
+    tiles[axis] = ceil_div(sums.shape[axis + 1], tile[axis]);
+  }
+  Carver counter;
+  [[maybe_unused]] const Scorer one(pattern, tile, counter);
+  const Team some = team.at_most(static_cast<int>(std::clamp<Index>(
+      static_cast<Index>(Conv2dOptions().max_workspace / counter.used()), 1,
+      std::min<Index>(team.size(), count_of(tiles)))));
+  const ArenaLease memory(counter.used() * static_cast<std::size_t>(some.size()));
+  some.for_each(count_of(tiles), [&](Index task, int worker) {
+    Carver carver(memory.data() + counter.used() * static_cast<std::size_t>(worker));
+    ConstView inputs = image;
+    ConstView own = sums;
+    View target = output;
+    for (int axis = 3; axis > 0; task /= tiles[--axis]) {
+      const auto [first, count] = part_of(sums.shape[axis], tile[axis - 1], task % tiles[axis - 1]);
+      inputs = sliced(inputs, axis, first, count + pattern.shape[axis] - 1);
+      own = sliced(own, axis, first, count);
+      target = sliced(target, axis, first, count);
+    }
+    Scorer(pattern, tile, carver).run(inputs, own, target, options);
+  });
+}
+
+}  // namespace
+
+void match_template(const ConstView& image, const ConstView& pattern, const View& output,
+                    const MatchOptions& options, const Resources& resources) {
+  for (const auto& [name, array] : {std::pair{"image", image}, std::pair{"template", pattern}}) {
+    check_view({kMatch, name}, array, array.dtype, array.shape);
+    check_device({kMatch, name}, array, {});
+  }
+  check_output({kMatch, "out"}, output, output.dtype,
+               output_shape(image, pattern, options.has_channels));
+  check_device({kMatch, "out"}, output, {});
+  constexpr double kCyclesPerScore = 20;
+  const Team team(useful_workers(kCyclesPerScore * compose::elements_of(image.shape),
+                                 resolve_threads(kMatch, options.threads)),
+                  resources.pool);
+  const StandardFloatMode mode;
+  on_behalf_of(kMatch, [&] {
+    const Site site({}, nullptr);
+    const ConstView planes = as_planes(image, options.has_channels);
+    const Pattern taps(as_planes(pattern, options.has_channels), options.score != Score::correlation);
+    const Layout layout(DType::float64, as_planes(output, false).shape);
+    const ArenaLease memory(compose::bytes_of(layout));
+    const View sums(static_cast<void*>(memory.data()), layout);
+    correlate(planes, taps, sums, options, resources);
+    site.fill_output(output, may_overlap(output, image), [&](const View& target) {
+      score_tiles(planes, taps, sums, as_planes(target, false), options, team);
+    });
+  });
+}
+
+}  // namespace faltung
