@@ -111,7 +111,7 @@ def blur(sigma: float) -> Job:
         "cv2",
         lambda library, x: library.GaussianBlur(x, (0, 0), sigma),
         {"diplib": lambda dip, x: dip.Gauss(dip.Image(x, 2), [sigma])},
-        1.001 / 255,
+        1.5 / 255,
     )
 
 

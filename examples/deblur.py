@@ -1,37 +1,48 @@
-"""Richardson-Lucy deblurring of a star field.
+"""Smooths a star field over its dead pixels, and then deconvolves it.
 
-The method divides by a convolution, so it needs one that is never negative.
+With a file's name as its argument it draws the three steps, which needs Matplotlib.
 """
 
+import sys
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
 
 import faltung
+from faltung.skimage import richardson_lucy
 
-Image = NDArray[np.float32]
 
+def draw(steps: dict[str, Any], path: str) -> None:
+    from matplotlib import colormaps, colors, pyplot
 
-def richardson_lucy(observed: Image, psf: Image, steps: int) -> Image:
-    # A Filter keeps its kernel's transform. It correlates, so the blur takes the flipped kernel.
-    blur = faltung.Filter(psf[::-1, ::-1], padding="same", border="wrap")
-    gather = faltung.Filter(psf, padding="same", border="wrap")
-    estimate = np.full_like(observed, observed.mean())
-    for _ in range(steps):
-        estimate *= gather(observed / blur(estimate))
-    return estimate
+    figure, panels = pyplot.subplots(1, 3, figsize=(9.6, 3.5), layout="constrained")
+    shades = colormaps["gray"].with_extremes(bad="tab:red")
+    for panel, (title, image) in zip(panels, steps.items(), strict=True):
+        panel.imshow(image[40:-40, 40:-40], shades, colors.LogNorm(90, 2e4, clip=True))
+        panel.set(title=title, xticks=[], yticks=[])
+    figure.savefig(path, dpi=100)
 
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    sky = np.ones((512, 512), np.float32)
-    sky[rng.integers(512, size=100), rng.integers(512, size=100)] = rng.uniform(1e3, 1e4, 100)
-    rows, columns = np.mgrid[-30:31, -30:31]
-    psf = ((1 + (rows / 2) ** 2 + ((columns - rows / 2) / 3) ** 2) ** -2.5).astype(np.float32)
+    sky = np.full((256, 256), 100.0)
+    sky[tuple(rng.integers(40, 216, (2, 70)))] = 10 ** rng.uniform(4, 6, 70)
+    rows, columns = np.mgrid[-15:16, -15:16]
+    psf = (1 + (rows / 2.5) ** 2 + ((columns - rows / 2) / 3) ** 2) ** -2.5
     psf /= psf.sum()
-    observed = faltung.conv2d(sky, psf[::-1, ::-1], padding="same", border="wrap")
-    restored = richardson_lucy(observed, psf, steps=300)
-    before, after = (np.std(each - sky) for each in (observed, restored))
-    print(f"The rms error fell from {before:.1f} to {after:.1f}")
+    observed = rng.poisson(faltung.convolve(sky, psf)).astype(float)
+    observed[rng.random(sky.shape) < 0.01] = observed[:, 150] = np.nan
+
+    soft = np.outer([1, 2, 1], [1, 2, 1]) / 16
+    smoothed = faltung.convolve(observed, soft, missing="ignore")
+    # The smoothing is now part of the blur.
+    blur = faltung.convolve(psf, soft, mode="full", border="zeros")
+    restored = richardson_lucy(smoothed, blur, num_iter=400, clip=False)
+
+    before, after = (np.abs(each - sky)[40:-40, 40:-40].mean() for each in (smoothed, restored))
+    print(f"The mean error fell from {before:.1f} to {after:.1f}")
+    if len(sys.argv) > 1:
+        draw({"Dead pixels": observed, "Smoothed": smoothed, "Deconvolved": restored}, sys.argv[1])
 
 
 if __name__ == "__main__":

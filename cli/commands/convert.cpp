@@ -39,6 +39,12 @@ void convert_pages(Job& job, const FileArguments& arguments, const Conversion& c
   reading.volume = conversion.volume;
   const std::unique_ptr<ImageFile> image = open_image(job.input, reading);
 
+  if (conversion.works_round_holes && image->has_mask()) {
+    throw Error(
+        "its holes are in a mask, and only those that are NaN or a no-data value can be left out; "
+        "make a copy with gdalwarp -dstnodata VALUE");
+  }
+
   const bool in_place = replaces(job.output, job.input);
   Losses losses(in_place);
   if (in_place && job.format != job.input.format())

@@ -14,6 +14,7 @@ struct Conversion {
   double gain = 1;
   bool wants_colours = false;
   bool volume = false;
+  bool works_round_holes = false;
   bool shows_progress = false;  // By itself, where writing rows is not what takes the time.
 };
 

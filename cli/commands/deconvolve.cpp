@@ -50,6 +50,7 @@ void run_deconvolve(const DeconvolveArguments& arguments) {
                                       std::bind_front(&Progress::show, &job.progress));
             },
         .volume = psf.planes > 1,
+        .works_round_holes = true,
         .shows_progress = true};
     convert(job, arguments.files, conversion, arguments.threads);
   });

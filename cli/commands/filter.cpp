@@ -30,8 +30,9 @@ void normalize(Kernel& kernel) {
 void check_one_sign(const Kernel& kernel) {
   const auto [least, most] = std::ranges::minmax(kernel.taps);
   if ((least < 0) != (most > 0)) return;
-  throw UsageError(std::string("--missing ignore divides by the sum of the taps on what is present, ") +
-              "so they must have one sign, but the kernel has " + (most > 0 ? "both" : "only zeros"));
+  throw UsageError(
+      std::string("--missing ignore divides by the sum of the taps on what is present, ") +
+      "so they must have one sign, but the kernel has " + (most > 0 ? "both" : "only zeros"));
 }
 
 void note_brightening(double gain) {
@@ -79,7 +80,8 @@ void run_filter(const FilterArguments& arguments) {
               });
             },
         .gain = gain,
-        .volume = volume};
+        .volume = volume,
+        .works_round_holes = taps.ignores_missing()};
     convert(job, arguments.files, conversion, arguments.threads);
   });
   if (wrote_integers && gain > kSuspiciousSum) note_brightening(gain);

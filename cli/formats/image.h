@@ -53,6 +53,9 @@ class ImageFile {
 
   virtual Metadata metadata(Index /*index*/) const { return {}; }
 
+  // Whether its holes are in a page of their own, so that their pixels hold anything.
+  virtual bool has_mask() const { return false; }
+
   // The parts of the file that an output in this format will not have.
   virtual std::vector<std::string> left_out(Format /*format*/) const { return {}; }
 

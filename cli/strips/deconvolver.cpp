@@ -62,7 +62,6 @@ class Deconvolver {
       held_.push_back({job_.from(index), to, Array({DType::uint8, {to.bytes()}})});
     }
     const Page& page = held_[0].from;
-    if (page.mask) return read(0, held_[0].result);
     const auto fits_float32 = [](const Page& each) {
       return bytes_of(each.sample) <= 2 || each.sample == Sample::float32;
     };
@@ -82,11 +81,6 @@ class Deconvolver {
     }
   }
 
-  void read(Index page, const Array& to) const {
-    const Page& from = held_[page].from;
-    job_.file.rows(first_ + page)(0, from.height, rows_at(to.data<std::byte>(), 0, from.row_bytes()));
-  }
-
   // Each channel reads its pages anew, which costs little beside the iterations.
   template <class Real>
   void load(Index volume, Index channel, Real* to) const {
@@ -94,10 +88,12 @@ class Deconvolver {
     for (Index page = volume; page < std::ssize(held_); page += depth_.step) {
       const Held& held = held_[page];
       const Index area = held.from.width * held.from.height;
-      read(page, pixels);
+      job_.file.rows(first_ + page)(0, held.from.height,
+                                    rows_at(pixels.data<std::byte>(), 0, held.from.row_bytes()));
       decode(held.from, pixels.data<std::byte>(), channel, to, area);
       if (held.from.alpha) {
-        copy_alpha(held.from, pixels.data<std::byte>(), held.to, held.result.data<std::byte>(), area);
+        copy_alpha(held.from, pixels.data<std::byte>(), held.to, held.result.data<std::byte>(),
+                   area);
         std::vector<Real> alpha(area);
         decode(held.from, pixels.data<std::byte>(), *held.from.alpha, alpha.data(), area);
         for (Index i = 0; i < area; ++i) to[i] = alpha[i] > 0 ? to[i] : NAN;
@@ -147,7 +143,8 @@ class Deconvolver {
 
 StackRows deconvolve_pages(const StackJob& job, const Kernel& psf, const DeconvolveOptions& options,
                            const std::function<void(double)>& report) {
-  return std::bind_front(&Deconvolver::row, std::make_shared<Deconvolver>(job, psf, options, report));
+  return std::bind_front(&Deconvolver::row,
+                         std::make_shared<Deconvolver>(job, psf, options, report));
 }
 
 }  // namespace faltung::cli

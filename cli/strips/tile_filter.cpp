@@ -58,12 +58,13 @@ void Taps::sum(Size size, const Real* from, Real* to, int threads) const {
                                     View(to, {size.rows, size.cols}));
   const ConstView input(from, {whole.planes, whole.rows, whole.cols});
   const View output(to, {size.planes, size.rows, size.cols});
-  const ConvolveOptions options{.mode = Mode::valid,
-                                .flip = false,
-                                .precision = library_precision(),
-                                .threads = threads,
-                                .max_workspace = kernel_.planes > 1 ? kWorkspaceForVolume : kWorkspacePerThread,
- .missing = missing_};
+  const ConvolveOptions options{
+      .mode = Mode::valid,
+      .flip = false,
+      .precision = library_precision(),
+      .threads = threads,
+      .max_workspace = kernel_.planes > 1 ? kWorkspaceForVolume : kWorkspacePerThread,
+      .missing = missing_};
   std::vector<ConstView> factors;
   factors.reserve(kernel_.factors.size());
   for (const std::vector<double>& factor : kernel_.factors)

@@ -18,9 +18,9 @@ struct DeconvolveOptions {
   std::function<void(int done)> after_iteration = {};  // On the calling thread.
 
   // scikit-image's conventions.
-  double start = 1;          // Every value of the first estimate.
-  double offset = 0;         // Added to the blurred estimate,
-  double least_blurred = 0;  // which corrects nothing where it is then below this.
+  std::optional<double> start = {};  // Every value of the first estimate; else the image's mean.
+  double offset = 0;                 // Added to the blurred estimate,
+  double least_blurred = 0;          // which corrects nothing where it is then below this.
   bool centres_before = false;  // An even PSF's centre is at size / 2 - 1, and its mirror's too.
 };
 

@@ -21,9 +21,10 @@ struct MatchOptions {
   int threads = 0;
 };
 
-// Scores each place where the template lies inside the image, along one to three axes, in float64 on
-// the CPU. The arrays may each have any type and strides. A window counts as flat if its standard
-// deviation is under 1e-10 of its mean. It takes 8 bytes of scratch memory for each output.
+// Scores each place where the template lies inside the image, along one to three axes, in float64
+// on the CPU. The arrays may each have any type and strides. A window counts as flat if its
+// standard deviation is under 1e-10 of its mean. It takes 8 bytes of scratch memory for each
+// output.
 void match_template(const ConstView& image, const ConstView& pattern, const View& output,
                     const MatchOptions& options = {}, const Resources& resources = {});
 

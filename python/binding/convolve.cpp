@@ -21,7 +21,8 @@ using Numbers = std::vector<std::int64_t>;
 
 Input input_from(const std::string& name, nb::handle array) {
   Input input;
-  if (!input.open(array)) throw TypeError("convolve: " + name + " is not an array that faltung takes");
+  if (!input.open(array))
+    throw TypeError("convolve: " + name + " is not an array that faltung takes");
   return input;
 }
 
@@ -120,8 +121,8 @@ void bind_convolve(nb::module_& module) {
                      truncate ? Rounding::truncate : Rounding::nearest,
                      commutes,
                      parse_algorithm(algorithm),
- parse_missing(missing),
- mask.is_none() ? std::nullopt : std::optional(hidden.view())};
+                     parse_missing(missing),
+                     mask.is_none() ? std::nullopt : std::optional(hidden.view())};
         } catch (const ValueError& error) {
           throw ValueError(std::string("convolve: ") + error.what());
         }
@@ -130,8 +131,8 @@ void bind_convolve(nb::module_& module) {
       "input"_a, "kernel"_a, "target"_a, "allocate"_a, "axes"_a = nb::tuple(), "mode"_a = "same",
       "border"_a = "zeros", "fill"_a = nb::none(), "flip"_a = true, "precision"_a = "auto",
       "threads"_a = 0, "max_workspace"_a = nb::none(), "centre"_a = nb::tuple(), "bias"_a = 0.0,
-      "skip_zero_taps"_a = true, "truncate"_a = false, "commutes"_a = false,
-      "algorithm"_a = "auto", "missing"_a = "spread", "mask"_a = nb::none(), "in_turn"_a = false);
+      "skip_zero_taps"_a = true, "truncate"_a = false, "commutes"_a = false, "algorithm"_a = "auto",
+      "missing"_a = "spread", "mask"_a = nb::none(), "in_turn"_a = false);
 
   module.def("convolve_shape", [](const Numbers& input, const Numbers& kernel, const Numbers& axes,
                                   std::string_view mode) {

@@ -4,17 +4,15 @@ Astropy itself gets the calls that it would refuse, those with complex numbers o
 those that ask about its own transform.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
 from astropy.convolution import Kernel
 from astropy.nddata import support_nddata
-from astropy.utils.exceptions import AstropyUserWarning
 
 from ._arrays import Array
 from ._convolve import run
-from ._dropin.originals import borrowed, is_ordinary, or_original, require
+from ._dropin.originals import borrowed, call_original, is_ordinary, or_original, require
 
 __all__ = ["convolve", "convolve_fft"]
 
@@ -69,6 +67,11 @@ def _sums_and_weights(image: Array, taps: Array, options: dict[str, Any]) -> tup
     return sums, run(present, taps, _FLOAT64, inner)
 
 
+def _warn_as_for(name: str, pixel: float, boundary: str | None) -> None:
+    """Programs filter warnings by their text, so Astropy gives its own, for one pixel."""
+    call_original("astropy.convolution", name, [pixel], [1], boundary)
+
+
 def _with_unit(result: Array, given: Any) -> Any:
     unit = getattr(given, "unit", None)
     return result if unit is None else result << unit
@@ -107,7 +110,9 @@ def convolve(
 
     options = _options(boundary, fill_value, dtype)
     options["mode"] = "same" if boundary else "valid"
-    inside = tuple(slice(n // 2, -(n // 2) or None) if boundary is None else slice(None) for n in taps.shape)
+    inside = tuple(
+        slice(n // 2, -(n // 2) or None) if boundary is None else slice(None) for n in taps.shape
+    )
     scale = total if normalize_kernel else 1
     if not interpolates:
         sums = run(image, taps / scale, dtype, options)
@@ -125,12 +130,7 @@ def convolve(
     if preserve_nan:
         result[absent] = np.nan
     elif interpolates and np.isnan(result).any():
-        warnings.warn(
-            "nan_treatment='interpolate', however, NaN values detected post convolution. "
-            "Some hole is wider than the kernel.",
-            AstropyUserWarning,
-            stacklevel=4,
-        )
+        _warn_as_for("convolve", np.nan, "fill")
     return _with_unit(result, array)
 
 
@@ -178,7 +178,9 @@ def convolve_fft(
     image, taps = _operands(array, kernel, mask, boundary, fill_value)
     require(nan_treatment in ("interpolate", "fill") and boundary != "extend")
     if boundary == "wrap":
-        require(not (psf_pad or fft_pad or dealias) and np.less_equal(taps.shape, image.shape).all())
+        require(
+            not (psf_pad or fft_pad or dealias) and np.less_equal(taps.shape, image.shape).all()
+        )
     else:
         require(psf_pad is None or psf_pad)
     interpolates = nan_treatment == "interpolate"
@@ -193,12 +195,7 @@ def convolve_fft(
     elif np.isinf(image).any():
         image = np.where(absent, np.nan, image)
     if boundary is None:
-        warnings.warn(
-            "The convolve_fft version of boundary=None is equivalent to the convolve "
-            "boundary='fill'.",
-            AstropyUserWarning,
-            stacklevel=4,
-        )
+        _warn_as_for("convolve_fft", 0, None)
 
     outside = fill_value if np.isfinite(fill_value) else np.nan if interpolates else 0
     options = _options(boundary or "fill", outside, _FLOAT64)

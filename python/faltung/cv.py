@@ -66,7 +66,10 @@ def filter2D(
 ) -> Array:
     """As ``cv2.filter2D``, which is a correlation."""
     image, taps = matrix("src", src, 3), matrix("kernel", kernel, 2)
-    target, options = _target(image, ddepth, dst), correlation(taps.shape, anchor, delta, borderType)
+    target, options = (
+        _target(image, ddepth, dst),
+        correlation(taps.shape, anchor, delta, borderType),
+    )
     # From so many taps on OpenCV takes a DFT, which is in float64 for data wider than 8 bits.
     is_single = image.dtype == getattr(target, "dtype", target) == np.float32
     if taps.size >= (130 if is_single else 50):
@@ -86,7 +89,11 @@ def sepFilter2D(
     borderType: int | None = BORDER_DEFAULT,
 ) -> Array:
     """As ``cv2.sepFilter2D``."""
-    image, down, along = matrix("src", src, 3), matrix("kernelY", kernelY, 2), matrix("kernelX", kernelX, 2)
+    image, down, along = (
+        matrix("src", src, 3),
+        matrix("kernelY", kernelY, 2),
+        matrix("kernelX", kernelX, 2),
+    )
     if 1 not in down.shape or 1 not in along.shape:
         raise ArgumentError(f"the kernels must be vectors, not {along.shape} and {down.shape}")
     options = correlation((down.size, along.size), anchor, delta, borderType)
@@ -181,7 +188,9 @@ def matchTemplate(
     require(mask is None)
     scene, pattern = np.atleast_3d(matrix("image", image, 3), matrix("templ", templ, 3))
     if not TM_SQDIFF <= integer("method", method) <= TM_CCOEFF_NORMED:
-        raise ArgumentError(f"method must be from TM_SQDIFF (0) to TM_CCOEFF_NORMED (5), not {method}")
+        raise ArgumentError(
+            f"method must be from TM_SQDIFF (0) to TM_CCOEFF_NORMED (5), not {method}"
+        )
     if scene.dtype.name != pattern.dtype.name or scene.dtype.char not in "Bf":
         raise ArgumentError(
             f"both arrays must be uint8 or both float32, not {scene.dtype} and {pattern.dtype}"

@@ -134,7 +134,9 @@ def _lazy_conv(
 
     sources = [each for each in (image, kernel, bias) if each is not None]
     name += "-" + tokenize(image, kernel, bias, settings)
-    return halos.graph(name, sources, layout, (0, dtype), np.empty(0, dtype), task_for)[(0,) * added]
+    return halos.graph(name, sources, layout, (0, dtype), np.empty(0, dtype), task_for)[
+        (0,) * added
+    ]
 
 
 _LAZILY = """As `faltung.conv{}d`, but the result is a Dask array, and nothing is computed yet.
@@ -168,13 +170,19 @@ def _with_nans(input: Any, mask: Any) -> tuple[Any, bool]:
     """The input with NaN where it is masked, and whether it was a masked array."""
     lazy = da.from_array(input) if isinstance(input, np.ma.MaskedArray) else input
     is_masked = isinstance(lazy, da.Array) and np.ma.isMaskedArray(da.utils.meta_from_array(lazy))
-    image = _real("convolve: input", da.ma.getdata(lazy).map_blocks(np.asarray) if is_masked else lazy)
+    image = _real(
+        "convolve: input", da.ma.getdata(lazy).map_blocks(np.asarray) if is_masked else lazy
+    )
     if mask is None and not is_masked:
         return image, False
-    hidden = _convolve.mask_for(_lazy("convolve: mask", False if mask is None else mask), image.shape)
+    hidden = _convolve.mask_for(
+        _lazy("convolve: mask", False if mask is None else mask), image.shape
+    )
     dtype = _conv.result_type(np.empty(0, image.dtype))
     arguments = lazy if is_masked else image, hidden.rechunk(image.chunks), dtype
-    return da.map_blocks(_nans_for_mask, *arguments, meta=np.empty([0] * image.ndim, dtype)), is_masked
+    return da.map_blocks(
+        _nans_for_mask, *arguments, meta=np.empty([0] * image.ndim, dtype)
+    ), is_masked
 
 
 def convolve(

@@ -87,7 +87,9 @@ def _filter(
 ) -> Any:
     def by_scipy() -> Any:
         options = {} if axes is None else {"axes": axes}
-        return call_original("scipy.ndimage", name, input, weights, output, mode, cval, origin, **options)
+        return call_original(
+            "scipy.ndimage", name, input, weights, output, mode, cval, origin, **options
+        )
 
     image, kernel = np.asarray(input), np.asarray(weights)
     if not is_ordinary(image, kernel) or image.dtype.char == "e" or np.isinf(kernel).any():

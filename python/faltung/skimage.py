@@ -40,7 +40,9 @@ def richardson_lucy(
 
 def _without_offset(image: Array) -> Array:
     """Only 64 bits can hold a texture so faint beside its level that it would count as flat."""
-    if image.itemsize < 8 or not abs(image.flat[-1] / 1e6) > abs(float(image.flat[-1]) - float(image.flat[0])):
+    if image.itemsize < 8 or not abs(image.flat[-1] / 1e6) > abs(
+        float(image.flat[-1]) - float(image.flat[0])
+    ):
         return image
     least, most = image.min(), image.max()
     is_exact = (least > 0 and most / 2 <= least) or (most < 0 and least / 2 >= most)
@@ -61,7 +63,9 @@ def match_template(
     options = {"constant_values": constant_values} if mode == "constant" else {}
     if pad_input:
         # Some modes depend on the padding's width.
-        padded = np.pad(image.astype(dtype, copy=False), [(n, n) for n in template.shape], mode, **options)
+        padded = np.pad(
+            image.astype(dtype, copy=False), [(n, n) for n in template.shape], mode, **options
+        )
         image = padded[tuple(slice(n - n // 2, -(n // 2 + 1)) for n in template.shape)]
     elif options == {}:
         np.pad([0.0], 1, mode)  # It refuses an unknown one.

@@ -74,7 +74,8 @@ class Masked final : public Executable {
     double total = 1;
     for (Index first = 0; const auto axis : problem_.axes()) {
       const Index count = (problem_.*axis).kernel;
-      if (count > 1) total *= total_of<T>(sliced(taps, 3, std::exchange(first, first + count), count));
+      if (count > 1)
+        total *= total_of<T>(sliced(taps, 3, std::exchange(first, first + count), count));
     }
     return total;
   }

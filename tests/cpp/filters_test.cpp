@@ -44,9 +44,11 @@ TYPED_TEST(Factors, KeepThePromiseForAnyThreadCount) {
     const Index channels = std::array{1, 1, 3, 4, 10, 35}[seed % 6];
     const Dims shape{pick(1, channels > 4 ? 12 : 90), pick(128, 128 + 300 / channels), channels};
     std::vector<T> image(element_count(shape));
-    for (T& value : image) value = pick(0, 2) == 0 ? 0 : std::ldexp(T(pick(-99, 99)), pick(-20, 20));
+    for (T& value : image)
+      value = pick(0, 2) == 0 ? 0 : std::ldexp(T(pick(-99, 99)), pick(-20, 20));
     image[pick(0, std::ssize(image) - 1)] = seed % 4 == 0 ? NAN : 1e30F;
-    const ConvolveOptions options{.axes = {0, 1}, .border = static_cast<Border>(seed % 5), .flip = false};
+    const ConvolveOptions options{
+        .axes = {0, 1}, .border = static_cast<Border>(seed % 5), .flip = false};
     Values truth(image.begin(), image.end());
     Values sizes = truth;
     for (long double& size : sizes) size = std::abs(size);
@@ -116,9 +118,14 @@ TEST(Missing, AMaskIsIgnoredForEachOfSeveralKernels) {
   const double kernels[] = {1, 1, 1, 0, -2, -2};
   std::vector<double> sums(14);
   convolve({counts, {1, 7}}, {kernels, {2, 3}}, {sums.data(), {2, 7}},
-           {.axes = {1}, .fill = NAN, .flip = false, .bias = 1, .missing = Missing::ignore,
+           {.axes = {1},
+            .fill = NAN,
+            .flip = false,
+            .bias = 1,
+            .missing = Missing::ignore,
             .mask = ConstView(mask, {1, 7})});
-  std::ranges::replace_if(sums, [](double sum) { return std::isnan(sum); }, 0);
+  std::ranges::replace_if(
+      sums, [](double sum) { return std::isnan(sum); }, 0);
   EXPECT_EQ(sums, (std::vector<double>{13, 19, 25, 25, 0, 7, 7, -15, -31, -31, 0, 0, -7, -7}));
 }
 
@@ -139,8 +146,9 @@ TEST(Deconvolve, FindsAPointAgainInPlace) {
   for (int tap = 0; tap < 4; ++tap) signal[8 + tap] = static_cast<float>(100 * psf[tap]);
   int reports = 0;
   const View view(signal.data(), {20});
-  deconvolve(view, {psf, {4}}, view,
-             {.iterations = 2000, .after_iteration = [&](int done) { EXPECT_EQ(done, ++reports); }});
+  deconvolve(view, {psf, {4}}, view, {.iterations = 2000, .after_iteration = [&](int done) {
+                                        EXPECT_EQ(done, ++reports);
+                                      }});
   EXPECT_EQ(reports, 2000);
   for (int at = 0; at < 20; ++at) EXPECT_NEAR(signal[at], at == 10 ? 100 : 0, 0.5) << at;
 }

@@ -63,12 +63,13 @@ def peak_growth(start, work):
     return 1024 * int(subprocess.check_output([sys.executable, "-c", program], env=environment))
 
 
-def richardson_lucy(image, psf, iterations, border="symmetric", start=1.0):
+def richardson_lucy(image, psf, iterations, border="symmetric", start=None):
     """Over the last axes. A NaN is taken to be what the estimate predicts."""
-    axes, estimate = range(-psf.ndim, 0), np.full(image.shape, start)
+    axes, estimate = range(-psf.ndim, 0), np.zeros(image.shape)
+    estimate += start or np.nanmean(image, (*axes,), keepdims=True)
     pads = [((size - 1) // 2, size // 2) for size in psf.shape]
     for _ in range(iterations):
         blurred = sums_along(estimate, np.flip(psf), axes, pads, border)
-        ratios = np.where(np.isnan(image), 1, image / (blurred + (1e-12 if start != 1 else 1e-300)))
+        ratios = np.where(np.isnan(image), 1, image / (blurred + (1e-12 if start else 1e-300)))
         estimate = estimate * sums_along(ratios, psf, axes, [pad[::-1] for pad in pads], border)
     return estimate

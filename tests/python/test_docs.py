@@ -17,7 +17,9 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/moving.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/moving.md", "docs/filters.md"]
+)
 def test_python_examples(page):
     blocks = examples(page, "python")
     assert blocks
@@ -52,7 +54,8 @@ def test_the_cpp_example_builds_with_pkg_config(prefix, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["deblur", "train"])
-def test_the_error_falls(name, capsys):
+def test_the_error_falls(name, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name])
     runpy.run_path(f"{ROOT}/examples/{name}.py", run_name="__main__")
     before, after = map(float, re.search(r"from (\S+) to (\S+)", capsys.readouterr().out).groups())
     assert after < before / 2

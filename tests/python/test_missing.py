@@ -34,7 +34,9 @@ def assert_within(got, truth, sizes):
     np.testing.assert_array_equal(np.isnan(got), np.isnan(truth))
     present = ~np.isnan(truth)
     tolerance = 2e-4 if got.dtype == "f4" else 2e-10
-    assert (abs(got - truth)[present] <= tolerance * sizes[present]).all()
+    assert (
+        abs(got - truth)[present] <= tolerance * sizes[present] + np.finfo(got.dtype).tiny
+    ).all()
 
 
 @settings(max_examples=400)
@@ -49,7 +51,11 @@ def test_any_type_strides_axes_border_and_mask(seed):
     for factor in factors:
         factor[0] = rng.choice([1, 0.3])
     whole = np.einsum(*(x for i, f in enumerate(factors) for x in (f, [i])), range(len(axes)))
-    kernel = factors if rng.integers(2) else whole * rng.choice([1, -1]) * rng.integers(1, 3, whole.shape)
+    kernel = (
+        factors
+        if rng.integers(2)
+        else whole * rng.choice([1, -1]) * rng.integers(1, 3, whole.shape)
+    )
     whole = whole if kernel is factors else kernel
     values = rng.integers(0, 200, shape).astype(rng.choice(["f4", "f8", "u1", "i4", "f2"]))
     hidden = rng.random(shape[rng.integers(len(shape)) :]) < rng.choice([0, 0.05, 0.9])

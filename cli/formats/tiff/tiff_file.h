@@ -21,6 +21,7 @@ class TiffFile : public ImageFile {
   Page page(Index index) const override;
   RowReader rows(Index index) const override;
   Metadata metadata(Index index) const override;
+  bool has_mask() const override { return has_mask_; }
   std::vector<std::string> left_out(Format format) const override;
   std::vector<std::string> left_behind() const override;
 

@@ -111,7 +111,9 @@ def _centre(shape: tuple[int, ...], anchor: Any) -> list[int]:
     return [taps // 2 if at == -1 else at for at, taps in zip(given, shape, strict=True)]
 
 
-def correlation(shape: tuple[int, ...], anchor: Any, delta: Any, border_type: Any) -> dict[str, Any]:
+def correlation(
+    shape: tuple[int, ...], anchor: Any, delta: Any, border_type: Any
+) -> dict[str, Any]:
     return {
         "axes": (0, 1),
         "flip": False,

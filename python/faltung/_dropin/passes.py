@@ -31,7 +31,9 @@ class Pass(NamedTuple):
 Chain = Sequence[Pass]
 
 
-def _is_safe(ends: list[float], chain: Chain, cval: float, exact: bool, dtype: np.dtype[Any]) -> bool:
+def _is_safe(
+    ends: list[float], chain: Chain, cval: float, exact: bool, dtype: np.dtype[Any]
+) -> bool:
     """Whether rounding cannot decide if an integer wraps round, for inputs between `ends`."""
     limits = np.iinfo(dtype)
     for each in chain:
@@ -94,11 +96,19 @@ def _run(image: Array, chain: Chain, out: Array, cval: Any) -> Array:
 
 def _in_slabs(image: Array, chain: Chain, cval: Any, out: Array) -> Iterator[tuple[Array, Array]]:
     """Each slab of `out`, with the chain's results for it."""
-    axis = max(range(out.ndim), key=lambda at: (out.shape[at] > 1, abs(out.strides[at])))
-    length, own = out.shape[axis], [each for each in chain if each.axis == axis]
-    halo = sum(len(each.taps) // 2 for each in own)
-    wraps = any(BORDERS[each.mode] == "wrap" for each in own)
-    step = max(_SLAB_BYTES * length // out.nbytes, _ROWS_PER_HALO_ROW * halo, 1)
+    halos = [
+        sum(len(each.taps) // 2 for each in chain if each.axis == at) for at in range(out.ndim)
+    ]
+    steps = [
+        max(_SLAB_BYTES * length // out.nbytes, _ROWS_PER_HALO_ROW * halo, 1)
+        for length, halo in zip(out.shape, halos, strict=True)
+    ]
+    # The outermost axis of those that give nearly the thinnest slabs.
+    shares = np.divide(steps, out.shape)
+    axis = int(np.argmax(np.abs(out.strides) * (shares <= 2 * shares.min())))
+    length, halo, step = out.shape[axis], halos[axis], steps[axis]
+    wraps = any(each.axis == axis and BORDERS[each.mode] == "wrap" for each in chain)
+    room = np.empty(out.size // length * (min(length, step) + 2 * halo), out.dtype)
 
     def rows(array: Array, first: int, end: int) -> Array:
         return array[(slice(None),) * axis + (slice(first, end),)]
@@ -110,7 +120,7 @@ def _in_slabs(image: Array, chain: Chain, cval: Any, out: Array) -> Iterator[tup
             part = image.take(range(start, stop), axis, mode="wrap")
         else:
             part = rows(image, start := max(start, 0), stop)
-        results = _run(part, chain, _outputs.allocate("ndimage", part.shape, out.dtype), cval)
+        results = _run(part, chain, room[: part.size].reshape(part.shape), cval)
         yield rows(out, first, end), rows(results, first - start, end - start)
 
 
@@ -131,7 +141,9 @@ def filtered(
     dtype, out = output_of(output, image, is_complex)
     _check(image, chains, cval, dtype)
     if out is None:
-        out = _outputs.allocate("ndimage", image.shape, np.dtype(dtype.name) if output is None else dtype)
+        out = _outputs.allocate(
+            "ndimage", image.shape, np.dtype(dtype.name) if output is None else dtype
+        )
     elif len(chains) > 1 and np.may_share_memory(image, out):
         image = image.copy()
     _run(image, chains[0] if chains else [], out, cval)

@@ -73,7 +73,9 @@ def _edges(input: ArrayLike, axis: int, output: Any, mode: Any, cval: complex, m
     axis, modes = _axis(axis, image), for_each_axis(mode, image.ndim)
     across = np.array([1.0, middle, 1.0])
     others = [Pass(at, across, modes[at]) for at in range(image.ndim) if at != axis]
-    return filtered(image, [[Pass(axis, np.array([-1.0, 0, 1]), modes[axis]), *others]], output, cval)
+    return filtered(
+        image, [[Pass(axis, np.array([-1.0, 0, 1]), modes[axis]), *others]], output, cval
+    )
 
 
 @_or_scipy
@@ -178,7 +180,9 @@ def gaussian_gradient_magnitude(
 ) -> Any:
     """As ``scipy.ndimage.gaussian_gradient_magnitude``."""
     image = image_of(input)
-    chains = _gaussian_derivatives(image.ndim, chosen_axes(axes, image.ndim), sigma, 1, mode, kwargs)
+    chains = _gaussian_derivatives(
+        image.ndim, chosen_axes(axes, image.ndim), sigma, 1, mode, kwargs
+    )
     return filtered(image, chains, output, cval, norm=True)
 
 

@@ -12,8 +12,8 @@ constexpr Index kLeastColumns = 8;
 
 }  // namespace
 
-Arrangement::Arrangement(const Layout& input, const Layout& mask, const Layout& weight, const Layout& output,
-                         const Dims& sliding, const Dims& before) {
+Arrangement::Arrangement(const Layout& input, const Layout& mask, const Layout& weight,
+                         const Layout& output, const Dims& sliding, const Dims& before) {
   for (int at = 0; at < output.shape.size(); ++at) {
     const auto stride = [&](const Layout& each) {
       return each.shape[at] > 1 ? each.strides[at] : 0;
@@ -99,8 +99,8 @@ Index Arrangement::repeats() const {
   return count;
 }
 
-Operands Arrangement::operands(const ConstView& input, const ConstView& mask, const ConstView& weight, const View& output,
-                               Index repeat) const {
+Operands Arrangement::operands(const ConstView& input, const ConstView& mask,
+                               const ConstView& weight, const View& output, Index repeat) const {
   Role start;
   for (const Role& role : std::span(others_.data(), other_count_)) {
     start.input += repeat % role.count * role.input;

@@ -28,7 +28,8 @@ class Convolution {
 
   void with_kernel(const ConstView& given);
 
-  // They are finite, and one at least has several taps. `in_turn` is for two at most, which both do.
+  // They are finite, and one at least has several taps. `in_turn` is for two at most, which both
+  // do.
   void with_factors(std::span<const ConstView> factors, const Dims& shape, bool in_turn = false);
 
  private:

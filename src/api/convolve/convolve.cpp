@@ -22,7 +22,7 @@ bool neither_is_finite(const ConstView& one, const ConstView& other) {
 // Whichever signal were the kernel, its NaNs would meet a border. So each in turn has signs in the
 // place of such values. An output is finite if it is so both times, and is then right.
 void convolve_both_ways(const ConstView& input, const ConstView& kernel, const View& output,
-                       const ConvolveOptions& options, const Resources& resources) {
+                        const ConvolveOptions& options, const Resources& resources) {
   const auto sums_with_signs = [&](bool is_input) {
     const ConstView& signed_one = is_input ? input : kernel;
     std::vector<double> values = values_of(signed_one);

@@ -28,8 +28,9 @@ bool is_wide(DType dtype) { return size_of(dtype) > (is_integer(dtype) ? 2U : 4U
 
 void check_can_ignore(const TapSizes& sizes) {
   const auto refuse = [](std::string_view fault) {
-    Argument{kConvolve, "kernel"}.refuse("must have finite taps of one sign for missing=\"ignore\", ",
-                                         "which divides by their sum, but ", fault);
+    Argument{kConvolve, "kernel"}.refuse(
+        "must have finite taps of one sign for missing=\"ignore\", ",
+        "which divides by their sum, but ", fault);
   };
   if (!std::isfinite(sizes.total)) refuse("they are not finite");
   if (sizes.positive && sizes.negative) refuse("it has both signs");

@@ -82,6 +82,17 @@ bool is_dense(const Layout& array) {
 }
 
 template <class T>
+double mean_of(const T* values, Index count) {
+  double total = 0;
+  double present = 0;
+  for (Index i = 0; i < count; ++i) {
+    total += std::isfinite(values[i]) ? values[i] : 0;
+    present += std::isfinite(values[i]) ? 1 : 0;
+  }
+  return total > 0 ? total / present : 1;
+}
+
+template <class T>
 void iterate(const T* image, const ConstView& psf, const Volume<T>& estimate,
              const DeconvolveOptions& options, const Resources& resources, const Team& team) {
   const Dims& shape = estimate.view().shape;
@@ -101,8 +112,10 @@ void iterate(const T* image, const ConstView& psf, const Volume<T>& estimate,
   const auto offset = static_cast<T>(options.offset);
   const auto least = static_cast<T>(options.least_blurred != 0 ? options.least_blurred : -HUGE_VAL);
   // A missing value is taken to be what the estimate predicts.
-  const T for_missing = options.missing == Missing::ignore ? 1 : std::numeric_limits<T>::quiet_NaN();
-  for_each([=, start = static_cast<T>(options.start)](Index i) { guess[i] = start; });
+  const T for_missing =
+      options.missing == Missing::ignore ? 1 : std::numeric_limits<T>::quiet_NaN();
+  const double first = options.start ? *options.start : mean_of(image, element_count(shape));
+  for_each([=, start = static_cast<T>(first)](Index i) { guess[i] = start; });
   for (int done = 0; done < options.iterations;) {
     blur(estimate.view(), ratios.view(), resources);
     for_each([=](Index i) {
@@ -136,7 +149,8 @@ void deconvolve(const ConstView& image, const ConstView& psf, const View& output
     with_real_type(output.dtype, [&]<class T>(T) {
       std::optional<Volume<T>> copy;
       if (!is_dense<T>(image))
-        compose::Reader(image.dtype, output.dtype)(image, copy.emplace(image.shape, nullptr).view(), team);
+        compose::Reader(image.dtype, output.dtype)(image, copy.emplace(image.shape, nullptr).view(),
+                                                   team);
       const bool in_place = is_dense<T>(output) && (copy || !may_overlap(output, image));
       const Volume<T> estimate(image.shape, in_place ? static_cast<T*>(output.data) : nullptr);
       iterate(copy ? copy->data() : static_cast<const T*>(image.data), psf, estimate, options,

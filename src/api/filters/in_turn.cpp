@@ -55,7 +55,8 @@ class Trip {
       const View slab = sliced(array, cut, part.first, part.count);
       const View copy(static_cast<void*>(memory.data()),
                       Layout(slab.dtype, slab.shape, dense_strides_like(slab)));
-      copy_together(slab, copy, team.at_most(useful_workers(0.25 * part.count * each, team.size())));
+      copy_together(slab, copy,
+                    team.at_most(useful_workers(0.25 * part.count * each, team.size())));
       run(copy, slab);
     });
   }
@@ -98,7 +99,8 @@ ConvolveOptions checked(const Dims& input, const Dims& lengths, ConvolveOptions 
 }  // namespace
 
 void convolve_in_turn(const ConstView& input, std::span<const ConstView> factors,
-                      const View& output, const ConvolveOptions& given, const Resources& resources) {
+                      const View& output, const ConvolveOptions& given,
+                      const Resources& resources) {
   check_array("input", input);
   check_output({kConvolve, "out"}, output, output.dtype, input.shape);
   check_device({kConvolve, "out"}, output, {});

@@ -78,7 +78,7 @@ struct Pattern {
 };
 
 void correlate(const ConstView& image, const Pattern& pattern, const View& sums,
-               const MatchOptions& options, const Resources& resources) {
+               Precision precision, const MatchOptions& options, const Resources& resources) {
   const int rank = image.shape[1] > 1 ? 3 : 2;
   const auto batched = [&]<class Void>(const BasicView<Void>& planes) {
     BasicView<Void> view(planes.data, Layout(planes.dtype, {1}, {0}));
@@ -89,112 +89,147 @@ void correlate(const ConstView& image, const Pattern& pattern, const View& sums,
     }
     return view;
   };
-  // Bytes that differ at all do so by far more than a transform's error.
-  const bool is_coarse = size_of(image.dtype) == 1 && options.score == Score::covariance;
   conv(batched(image), batched(ConstView(pattern.taps.data(), pattern.shape)), std::nullopt,
-       batched(sums),
-       {.precision = is_coarse ? Precision::fast : Precision::automatic,
-        .threads = options.threads,
-        .rank = rank},
+       batched(sums), {.precision = precision, .threads = options.threads, .rank = rank},
        resources);
 }
+
+// Of some windows' sums of squares.
+struct Contrast {
+  void add(const Contrast& other) {
+    // A NaN stays.
+    most = other.most > most || std::isnan(other.most) ? other.most : most;
+    least = std::min(least, other.least);
+  }
+
+  // A transform's error is some 256 roundings of the largest window's norm times the template's.
+  bool needs_no_guard() const { return most < 1e200 && least >= 1e-12 * most; }
+
+  double most = 0;
+  double least = HUGE_VAL;  // Of those that divide a score.
+};
 
 // One worker's way from a tile's correlations to its scores.
 class Scorer {
  public:
-  Scorer(const Pattern& pattern, const Box3& tile, Carver& carver) : pattern_(pattern) {
-    const Box3 inputs = spanned(tile);
+  Scorer(const Pattern& pattern, const MatchOptions& options, const Box3& tile, Carver& carver)
+      : pattern_(pattern), options_(options) {
+    Box3 inputs = tile;
+    for (std::size_t axis = 0; axis < 3; ++axis) inputs[axis] += pattern_.window()[axis] - 1;
     for (double** each : {&values_.means, &values_.spreads, &spare_.means, &spare_.spreads})
       *each = carver.take<double>(count_of(inputs));
     sums_ = carver.take<double>(2 * inputs[1] * inputs[2]);
-    for (double** each : {&spreads_, &levels_, &gaps_, &scores_})
-      *each = carver.take<double>(count_of(tile));
+    for (double** each : {&spreads_, &levels_, &gaps_}) *each = carver.take<double>(count_of(tile));
   }
 
-  Box3 spanned(Box3 outputs) const {
-    for (std::size_t axis = 0; axis < 3; ++axis) outputs[axis] += pattern_.window()[axis] - 1;
-    return outputs;
-  }
-
-  void run(const ConstView& inputs, const ConstView& sums, const View& output,
-           const MatchOptions& options) const {
-    const Index count = element_count(sums.shape);
-    const View scores(scores_, sums.shape);
-    copy_elements(sums, scores);
-    if (options.normalised || options.score == Score::difference) {
-      measure(inputs, count);
-      score(options, count);
+  // `sums` has dense rows, and is overwritten.
+  Contrast run(const ConstView& inputs, const View& sums, const View& output) const {
+    Contrast contrast;
+    if (options_.normalised || options_.score == Score::difference) {
+      measure(inputs, element_count(sums.shape));
+      const Index width = sums.shape[3];
+      for (Index line = 0; line < sums.shape[1] * sums.shape[2]; ++line) {
+        double* const scores = static_cast<double*>(sums.data) +
+                               line / sums.shape[2] * sums.strides[1] +
+                               line % sums.shape[2] * sums.strides[2];
+        if (options_.score == Score::difference) subtract(scores, {line * width, width});
+        if (options_.normalised) contrast.add(normalise(scores, {line * width, width}));
+      }
     }
-    compose::Writer(DType::float64, output.dtype)(scores, output, Team(1));
+    compose::Writer(DType::float64, output.dtype)(sums, output, Team(1));
+    return contrast;
   }
 
  private:
   void measure(const ConstView& inputs, Index count) const {
     const auto size = static_cast<double>(pattern_.size);
-    for (double* each : {spreads_, levels_, gaps_}) std::fill_n(each, count, 0);
     for (Index channel = 0; channel < inputs.shape[0]; ++channel) {
       const ConstView plane = sliced(inputs, 0, channel, 1);
-      compose::Reader(plane.dtype, DType::float64)(plane, View(values_.means, plane.shape), Team(1));
-      const auto [means, spreads] =
+      compose::Reader(plane.dtype, DType::float64)(plane, View(values_.means, plane.shape),
+                                                   Team(1));
+      const Moments own =
           window_moments(values_, spare_, sums_, {plane.shape[1], plane.shape[2], plane.shape[3]},
                          pattern_.window());
-      const double own = pattern_.means[channel];
-      for (Index i = 0; i < count; ++i) spreads_[i] += spreads[i];
-      for (Index i = 0; i < count; ++i) levels_[i] += size * means[i] * means[i];
-      for (Index i = 0; i < count; ++i) gaps_[i] += size * (means[i] - own) * (means[i] - own);
+      const auto gather = [&](double* totals, const auto& term) {
+        for (Index i = 0; i < count; ++i) totals[i] = (channel > 0 ? totals[i] : 0) + term(i);
+      };
+      const auto squares_about = [=](double level) {
+        return [=](Index i) { return size * (own.means[i] - level) * (own.means[i] - level); };
+      };
+      gather(spreads_, [=](Index i) { return own.spreads[i]; });
+      gather(levels_, squares_about(0));
+      if (options_.score == Score::difference)
+        gather(gaps_, squares_about(pattern_.means[channel]));
     }
   }
 
-  // Every comparison lets a NaN through.
-  void score(const MatchOptions& options, Index count) const {
-    const bool centred = options.score == Score::covariance;
-    const double own_spread = pattern_.spread;
-    if (options.score == Score::difference) {
-      for (Index i = 0; i < count; ++i)
-        scores_[i] = std::max(spreads_[i] + own_spread - 2 * scores_[i] + gaps_[i], 0.0);
+  // Every comparison in these two lets a NaN through.
+  void subtract(double* scores, Range part) const {
+    const double own = pattern_.spread;
+    for (Index i = 0; i < part.count; ++i) {
+      const Index at = part.first + i;
+      scores[i] = std::max(spreads_[at] + own - 2 * scores[i] + gaps_[at], 0.0);
     }
-    if (!options.normalised) return;
-    const double own_norm = std::sqrt(centred ? own_spread : pattern_.energy);
-    const double of_nothing = options.score == Score::difference ? 1 : 0;
+  }
+
+  Contrast normalise(double* scores, Range part) const {
+    const bool centred = options_.score == Score::covariance;
+    const double own_norm = std::sqrt(centred ? pattern_.spread : pattern_.energy);
+    const double of_nothing = options_.score == Score::difference ? 1 : 0;
     const double counted = centred ? 0 : 1;
-    for (Index i = 0; i < count; ++i) {
-      const double squares = spreads_[i] + counted * levels_[i];
+    double* const spreads = spreads_ + part.first;
+    double* const levels = levels_ + part.first;
+    for (Index i = 0; i < part.count; ++i) {
+      const double squares = spreads[i] + counted * levels[i];
       const double norms = std::sqrt(squares) * own_norm;
-      const double ratio = std::max(std::min(scores_[i] / norms, 1.0), -1.0);
-      scores_[i] = (squares < kFlat * levels_[i]) | (norms == 0) ? of_nothing : ratio;
+      const double ratio = std::max(std::min(scores[i] / norms, 1.0), -1.0);
+      const bool is_flat = (squares < kFlat * levels[i]) | (norms == 0);
+      scores[i] = is_flat ? of_nothing : ratio;
+      levels[i] += spreads[i];
+      spreads[i] = is_flat ? HUGE_VAL : squares;
     }
+    Contrast contrast;
+    double total = 0;
+    for (Index i = 0; i < part.count; ++i) {
+      total += levels[i];
+      contrast = {std::max(contrast.most, levels[i]), std::min(contrast.least, spreads[i])};
+    }
+    contrast.most = std::isnan(total) ? total : contrast.most;
+    return contrast;
   }
 
   const Pattern& pattern_;
+  const MatchOptions& options_;
   Moments values_{};
   Moments spare_{};
   double* sums_;
   double* spreads_ = nullptr;  // For each output, over all channels: the squared deviations,
   double* levels_ = nullptr;   // the squared means,
   double* gaps_ = nullptr;     // and their squared distances from the template's.
-  double* scores_ = nullptr;
 };
 
-void score_tiles(const ConstView& image, const Pattern& pattern, const ConstView& sums,
-                 const View& output, const MatchOptions& options, const Team& team) {
+Contrast score_tiles(const ConstView& image, const Pattern& pattern, const View& sums,
+                     const View& output, const MatchOptions& options, const Team& team) {
   Box3 tile{};
   Box3 tiles{};
   for (int axis = 0; axis < 3; ++axis) {
     const Index window = pattern.shape[axis + 1];
-    tile[axis] = std::min(sums.shape[axis + 1],
-                          round_up(std::max(kLeastTile[axis], kWindowsPerTile[axis] * window), window));
+    tile[axis] =
+        std::min(sums.shape[axis + 1],
+                 round_up(std::max(kLeastTile[axis], kWindowsPerTile[axis] * window), window));
     tiles[axis] = ceil_div(sums.shape[axis + 1], tile[axis]);
   }
   Carver counter;
-  [[maybe_unused]] const Scorer one(pattern, tile, counter);
-  const Team some = team.at_most(static_cast<int>(std::clamp<Index>(
-      static_cast<Index>(Conv2dOptions().max_workspace / counter.used()), 1,
-      std::min<Index>(team.size(), count_of(tiles)))));
+  [[maybe_unused]] const Scorer one(pattern, options, tile, counter);
+  const Team some = team.at_most(static_cast<int>(
+      std::clamp<Index>(static_cast<Index>(Conv2dOptions().max_workspace / counter.used()), 1,
+                        std::min<Index>(team.size(), count_of(tiles)))));
   const ArenaLease memory(counter.used() * static_cast<std::size_t>(some.size()));
+  std::vector<Contrast> seen(some.size());
   some.for_each(count_of(tiles), [&](Index task, int worker) {
     Carver carver(memory.data() + counter.used() * static_cast<std::size_t>(worker));
     ConstView inputs = image;
-    ConstView own = sums;
+    View own = sums;
     View target = output;
     for (int axis = 3; axis > 0; task /= tiles[--axis]) {
       const auto [first, count] = part_of(sums.shape[axis], tile[axis - 1], task % tiles[axis - 1]);
@@ -202,8 +237,10 @@ void score_tiles(const ConstView& image, const Pattern& pattern, const ConstView
       own = sliced(own, axis, first, count);
       target = sliced(target, axis, first, count);
     }
-    Scorer(pattern, tile, carver).run(inputs, own, target, options);
+    seen[worker].add(Scorer(pattern, options, tile, carver).run(inputs, own, target));
   });
+  for (const Contrast& each : seen) seen[0].add(each);
+  return seen[0];
 }
 
 }  // namespace
@@ -225,13 +262,20 @@ void match_template(const ConstView& image, const ConstView& pattern, const View
   on_behalf_of(kMatch, [&] {
     const Site site({}, nullptr);
     const ConstView planes = as_planes(image, options.has_channels);
-    const Pattern taps(as_planes(pattern, options.has_channels), options.score != Score::correlation);
+    const Pattern taps(as_planes(pattern, options.has_channels),
+                       options.score != Score::correlation);
     const Layout layout(DType::float64, as_planes(output, false).shape);
     const ArenaLease memory(compose::bytes_of(layout));
     const View sums(static_cast<void*>(memory.data()), layout);
-    correlate(planes, taps, sums, options, resources);
     site.fill_output(output, may_overlap(output, image), [&](const View& target) {
-      score_tiles(planes, taps, sums, as_planes(target, false), options, team);
+      const auto score = [&](Precision precision) {
+        correlate(planes, taps, sums, precision, options, resources);
+        return score_tiles(planes, taps, sums, as_planes(target, false), options, team);
+      };
+      // A normalised score needs less than the promise: an error that is small beside the norms.
+      if (!options.normalised || options.score == Score::correlation ||
+          !score(Precision::fast).needs_no_guard())
+        score(Precision::automatic);
     });
   });
 }

@@ -50,15 +50,15 @@ void slide_line(const Merge merge, Moments from, Moments to, Index outputs) {
 
 template <bool AreValues>
 void add_row(const Merge merge, const double* __restrict means, const double* __restrict spreads,
-             const double* __restrict anchors, double* __restrict firsts, double* __restrict seconds,
-             Index width) {
+             const double* __restrict anchors, double* __restrict firsts,
+             double* __restrict seconds, Index width) {
   for (Index x = 0; x < width; ++x)
     merge.add(means[x], AreValues ? 0 : spreads[x], anchors[x], firsts[x], seconds[x]);
 }
 
-void finish_row(const Merge merge, const double* __restrict anchors, const double* __restrict firsts,
-                const double* __restrict seconds, double* __restrict means,
-                double* __restrict spreads, Index width) {
+void finish_row(const Merge merge, const double* __restrict anchors,
+                const double* __restrict firsts, const double* __restrict seconds,
+                double* __restrict means, double* __restrict spreads, Index width) {
   for (Index x = 0; x < width; ++x)
     merge.finish(anchors[x], means[x] + firsts[x], spreads[x] + seconds[x], means[x], spreads[x]);
 }
@@ -71,8 +71,9 @@ void slide_rows(const Merge merge, Moments from, Moments to, Index outputs, Inde
     const Index last = start + merge.window - 1;
     const double* const anchors = from.means + last * width;
     const auto add = [&](Index row) {
-      (merge.each == 1 ? add_row<true> : add_row<false>)(
-          merge, from.means + row * width, from.spreads + row * width, anchors, firsts, seconds, width);
+      (merge.each == 1 ? add_row<true> : add_row<false>)(merge, from.means + row * width,
+                                                         from.spreads + row * width, anchors,
+                                                         firsts, seconds, width);
     };
     std::fill_n(firsts, 2 * width, 0);
     for (Index row = last; row >= start; --row) {
@@ -104,7 +105,8 @@ Moments window_moments(Moments values, Moments spare, double* sums, Box3 size, c
     for (Index line = 0; line < lines; ++line) {
       const Index source = line * size[axis] * width;
       const Moments from{values.means + source, values.spreads + source};
-      const Moments to{spare.means + line * outputs * width, spare.spreads + line * outputs * width};
+      const Moments to{spare.means + line * outputs * width,
+                       spare.spreads + line * outputs * width};
       width == 1 ? slide_line(merge, from, to, outputs)
                  : slide_rows(merge, from, to, outputs, width, sums);
     }

@@ -22,7 +22,8 @@ struct Moments {
 };
 
 // `values.means` is a dense block of `size`. It and the three other arrays, which are as large, are
-// overwritten. `sums` has room for two of the block's planes. Returns the pair that holds the result.
+// overwritten. `sums` has room for two of the block's planes. Returns the pair that holds the
+// result.
 Moments window_moments(Moments values, Moments spare, double* sums, Box3 size, const Box3& window);
 
 }  // namespace faltung

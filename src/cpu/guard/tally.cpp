@@ -1,6 +1,7 @@
 #include "cpu/guard/tally.h"
 
 #include "cpu/cost/cost.h"
+#include "cpu/guard/line_sieve.h"
 
 namespace faltung::cpu {
 namespace {
@@ -46,6 +47,8 @@ Tally::Tally(const Problem& problem, Index lanes, double least)
       singles_(patch_kernels<float>()),
       doubles_(patch_kernels<double>()) {
   constexpr double kPeakOfNoise = 4;
+  // It would read every row, where the sieve reads a few patches.
+  if (suits_line_sieve(problem)) return;
   Index terms = 16;
   while (terms <= kDeepestPatch * kWidestPatch && clip_on_noise(real(terms), least) == 0)
     terms += 1 + terms / 16;

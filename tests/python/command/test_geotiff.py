@@ -130,6 +130,8 @@ def test_a_mask_grows_by_the_kernels_reach(noise):
         got = after.read(masked=True)
     assert np.array_equal(got.mask, np.isnan(truth))
     assert_rounded(got.compressed(), truth[~got.mask], "u1")
+    for words in "filter in.tif -k box:3 --missing ignore", "deconvolve in.tif --psf box:3":
+        assert "holes are in a mask" in notes(*words.split(), "-o", "other.tif", status=1)
 
 
 def test_a_map_of_one_bit_keeps_its_zeros_and_ones(noise):

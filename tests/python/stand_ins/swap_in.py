@@ -1,4 +1,4 @@
-"""A pytest plugin that puts the drop-ins in place of the originals, for those libraries' own tests."""
+"""A pytest plugin that puts the drop-ins in place of the originals, for their own tests."""
 
 import functools
 
@@ -22,7 +22,11 @@ def counted(function):
     return wrapper
 
 
-MODULES = {scipy.signal: faltung.signal, scipy.ndimage: faltung.ndimage, astropy.convolution: faltung.astropy}
+MODULES = {
+    scipy.signal: faltung.signal,
+    scipy.ndimage: faltung.ndimage,
+    astropy.convolution: faltung.astropy,
+}
 OURS = {
     getattr(theirs, name): counted(getattr(ours, name))
     for theirs, ours in MODULES.items()

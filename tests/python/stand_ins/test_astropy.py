@@ -27,7 +27,9 @@ def outcome(function, *arguments, **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         result = function(*arguments, **options)
-    return result, [str(each.message)[:50] for each in caught if each.category is AstropyUserWarning]
+    return result, [
+        str(each.message)[:50] for each in caught if each.category is AstropyUserWarning
+    ]
 
 
 @pytest.mark.parametrize("name", NAMES)

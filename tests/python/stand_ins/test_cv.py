@@ -66,11 +66,14 @@ def test_separable_filters(data, name, dtype, channels, ksize, border):
     if name in ("boxFilter", "sepFilter2D"):
         options["ddepth"] = data.draw(st.sampled_from(DEPTHS[dtype]))
     if name == "sepFilter2D":
-        vectors = (arrays(st.just((each,)), st.sampled_from(["f4", "f8"])) for each in ksize)
+        kind = st.just(data.draw(st.sampled_from(["f4", "f8"])))
+        vectors = (arrays(st.just((each,)), kind) for each in ksize)
         options["kernelX"], options["kernelY"] = (data.draw(each) / 4 for each in vectors)
         options["delta"] = data.draw(st.sampled_from([0, 7, -0.25]))
     elif name != "GaussianBlur":
-        options |= {"ksize": ksize} | ({} if name == "blur" else {"normalize": data.draw(st.booleans())})
+        options |= {"ksize": ksize} | (
+            {} if name == "blur" else {"normalize": data.draw(st.booleans())}
+        )
     agree(getattr(cv, name), getattr(cv2, name), image, slack=1, single=True, **options)
 
 

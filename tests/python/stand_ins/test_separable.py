@@ -77,7 +77,10 @@ def test_each_output_is_right_for_its_own_size(scene, dtype, rng):
     for got, taps in [
         (ndimage.uniform_filter(image, 75, mode="mirror"), np.full(75, 1 / 75)),
         (ndimage.gaussian_filter(image, 20, mode="mirror"), bell / bell.sum()),
-        (ndimage.gaussian_filter(image, 20, mode="mirror", radius=9), bell[71:90] / sum(bell[71:90])),
+        (
+            ndimage.gaussian_filter(image, 20, mode="mirror", radius=9),
+            bell[71:90] / sum(bell[71:90]),
+        ),
     ]:
         truth, sizes = image, np.abs(image)
         for axis in 0, 1:
@@ -136,5 +139,5 @@ def test_in_place(shape, sigma, normal):
 
 def test_no_temporary_has_the_arrays_size():
     start = "from faltung import ndimage as n; x = np.ones((24, 1024, 1024), 'f4'); y = x.copy()"
-    work = "n.gaussian_filter(x, (2, 40, 2), output=x); n.gaussian_laplace(x, 0.2, y)"
+    work = "n.gaussian_filter(x, (2, 40, 2), output=x); n.gaussian_laplace(x, 2, y)"
     assert peak_growth(start, work) < 48 << 20

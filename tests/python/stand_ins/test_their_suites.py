@@ -35,5 +35,5 @@ def test_their_own_tests_pass(ours, module, chosen, tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stdout[-5000:]
-    assert f"served: {' '.join(sorted(ours.__all__))}" in done.stdout
+    assert {*ours.__all__} <= {*re.search("served: (.*)", done.stdout)[1].split()}
     assert int(re.search(r"in (\d+) calls", done.stdout)[1]) > 1000

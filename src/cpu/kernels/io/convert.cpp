@@ -19,21 +19,38 @@
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
 
+// An integer type's range. GCC clamps to constants with masks, in twice the instructions.
+template <class Real>
+struct Ends {
+  Real least;
+  Real most;
+};
+
+template <class To, class Real>
+HWY_INLINE Ends<Real> ends_of() {
+  if constexpr (!std::is_integral_v<To>) {
+    return {};
+  } else {
+    const volatile Real least = static_cast<Real>(std::numeric_limits<To>::min());
+    const volatile Real most = static_cast<Real>(std::numeric_limits<To>::max());
+    return {least, most};
+  }
+}
+
 // NaN gives zero.
 template <class To, class Real>
-HWY_INLINE To saturated(Real value) {
-  constexpr To kLeast = std::numeric_limits<To>::min();
+HWY_INLINE To saturated(Real value, Ends<Real> ends) {
   constexpr To kMost = std::numeric_limits<To>::max();
   if constexpr (std::is_signed_v<To>) value = std::isnan(value) ? 0 : value;
-  value = value > static_cast<Real>(kLeast) ? value : static_cast<Real>(kLeast);
+  value = value > ends.least ? value : ends.least;
   if constexpr (2 * sizeof(To) <= sizeof(Real)) {
     // A sum with this has no bits left for a fraction, and the integer in its last ones.
     constexpr Real kShift = Real{1.5} / std::numeric_limits<Real>::epsilon();
-    value = value < static_cast<Real>(kMost) ? value : static_cast<Real>(kMost);
+    value = value < ends.most ? value : ends.most;
     return static_cast<To>(std::bit_cast<hwy::MakeSigned<Real>>(value + kShift));
   } else {
     // The largest integer has no exact Real, and becomes the power of two above it.
-    return value < static_cast<Real>(kMost) ? static_cast<To>(std::nearbyint(value)) : kMost;
+    return value < ends.most ? static_cast<To>(std::nearbyint(value)) : kMost;
   }
 }
 
@@ -48,11 +65,11 @@ HWY_INLINE To wrapped(Real value) {
 }
 
 template <class To, Rounding How, class From>
-HWY_INLINE To converted(From value) {
+HWY_INLINE To converted(From value, Ends<From> ends) {
   if constexpr (!std::is_integral_v<To>) {
     return static_cast<To>(value);
   } else if constexpr (How == Rounding::nearest) {
-    return saturated<To>(value);
+    return saturated<To>(value, ends);
   } else {
     return wrapped<To>(value);
   }
@@ -62,12 +79,13 @@ template <class From, class To, Rounding How>
 void convert(const void* source, void* target, Steps steps) {
   const From* HWY_RESTRICT from = static_cast<const From*>(source);
   To* HWY_RESTRICT to = static_cast<To*>(target);
+  const Ends<From> ends = ends_of<To, From>();
   if (steps.from == 1 && steps.to == 1) {
-    for (Index i = 0; i < steps.count; ++i) to[i] = converted<To, How>(from[i]);
+    for (Index i = 0; i < steps.count; ++i) to[i] = converted<To, How>(from[i], ends);
     return;
   }
   for (Index i = 0; i < steps.count; ++i)
-    to[i * steps.to] = converted<To, How>(from[i * steps.from]);
+    to[i * steps.to] = converted<To, How>(from[i * steps.from], ends);
 }
 
 template <class Real>

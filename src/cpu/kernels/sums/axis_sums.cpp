@@ -13,6 +13,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace faltung::cpu::HWY_NAMESPACE {
 
+// Elsewhere DemoteTo() turns an infinity into the largest number.
+inline constexpr bool kCanNarrow = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+
 // Each gives the addresses of a run's values, when it is asked for them in order.
 template <class T>
 struct ListedRows {
@@ -71,6 +74,13 @@ HWY_INLINE void store_sums(Vec<T> (&sums)[kAxisBatch], const SumEnd<T>& end, boo
     } else {
       FALTUNG_UNROLL
       for (int y = 0; y < kAxisBatch; ++y) sums[y] = hn::MulAdd(sums[y], scale, bias);
+    }
+  }
+  if constexpr (std::is_same_v<T, double> && kCanNarrow) {
+    if (end.narrows) {
+      FALTUNG_UNROLL
+      for (int y = 0; y < kAxisBatch; ++y)
+        sums[y] = hn::PromoteTo(d, hn::DemoteTo(hn::Rebind<float, Tag<T>>(), sums[y]));
     }
   }
   FALTUNG_UNROLL
@@ -185,9 +195,8 @@ void sum_comb(const T* from, Index pitch, Index teeth, T factor, T* to, Index wi
   const Tag<T> d;
   const Vec<T> weight = hn::Set(d, factor);
   const Index block = teeth * pitch;
-  const auto add = [&](Vec<T> sum, Index at) HWY_ATTR {
-    return hn::MulAdd(weight, hn::LoadU(d, from + at), sum);
-  };
+  const auto add = [&](Vec<T> sum, Index at)
+                       HWY_ATTR { return hn::MulAdd(weight, hn::LoadU(d, from + at), sum); };
   for (Index x = 0; x < pitch; x += kLanes<T>) {
     for (Index first = x; first - x < width + block; first += block) {
       const bool has_suffixes = first - x < width;
@@ -221,7 +230,7 @@ void add_row(const T* from, T* to, Index width) {
 
 template <class T>
 void get_axis_kernels(AxisKernels<T>& kernels) {
-  kernels = {sum_down<T>, sum_along<T>, sum_box_down<T>, sum_comb<T>, add_row<T>};
+  kernels = {sum_down<T>, sum_along<T>, sum_box_down<T>, sum_comb<T>, add_row<T>, kCanNarrow};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

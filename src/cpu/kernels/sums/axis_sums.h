@@ -17,6 +17,7 @@ struct SumEnd {
   T scale = 1;
   bool divides = false;
   T bias = 0;
+  bool narrows = false;  // It is then rounded to float32.
 };
 
 // The taps of a run are as far apart as the eight sums are. The shortest runs come first.
@@ -56,6 +57,7 @@ struct AxisKernels {
   // to[x] is the sum of weight * from[x + i * pitch] for i < teeth, at a cost that ignores `teeth`.
   void (*comb)(const T* from, Index pitch, Index teeth, T weight, T* to, Index width);
   void (*add)(const T* from, T* to, Index width);
+  bool can_narrow;
 };
 
 // For float and double.

@@ -22,9 +22,9 @@ class StoredRows {
       : problem_(problem),
         input_(operands.input.stride),
         output_(operands.output.stride),
-        from_(advanced(operands.input.data, problem.input_type(),
-                       strip.image * operands.input.item_stride +
-                           strip.groups.first * input_.channel)),
+        from_(advanced(
+            operands.input.data, problem.input_type(),
+            strip.image * operands.input.item_stride + strip.groups.first * input_.channel)),
         to_(advanced(operands.output.data, problem.output_type(),
                      strip.image * operands.output.item_stride +
                          strip.groups.first * output_.channel + strip.cols.first * output_.col)),
@@ -39,10 +39,11 @@ class StoredRows {
     const Index source = source_of(row);
     if (source < 0) return static_cast<void>(std::fill_n(to, cols_.count * step_, fill_));
     for_each_run(cols_, problem_.cols.input, problem_.border, [&](Index at, const Run& run) {
-      if (run.zeros) return static_cast<void>(std::fill_n(to + at * step_, run.count * step_, fill_));
+      if (run.zeros)
+        return static_cast<void>(std::fill_n(to + at * step_, run.count * step_, fill_));
       const Index start = source * input_.row + run.source * input_.col;
-      for_each_line({run.count, run.source_step * input_.col, step_}, {channels_, input_.channel, 1},
-                    [&](Index stored, Index own, Steps steps) {
+      for_each_line({run.count, run.source_step * input_.col, step_},
+                    {channels_, input_.channel, 1}, [&](Index stored, Index own, Steps steps) {
                       read_(from_ + (start + stored) * input_bytes_, to + at * step_ + own, steps);
                     });
     });

@@ -26,8 +26,8 @@ struct Factors {
     const auto factor = [&](bool flat, Index count, Index period, Index step, Index room, T& each) {
       const T* const own = std::exchange(taps, taps + count);
       if (!flat) {
-        return runs_of([&](Index i) { return own[i]; }, count, period, step, skips,
-                       starts + room, weights + room);
+        return runs_of([&](Index i) { return own[i]; }, count, period, step, skips, starts + room,
+                       weights + room);
       }
       const FlatTaps<T> equal(*own, problem.output_type() == DType::float64);
       each = equal.weight;
@@ -39,10 +39,13 @@ struct Factors {
     const Factoring& factoring = problem.factoring;
     if (height > 1) down = factor(factoring.flat_down, height, 1, 1, 0, down_weight);
     if (problem.cols.kernel > 1) {
-      along = factor(factoring.flat_along, problem.cols.kernel, shape.period, shape.channels, height,
-                     along_weight);
+      along = factor(factoring.flat_along, problem.cols.kernel, shape.period, shape.channels,
+                     height, along_weight);
     }
     const bool ends_along = problem.cols.kernel > 1 && (height == 1 || !factoring.along_first);
+    (ends_along ? down : along).end.narrows = factoring.in_turn &&
+                                              problem.output_type() == DType::float32 &&
+                                              axis_kernels<T>().can_narrow;
     T& bias = (ends_along ? along : down).end.bias;
     load_bias<T>(operands, {0, 1}, &bias);
     bias += static_cast<T>(operands.offset);
@@ -113,7 +116,8 @@ class Stream {
   Lookahead ahead() { return {&next_inputs_, &next_outputs_}; }
 
   void between_passes(T* values) const {
-    if (problem_.factoring.in_turn && problem_.output_type() != problem_.dtype)
+    if (problem_.factoring.in_turn && problem_.output_type() != problem_.dtype &&
+        !factors_->down.end.narrows && !factors_->along.end.narrows)
       stored_->round_as_stored(values, ring_width(), spare_);
   }
 
@@ -153,9 +157,14 @@ class Stream {
     const auto batch = [&](Index top) {
       return Rows<const T>{row(top / kAxisBatch % 2 != 0 ? kAxisBatch : 0), shape_.pitch};
     };
-    kernels_.box_down({batch(first), batch(first + kAxisBatch),
-                       (problem_.rows.kernel - 1) % kAxisBatch, {leading(0), shape_.pitch},
-                       total(slot), scratch(kNewer), factors_->down_weight, factors_->down.end},
+    kernels_.box_down({batch(first),
+                       batch(first + kAxisBatch),
+                       (problem_.rows.kernel - 1) % kAxisBatch,
+                       {leading(0), shape_.pitch},
+                       total(slot),
+                       scratch(kNewer),
+                       factors_->down_weight,
+                       factors_->down.end},
                       {sums(0), shape_.pitch}, ring_width(), ahead());
   }
 
@@ -174,8 +183,9 @@ class Stream {
     const Index pitch = shape_.period * step;
     if (!shape_.boxes_along) {
       // Taps that share no loads leave the batch free to be consecutive vectors.
-      kernels_.along(factors_->along, from, problem_.cols.kernel > shape_.period ? pitch : shape_.lanes,
-                     to, outputs_, ahead());
+      kernels_.along(factors_->along, from,
+                     problem_.cols.kernel > shape_.period ? pitch : shape_.lanes, to, outputs_,
+                     ahead());
       return to;
     }
     // A box is a comb at each phase of the period, and the few values that those leave.
@@ -190,8 +200,8 @@ class Stream {
       starts[i] = i * step + (of_comb ? comb - from : (teeth - 1) * pitch);
       weights[i] = of_comb ? 1 : factors_->along_weight;
     }
-    kernels_.along({{parts}, starts, weights, factors_->along.end}, from, shape_.lanes, to, outputs_,
-                   ahead());
+    kernels_.along({{parts}, starts, weights, factors_->along.end}, from, shape_.lanes, to,
+                   outputs_, ahead());
     return to;
   }
 
@@ -259,7 +269,8 @@ class Streamed final : public Executable {
     const Index height = problem_.rows.output();
     const Index halo = problem_.rows.kernel + kAxisBatch;
     const Index plenty = ceil_div(kTasksPerWorker * workers, strips);
-    const Index even = std::min({workers / std::gcd(strips, workers), plenty, ceil_div(height, halo)});
+    const Index even =
+        std::min({workers / std::gcd(strips, workers), plenty, ceil_div(height, halo)});
     const Index bands = std::max(even, std::min(plenty, height / (kRowsPerHaloRow * halo)));
     return round_up(ceil_div(height, workers == 1 ? 1 : bands), kAxisBatch);
   }

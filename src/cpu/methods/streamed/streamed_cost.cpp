@@ -29,7 +29,8 @@ double steps_along(const Problem& problem, const StreamShape& shape) {
 Index depth_of(const Problem& problem, const StreamShape& shape) {
   return (shape.boxes_down ? shape.totals + 2 * kAxisBatch : problem.rows.kernel) +
          (shape.boxes_along ? problem.cols.kernel / shape.period + 2 * shape.period
-                            : problem.cols.kernel) + 4;
+                            : problem.cols.kernel) +
+         4;
 }
 
 Work work_of(const Machine& machine, const StreamShape& shape) {
@@ -39,7 +40,8 @@ Work work_of(const Machine& machine, const StreamShape& shape) {
   };
   const double outputs = vectors(round_up(shape.strip, kAxisBatch * shape.period));
   const double inputs = vectors(problem.cols.span(shape.strip));
-  const double height = real(round_up(problem.rows.output(), problem.rows.kernel > 1 ? kAxisBatch : 1));
+  const double height =
+      real(round_up(problem.rows.output(), problem.rows.kernel > 1 ? kAxisBatch : 1));
   const double reads = real(problem.rows.padded()) + (shape.boxes_down ? height : 0);
   const bool along_first = problem.factoring.along_first;
   const double line = real(shape.lanes * machine.scalar_bytes);
@@ -62,7 +64,8 @@ Work work_of(const Machine& machine, const StreamShape& shape) {
              std::clamp(steps / real(shape.period), 1.0, real(kMostRunTaps)));
   }
   const auto add_copies = [&](double rows, double count, Packing packing) {
-    const bool adjacent = packing == (shape.channels > 1 ? Packing::channels_last : Packing::planar);
+    const bool adjacent =
+        packing == (shape.channels > 1 ? Packing::channels_last : Packing::planar);
     strip.add(adjacent ? Unit::vector_copy : Unit::scalar_copy,
               rows * count * (adjacent ? 0.5 : real(shape.lanes)));
     strip.add(Unit::call, rows);
@@ -113,11 +116,10 @@ Offer offer_streamed(const Problem& problem) {
   }
   Offer offer;
   best.add_to(offer, [&](const StreamShape& shape) {
-    return Candidate{
-        .detail = message("streamed strips of ", shape.strip),
-        .flops = 2 * real(element_count(problem.output_shape())) *
-                 (steps_down(problem, shape) + steps_along(problem, shape)),
-        .build = [=] { return make_streamed(problem, shape); }};
+    return Candidate{.detail = message("streamed strips of ", shape.strip),
+                     .flops = 2 * real(element_count(problem.output_shape())) *
+                              (steps_down(problem, shape) + steps_along(problem, shape)),
+                     .build = [=] { return make_streamed(problem, shape); }};
   });
   return offer;
 }
