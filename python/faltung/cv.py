@@ -106,7 +106,7 @@ def _gaussian(size: int, sigma: float, dtype: np.dtype[Any]) -> Array:
     if size <= 0 or size % 2 == 0:
         raise ArgumentError(f"ksize must be odd, or 0 with a positive sigma, not {size}")
     if sigma <= 0 and size in _SMALL_GAUSSIANS:
-        return np.array(_SMALL_GAUSSIANS[size]) / 256
+        return np.array([tap / 256 for tap in _SMALL_GAUSSIANS[size]])
     offsets = np.arange(size) - size // 2
     bell = np.exp(-0.5 * (offsets / (sigma if sigma > 0 else 0.15 * size + 0.35)) ** 2)
     taps: Array = bell / bell.sum()
@@ -115,7 +115,8 @@ def _gaussian(size: int, sigma: float, dtype: np.dtype[Any]) -> Array:
     # OpenCV's taps have as many bits as these samples, and each hands its rounding to the next.
     unit = 256.0**dtype.itemsize
     wing = np.diff(np.rint(taps[: size // 2].cumsum() * unit), prepend=0) / unit
-    return np.concatenate([wing, [1 - 2 * wing.sum()], wing[::-1]])
+    taps = np.concatenate([wing, [1 - 2 * wing.sum()], wing[::-1]])
+    return taps
 
 
 @stand_in

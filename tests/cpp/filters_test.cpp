@@ -115,7 +115,7 @@ TEST(InTurn, StoresEachPassAndMayWorkInPlace) {
 TEST(Missing, AMaskIsIgnoredForEachOfSeveralKernels) {
   const std::uint8_t counts[] = {4, 200, 8, 200, 200, 200, 2};
   const std::uint8_t mask[] = {0, 1, 0, 1, 1, 1, 0};
-  const double kernels[] = {1, 1, 1, 0, -2, -2};
+  const double kernels[] = {1, 1, 1, 0, 2, 2};
   std::vector<double> sums(14);
   convolve({counts, {1, 7}}, {kernels, {2, 3}}, {sums.data(), {2, 7}},
            {.axes = {1},
@@ -126,7 +126,7 @@ TEST(Missing, AMaskIsIgnoredForEachOfSeveralKernels) {
             .mask = ConstView(mask, {1, 7})});
   std::ranges::replace_if(
       sums, [](double sum) { return std::isnan(sum); }, 0);
-  EXPECT_EQ(sums, (std::vector<double>{13, 19, 25, 25, 0, 7, 7, -15, -31, -31, 0, 0, -7, -7}));
+  EXPECT_EQ(sums, (std::vector<double>{13, 19, 25, 25, 0, 7, 7, 17, 33, 33, 0, 0, 9, 9}));
 }
 
 TEST(Match, ScoresASignal) {
