@@ -118,7 +118,7 @@ target_include_directories(
   PRIVATE .)
 target_compile_features(faltung PUBLIC cxx_std_20)
 target_compile_definitions(faltung PRIVATE FALTUNG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(faltung PRIVATE Threads::Threads)
+target_link_libraries(faltung PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # The kernels unroll what they need unrolled. More only makes the build slower. They also fuse what
 # they need fused: a compiler may contract a loop and its tail differently, and bits would then
 # depend on where tasks are cut.

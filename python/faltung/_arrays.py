@@ -3,6 +3,8 @@
 PyTorch is never imported here: whoever passes a tensor has imported it already.
 """
 
+import functools
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -36,7 +38,9 @@ def _has_mask(value: Any) -> bool:
     # NumPy's and Astropy's masks are attributes, pandas' `mask` is a method, and PyTorch's
     # MaskedTensor has `get_mask`.
     mask = getattr(value, "mask", None)
-    return (mask is not None and not callable(mask)) or hasattr(value, "get_mask")
+    # xarray shows its metadata and coordinates as attributes too.
+    is_own = mask is not None and inspect.getattr_static(value, "mask", None) is not None
+    return (is_own and not callable(mask)) or hasattr(type(value), "get_mask")
 
 
 def check_unmasked(label: str, value: Any) -> None:
@@ -62,11 +66,35 @@ def check_gray_type(name: str) -> None:
         raise TypeError(f"rgb_to_gray: image must be float32, float64, uint8 or uint16, not {name}")
 
 
+class _TensorMemory:
+    """``Tensor.numpy`` would forbid resizing the tensor ever after, which FSDP relies on."""
+
+    def __init__(self, tensor: Any, dtype: np.dtype[Any]) -> None:
+        self.tensor = tensor
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (tensor.data_ptr(), False),
+            "typestr": dtype.str,
+            "shape": tuple(tensor.shape),
+            "strides": tuple([step * dtype.itemsize for step in tensor.stride()]),
+        }
+
+
+@functools.cache
+def _numpy_type(dtype: Any) -> np.dtype[Any]:
+    result: np.dtype[Any] = sys.modules["torch"].empty(0, dtype=dtype, device="cpu").numpy().dtype
+    return result
+
+
 def numpy_of(tensor: Any) -> Array:
+    """Of a tensor on the CPU, for the length of one call."""
     torch = sys.modules["torch"]
-    wraps = tensor.dtype == torch.bfloat16
-    array: Array = tensor.view(torch.int16).numpy().view(BFLOAT16) if wraps else tensor.numpy()
-    return array
+    if tensor.dtype == torch.bfloat16:
+        return numpy_of(tensor.view(torch.int16)).view(BFLOAT16)
+    is_odd = type(tensor) is not torch.Tensor or tensor.is_conj() or tensor.is_neg()
+    if is_odd or tensor.is_nested or tensor.layout != torch.strided or tensor.data_ptr() == 0:
+        return np.asarray(tensor.numpy())
+    return np.asarray(_TensorMemory(tensor, _numpy_type(tensor.dtype)))
 
 
 def _from_tensor(label: str, tensor: Any, real: bool) -> Array:
@@ -91,7 +119,9 @@ def _from_dlpack(label: str, value: Any) -> Array:
         return np.from_dlpack(value)
     except (BufferError, RuntimeError) as error:
         if hasattr(value, "__array__"):
-            return np.asarray(value)
+            array = np.asarray(value)
+            # JAX's type, which the buffer protocol lacks.
+            return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
         raise TypeError(f"{label} cannot be read through DLPack: {error}") from None
 
 

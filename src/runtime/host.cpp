@@ -1,10 +1,13 @@
 #include "runtime/host.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstdlib>
 #include <fstream>
 #include <string>
 #include <thread>
@@ -31,10 +34,32 @@ std::int64_t cache_bytes(int level, std::int64_t least, std::int64_t usual, std:
   return reported > 0 ? std::clamp(reported, least, most) : usual;
 }
 
+#ifdef __linux__
+// With OMP_PROC_BIND, an OpenMP runtime such as PyTorch's ties the main thread to one core as it
+// loads. Its places are the cores that the process was given. Empty if there are none.
+cpu_set_t openmp_places() {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  if (std::getenv("OMP_PROC_BIND") == nullptr && std::getenv("OMP_PLACES") == nullptr) return cores;
+  const auto places = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_num_places"));
+  const auto size = reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "omp_get_place_num_procs"));
+  const auto list =
+      reinterpret_cast<void (*)(int, int*)>(dlsym(RTLD_DEFAULT, "omp_get_place_proc_ids"));
+  if (places == nullptr || size == nullptr || list == nullptr) return cores;
+  std::array<int, CPU_SETSIZE> numbers{};
+  for (int place = 0; place < places() && size(place) <= CPU_SETSIZE; ++place) {
+    list(place, numbers.data());
+    for (int i = 0; i < size(place); ++i) CPU_SET(numbers.at(i), &cores);
+  }
+  return cores;
+}
+#endif
+
 int cores_in_mask() {
 #ifdef __linux__
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
+  cpu_set_t mask = openmp_places();
+  if (CPU_COUNT(&mask) > 0 || sched_getaffinity(0, sizeof mask, &mask) == 0)
+    return CPU_COUNT(&mask);
 #endif
   return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
 }
@@ -84,6 +109,13 @@ std::string processor_name() {
   }
   std::erase(name, '|');
   return (name.empty() ? "CPU" : name) + " (" + numbers + ")";
+}
+
+void use_all_cores() {
+#ifdef __linux__
+  const cpu_set_t mask = openmp_places();
+  if (CPU_COUNT(&mask) > 0) sched_setaffinity(0, sizeof mask, &mask);
+#endif
 }
 
 int usable_cores() { return per_process<Cores>().count; }

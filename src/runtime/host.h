@@ -27,6 +27,9 @@ std::string processor_name();
 // The cores in the affinity mask, or fewer under a CPU quota.
 int usable_cores();
 
+// For a new thread, whose maker OpenMP may have tied to one core.
+void use_all_cores();
+
 // The tightest cgroup CPU quota on this process, in whole cores. `root` is "/" outside tests.
 std::optional<int> cpu_quota(const std::filesystem::path& root);
 

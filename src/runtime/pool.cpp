@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "runtime/float_mode.h"
+#include "runtime/host.h"
 #include "runtime/per_process.h"
 
 namespace faltung {
@@ -92,7 +93,10 @@ class Pool {
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     pthread_t thread{};
-    const auto entry = [](void* pool) -> void* { static_cast<Pool*>(pool)->serve(); };
+    const auto entry = [](void* pool) -> void* {
+      use_all_cores();
+      static_cast<Pool*>(pool)->serve();
+    };
     const bool started = pthread_create(&thread, nullptr, entry, this) == 0;
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (started) pthread_detach(thread);

@@ -22,7 +22,7 @@ add_library(faltung_emulated STATIC ${FALTUNG_EMULATED_SOURCES})
 target_include_directories(faltung_emulated PUBLIC "${PROJECT_SOURCE_DIR}/include"
                                                    "${PROJECT_SOURCE_DIR}/src" ../cpp)
 target_compile_definitions(faltung_emulated PRIVATE FALTUNG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(faltung_emulated PUBLIC cuda_emulator Threads::Threads)
+target_link_libraries(faltung_emulated PUBLIC cuda_emulator Threads::Threads ${CMAKE_DL_LIBS})
 # The library has compiled and linted each host source alone. Together they take a third as long.
 set_target_properties(faltung_emulated PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
 target_compile_options(faltung_emulated PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

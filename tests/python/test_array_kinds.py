@@ -117,3 +117,16 @@ def test_other_dlpack_arrays():
 def test_importing_faltung_does_not_import_torch():
     script = "import faltung, sys; faltung.conv2d([[1]], [[1]]); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_metadata_named_mask_is_no_mask():
+    class Labelled:
+        def __array__(self, dtype=None, copy=None):
+            return np.ones((2, 2))
+
+        def __getattr__(self, name):
+            if name != "mask":
+                raise AttributeError(name)
+            return "land"
+
+    assert faltung.conv2d(Labelled(), np.ones((2, 2))).tolist() == [[4]]

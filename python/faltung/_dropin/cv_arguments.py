@@ -33,6 +33,16 @@ def _error_type() -> type[Exception]:
     return type("error", (cv2.error, ValueError), {"__module__": "faltung.cv"})
 
 
+@functools.cache
+def _vector_shape() -> tuple[int, int]:
+    """An array of one axis is a row, but was a column before OpenCV 5."""
+    try:
+        import cv2
+    except ImportError:
+        return 1, -1
+    return (1, -1) if cv2.getVersionMajor() >= 5 else (-1, 1)
+
+
 def stand_in(function: _Function) -> _Function:
     @functools.wraps(function)
     def named(*arguments: Any, **options: Any) -> Any:
@@ -45,11 +55,12 @@ def stand_in(function: _Function) -> _Function:
 
 
 def matrix(label: str, value: Any, most_axes: int) -> Array:
-    """As OpenCV 5 reads it: a vector is a row, and one channel needs no axis."""
+    """One channel needs no axis."""
     if not isinstance(value, np.ndarray):
-        require(type(value).__name__ != "UMat")
+        require(type(value).__name__ != "UMat" and not isinstance(value, tuple | int | float))
         raise ArgumentError(f"{label} must be a NumPy array, not {type(value).__name__}")
-    array = np.asarray(value) if value.ndim > 1 else np.atleast_2d(np.asarray(value))
+    array = np.asarray(value)
+    array = array if array.ndim > 1 else array.reshape(_vector_shape())
     array = array[..., 0] if array.shape[2:] == (1,) else array
     if array.size == 0 or array.ndim > most_axes:
         raise ArgumentError(

@@ -94,6 +94,19 @@ def _products(case: Case) -> int:
     return case.input[0] * case.weight[0] * case.weight[1] * math.prod(a.inner_terms for a in axes)
 
 
+@functools.cache
+def _half_speed(dtype: torch.dtype) -> float:
+    """Of PyTorch's dense layers on this processor, over its speed in float32."""
+
+    def has(unit: str) -> bool:
+        return bool(getattr(torch.cpu, f"_is_{unit}_supported", lambda: True)())
+
+    is_brain = dtype == torch.bfloat16
+    if not getattr(torch.ops.mkldnn, f"_is_mkldnn_{'bf16' if is_brain else 'fp16'}_supported")():
+        return 1 / 20  # It unfolds the image, and sums with no vectors.
+    return 8 if has("amx_tile" if is_brain else "amx_fp16") else 2 if has("avx512_bf16") else 1
+
+
 def _pytorch_cycles(which: Pass, case: Case) -> float:
     """A direct sum at nearly the hardware's peak."""
     size = case.dtype.itemsize
@@ -103,8 +116,8 @@ def _pytorch_cycles(which: Pass, case: Case) -> float:
         rate: float = _A100_LANES * (32 / size if dense and tensor_cores else min(1, 4 / size))
         return _products(case) / rate / (2.25 if dense else 1)  # cuDNN has Winograd too.
     rate = _VECTOR_BYTES.get(_core.info()["simd"], 16) / max(size, 4) / 0.55
-    if size == 2 and dense:
-        rate *= 8  # With matrix units.
+    if size == 2 and (dense or _half_speed(case.dtype) < 1):
+        rate *= _half_speed(case.dtype)
     elif size == 8 or (which == "weight" and not dense and case.weight[-1] > 3):
         rate /= 4  # oneDNN has no kernel for these, so the image is unfolded.
     elif not dense and not case.channels_last:

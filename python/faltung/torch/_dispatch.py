@@ -28,13 +28,14 @@ def _is_plain(tensor: Any, input: Tensor) -> bool:
 
 
 def _is_transformed() -> bool:
-    """By vmap, forward differentiation or an exporter, which know only PyTorch's operators."""
+    """By something that knows only PyTorch's operators, such as vmap, a tracer or a FLOP counter."""
     if torch.compiler.is_compiling():
         return bool(torch.onnx.is_in_onnx_export())
     return bool(
         torch._C._are_functorch_transforms_active()
         or torch.autograd.forward_ad._current_level >= 0
         or torch.jit.is_tracing()
+        or torch._C._len_torch_dispatch_stack()
     )
 
 

@@ -39,7 +39,7 @@ def correlate(
         _cuda.conv(input, weight, bias, out, options)
         return
     image, kernel = (_arrays.numpy_of(each.detach().resolve_neg()) for each in (input, weight))
-    offsets = None if bias is None else bias.numpy(force=True)
+    offsets = None if bias is None else _arrays.numpy_of(bias.detach().resolve_neg())
     _core.conv_on_openmp(image, kernel, offsets, _arrays.numpy_of(out), options, _openmp)
 
 
@@ -71,10 +71,10 @@ def ours(
     return out
 
 
-def pytorchs(
+def composite(
     which: Pass, first: Tensor, second: Tensor, bias: Tensor | None, out: Tensor, geometry: Geometry
 ) -> Tensor:
-    """Return a tensor that is laid out as `out` is, and may be `out`."""
+    """By PyTorch's operators, in a way that its transforms can follow. `out` is not written."""
     stride, sides, dilation, groups = geometry
     input = {"output": first, "input": out, "weight": second}[which]
     whole = tuple(map(slice, input.shape))
@@ -89,9 +89,17 @@ def pytorchs(
         wanted = True, False, False
         result = torch.ops.aten.convolution_backward(first, input, second, None, *rest, wanted)[0]
         result = (
-            result[whole] if bias is None else result[whole].add_(bias.view(-1, *[1] * len(stride)))
+            result[whole] if bias is None else result[whole] + bias.view(-1, *[1] * len(stride))
         )
     else:
         wanted = False, True, False
         result = torch.ops.aten.convolution_backward(first, input, out, None, *rest, wanted)[1]
+    return result
+
+
+def pytorchs(
+    which: Pass, first: Tensor, second: Tensor, bias: Tensor | None, out: Tensor, geometry: Geometry
+) -> Tensor:
+    """Return a tensor that is laid out as `out` is, and may be `out`."""
+    result = composite(which, first, second, bias, out, geometry)
     return result if result.stride() == out.stride() else out.copy_(result)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
 
 from .. import _core, _outputs
 
@@ -59,6 +60,8 @@ class Geometry(NamedTuple):
 
 
 def is_channels_last(tensor: Tensor) -> bool:
+    if tensor.ndim > 3 and tensor.size(1) == 1:
+        return bool(suggest_memory_format(tensor) != torch.contiguous_format)
     return bool(tensor.stride(1) == 1 and tensor.size(1) > 1 and not tensor.is_contiguous())
 
 

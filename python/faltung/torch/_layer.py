@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import _options
-from . import _functional
+from . import _functional, _quantization
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -127,3 +127,6 @@ def convert(model: Model, *, tune: bool = False) -> Model:
             continue
         layer.tune = tune
     return model
+
+
+_quantization.register(_OURS, convert)

@@ -3,7 +3,7 @@
 A transposed convolution is the pass that makes the input, with a bias.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -12,12 +12,18 @@ from torch import Tensor
 from . import _choice, _engines
 from ._geometry import Geometry, Pass, empty_result, is_channels_last, recycled
 
+_BY_PYTORCH: dict[Any, Callable[..., Tensor]] = {}  # Each operator, made of PyTorch's own.
+
 
 class Operators(NamedTuple):
     output: Any
     input_gradient: Any
     weight_gradient: Any
     transposed: Any
+
+
+def _has_tangent(value: Any) -> bool:
+    return isinstance(value, Tensor) and torch._unpack_dual(value, 0).tangent is not None
 
 
 def _register(name: str, rank: int, which: Pass, tensors: str, biased: bool) -> Any:
@@ -40,7 +46,13 @@ def _register(name: str, rank: int, which: Pass, tensors: str, biased: bool) -> 
             case = _choice.case_of(input.shape, weight.shape, geometry, is_channels_last(out), out)
             if not _choice.prefers_ours(which, case, kernels == "clock"):
                 return _engines.pytorchs(which, first, second, bias, out, geometry)
-        return _engines.ours(which, first, second, bias, recycled(out), geometry)
+        # A layer's result can be resized, like PyTorch's. Recycled memory cannot.
+        out = recycled(out) if kernels == "faltung" else out
+        return _engines.ours(which, first, second, bias, out, geometry)
+
+    def by_pytorch(first: Tensor, second: Tensor, *rest: Any) -> Tensor:
+        like, geometry = fake(first, second, *rest).zero_(), Geometry.of(*rest[-5:-1])
+        return _engines.composite(which, first, second, rest[0] if biased else None, like, geometry)
 
     operands = (
         tensors + ", Tensor? bias" * biased + f", SymInt[{rank + 2}] size" * (which != "output")
@@ -53,20 +65,28 @@ def _register(name: str, rank: int, which: Pass, tensors: str, biased: bool) -> 
     )
     torch.library.impl(qualified, ("cpu", "cuda"), run)
     torch.library.register_fake(qualified, fake)
-    return getattr(torch.ops.faltung, name).default
-
-
-def _remember(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
-    first, second = inputs[:2]
-    ctx.shapes, ctx.options = (first.shape, second.shape), inputs[-5:]
-    # Each is needed only for the other's gradient.
-    ctx.save_for_backward(
-        first if second.requires_grad else None, second if first.requires_grad else None
-    )
+    operator = getattr(torch.ops.faltung, name).default
+    _BY_PYTORCH[operator] = by_pytorch
+    return operator
 
 
 def _differentiate(operator: Any, by_first: Any, by_second: Any) -> None:
-    """The two functions take the result's gradient, the other operand, a shape and the options."""
+    """The two functions take the result's gradient, the other operand, a shape and the options.
+
+    With ``torch.library.register_autograd``, forward derivatives would silently be zero.
+    """
+
+    def untracked(*inputs: Any) -> Tensor:
+        with torch._C._AutoDispatchBelowAutograd():
+            return operator(*inputs)
+
+    def forward(ctx: Any, first: Tensor, second: Tensor, *rest: Any) -> Tensor:
+        ctx.shapes, ctx.options = (first.shape, second.shape), rest[-5:]
+        # Each is needed only for the other's gradient.
+        ctx.save_for_backward(
+            first if second.requires_grad else None, second if first.requires_grad else None
+        )
+        return untracked(first, second, *rest)
 
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         first, second = ctx.saved_tensors
@@ -78,7 +98,17 @@ def _differentiate(operator: Any, by_first: Any, by_second: Any) -> None:
             *(None for _ in needs[3:]),
         )
 
-    torch.library.register_autograd(operator, backward, setup_context=_remember)
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    function: Any = type("Faltung", (torch.autograd.Function,), methods)
+
+    def tracked(*inputs: Any) -> Tensor:
+        if any(map(_has_tangent, inputs[:3])):
+            return _BY_PYTORCH[operator](*inputs)
+        records = torch.is_grad_enabled() and torch._C._any_requires_grad(*inputs)
+        return function.apply(*inputs) if records else untracked(*inputs)
+
+    torch.library.impl(operator.name(), "Autograd", tracked)
+    torch.library.impl(operator.name(), "FuncTorchDynamicLayerFrontMode", _BY_PYTORCH[operator])
 
 
 def _operators(rank: int) -> Operators:

@@ -120,3 +120,8 @@ def test_a_nan_under_a_zero_tap_is_skipped(size):
     result = cv.filter2D(image, -1, kernel)
     assert np.isnan(result).sum() == size
     np.testing.assert_allclose(result[~np.isnan(result)], size, rtol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", [np.float32([1, 2, 4]), (1.0, 2.0, 4.0)])
+def test_a_kernel_of_one_axis_is_the_installed_opencvs(kernel, normal):
+    agree(cv.filter2D, cv2.filter2D, normal(6, 7), -1, kernel, single=True)
