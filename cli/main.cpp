@@ -153,6 +153,8 @@ void add_filter(CLI::App& app, FilterArguments& arguments) {
   add_parsed(command, "--missing", "NAME", arguments.missing, parse_missing,
              "spread (default) makes every output that reads a missing pixel missing; ignore "
              "averages the pixels that are present");
+  command.add_flag("--keep-holes", arguments.keep_holes,
+                   "What was missing stays so, where --missing ignore would fill it");
   add_image_options(command, arguments);
   command.callback([&] { run_filter(arguments); });
 }

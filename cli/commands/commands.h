@@ -44,6 +44,7 @@ struct FilterArguments : ImageArguments {
   bool normalize = false;
   bool correlate = false;
   Missing missing = Missing::spread;
+  bool keep_holes = false;
 };
 
 struct DeconvolveArguments : ImageArguments {

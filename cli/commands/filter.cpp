@@ -45,7 +45,7 @@ void note_brightening(double gain) {
 }  // namespace
 
 void run_filter(const FilterArguments& arguments) {
-  Kernel kernel = load_kernel(arguments.kernel);
+  Kernel kernel = load_kernel("--kernel", arguments.kernel);
   // A shape sums to one already.
   if (arguments.normalize && kernel.factors.empty()) normalize(kernel);
   if (arguments.missing == Missing::ignore) check_one_sign(kernel);
@@ -59,7 +59,8 @@ void run_filter(const FilterArguments& arguments) {
   }
   const double gain = kernel.sum();
   const bool volume = kernel.planes > 1;
-  const Taps taps(std::move(kernel), anchor, arguments.precision, arguments.missing);
+  const Taps taps(std::move(kernel), anchor, arguments.precision, arguments.missing,
+                  arguments.keep_holes);
 
   std::atomic<bool> wrote_integers = false;
   for_each_job(arguments.files, [&](Job& job) {

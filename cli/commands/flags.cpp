@@ -125,7 +125,7 @@ long double parse_nodata(std::string_view text) {
   const std::string digits(text);
   char* stop = nullptr;
   const long double value = std::strtold(digits.c_str(), &stop);
-  if (digits.empty() || *stop != '\0') refuse("a number with a decimal point, such as -9999", text);
+  if (digits.empty() || *stop != '\0') refuse("a number, such as -9999 or 0.5", text);
   return value;
 }
 

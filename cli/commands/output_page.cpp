@@ -44,8 +44,8 @@ Page with_nodata(Page page, std::optional<Value> nodata) {
   // The user speaks of the values that a scaled sample stands for, to within their spacing.
   const Value stored = (*nodata - page.zero) / page.scale;
   const bool rounds = page.scaled() && !is_float(page.sample);
-  if (const std::optional<Value> held = held_as(page.sample, rounds ? std::round(stored) : stored))
-    page.nodata.push_back(*held);
+  for (const Value sample : missing_samples(page.sample, rounds ? std::round(stored) : stored))
+    page.nodata.push_back(sample);
   return page;
 }
 

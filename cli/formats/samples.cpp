@@ -4,6 +4,7 @@
 
 #include <faltung/error.h>
 
+#include <cfloat>
 #include <limits>
 
 #include "formats/vectorised.h"
@@ -181,6 +182,16 @@ std::optional<Value> held_as(Sample sample, Value value) {
       return held;
     }
   });
+}
+
+std::vector<Value> missing_samples(Sample sample, Value nodata) {
+  constexpr Value kRounding = 0.002;
+  std::vector<Value> samples;
+  if (const std::optional<Value> held = held_as(sample, nodata)) samples.push_back(*held);
+  if (sample != Sample::float32 && sample != Sample::float64) return samples;
+  const Value end = std::copysign(sample == Sample::float32 ? Value{FLT_MAX} : DBL_MAX, nodata);
+  if (std::abs(nodata / end - 1) < kRounding && samples != std::vector{end}) samples.push_back(end);
+  return samples;
 }
 
 double opaque_in(Sample sample) {

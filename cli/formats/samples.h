@@ -8,6 +8,10 @@ namespace faltung::cli {
 // `value` as the type holds it. Nothing if it is out of range, or is not whole for an integer.
 std::optional<Value> held_as(Sample sample, Value value);
 
+// Those that a no-data value stands for. Programs and people round the ends of a float's range, as
+// in -3.4e38, and GDAL takes that for the end too.
+std::vector<Value> missing_samples(Sample sample, Value nodata);
+
 // The alpha of a pixel that hides what is behind it.
 double opaque_in(Sample sample);
 

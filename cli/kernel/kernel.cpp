@@ -112,7 +112,7 @@ bool looks_like_file_name(const std::string& text) {
 
 }  // namespace
 
-Kernel load_kernel(const std::string& argument) {
+Kernel load_kernel(const std::string& flag, const std::string& argument) {
   std::error_code ignored;
   if (argument == "-" || std::filesystem::exists(argument, ignored)) return file_kernel(argument);
   try {
@@ -124,7 +124,7 @@ Kernel load_kernel(const std::string& argument) {
                        "\" is no file, table or shape; the shapes are " + kShapes);
     }
   } catch (const ValueError& error) {
-    throw UsageError(std::string("--kernel: ") + error.what());
+    throw UsageError(flag + ": " + error.what());
   }
   return file_kernel(argument);
 }

@@ -39,7 +39,7 @@ struct Kernel {
 
 // From a shape, a file or a typed table. Its taps are finite. Throws UsageError if the argument
 // itself is at fault.
-Kernel load_kernel(const std::string& argument);
+Kernel load_kernel(const std::string& flag, const std::string& argument);
 
 inline constexpr const char* kShapes =
     "gaussian:SIGMA, box:SIZE, disk:RADIUS and motion:LENGTH,ANGLE";

@@ -14,19 +14,38 @@ struct Levels {
   double unit = 1;
 };
 
+// Noise reaches a little further down than its last thousandth does, and a cold pixel far further.
+// That must not raise the whole image, as the iteration would then ring.
+template <class Real>
+double pedestal_of(std::span<const Real> values) {
+  constexpr std::size_t kPerOutlier = 1000;
+  constexpr double kReach = 3;
+  std::vector<Real> negative;
+  std::ranges::copy_if(values, std::back_inserter(negative), [](Real value) { return value < 0; });
+  const std::size_t outliers = 1 + values.size() / kPerOutlier;
+  if (negative.size() <= outliers) return 0;
+  const auto last = negative.begin() + static_cast<std::ptrdiff_t>(outliers);
+  std::ranges::nth_element(negative, last);
+  return std::max<double>(*std::min_element(negative.begin(), last), kReach * *last);
+}
+
 template <class Real>
 Levels to_counts(std::span<Real> values) {
-  double least = 0;
+  constexpr double kDeepest = 1e6;  // Over the brightest value, whose digits would be lost.
   double most = 0;
   for (const Real value : values) {
     if (std::isinf(value))
       throw Error("a pixel is infinite, and would spread over the whole result");
-    least = value < least ? value : least;
     most = value > most ? value : most;
   }
+  const double least = pedestal_of<Real>(values);
+  if (most > 0 && -least > kDeepest * most)
+    throw Error(
+        "many pixels are hugely negative; if they are missing, give their value to --nodata");
   const double size = std::max(most, -least);
   const Levels levels{least, size > 0 ? std::ldexp(1, std::ilogb(size)) : 1};
-  for (Real& value : values) value = static_cast<Real>(value / levels.unit - least / levels.unit);
+  for (Real& value : values)
+    value = static_cast<Real>(std::max(value / levels.unit - least / levels.unit, 0.0));
   return levels;
 }
 

@@ -126,8 +126,8 @@ void TileFilter<Real>::set_alpha(Size size, double opaque) {
 }
 
 template <class Real>
-void TileFilter<Real>::weigh_by_alpha(Size size) {
-  Real* values = input();
+void TileFilter<Real>::keep_centres(Size size) {
+  const Real* values = input();
   own_.resize(size.count());
   const Size anchor = taps_.anchor();
   const Size whole = size + taps_.halo();
@@ -136,6 +136,11 @@ void TileFilter<Real>::weigh_by_alpha(Size size) {
         (line / size.rows + anchor.planes) * whole.rows + line % size.rows + anchor.rows;
     std::copy_n(values + source * whole.cols + anchor.cols, size.cols, &own_[line * size.cols]);
   }
+}
+
+template <class Real>
+void TileFilter<Real>::weigh_by_alpha(Size size) {
+  Real* values = input();
   for (Index i = 0; i < std::ssize(alpha_); ++i)
     values[i] = alpha_[i] > 0 ? alpha_[i] * values[i] : 0;
   if (!taps_.ignores_missing()) return;
@@ -147,21 +152,25 @@ void TileFilter<Real>::weigh_by_alpha(Size size) {
 
 // With alpha, a colour c becomes conv(alpha * c) + c * conv(1 - alpha).
 template <class Real>
-Real* TileFilter<Real>::run(Size size) {
-  Real* sums = output_.data<Real>();
-  if (alpha_.empty()) {
-    taps_.sum(size, input(), sums, threads_);
-    return sums;
-  }
-  weigh_by_alpha(size);
-  taps_.sum(size, input(), sums, threads_);
+void TileFilter<Real>::add_hidden(Real* sums) const {
   const auto gain = static_cast<Real>(taps_.gain());
-  for (Index i = 0; i < size.count(); ++i) {
+  for (Index i = 0; i < std::ssize(hidden_); ++i) {
     if (hidden_[i] == 0) continue;
     // What is hidden counts as the centre, so it is missing where that is.
     const bool is_missing = taps_.ignores_missing() && std::isnan(own_[i]) && sums[i] != 0;
     sums[i] = is_missing ? sums[i] * gain / (gain - hidden_[i]) : sums[i] + own_[i] * hidden_[i];
   }
+}
+
+template <class Real>
+Real* TileFilter<Real>::run(Size size) {
+  Real* sums = output_.data<Real>();
+  if (!alpha_.empty() || taps_.keeps_holes()) keep_centres(size);
+  if (!alpha_.empty()) weigh_by_alpha(size);
+  taps_.sum(size, input(), sums, threads_);
+  if (!alpha_.empty()) add_hidden(sums);
+  for (Index i = 0; taps_.keeps_holes() && i < size.count(); ++i)
+    sums[i] = std::isnan(own_[i]) ? own_[i] : sums[i];
   return sums;
 }
 

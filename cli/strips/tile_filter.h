@@ -27,10 +27,15 @@ struct Size {
 class Taps {
  public:
   // The tap at `anchor` lies on the pixel that is computed.
-  Taps(Kernel kernel, Size anchor, Precision precision, Missing missing)
-      : kernel_(std::move(kernel)), anchor_(anchor), precision_(precision), missing_(missing) {}
+  Taps(Kernel kernel, Size anchor, Precision precision, Missing missing, bool keeps_holes)
+      : kernel_(std::move(kernel)),
+        anchor_(anchor),
+        precision_(precision),
+        missing_(missing),
+        keeps_holes_(keeps_holes) {}
 
   Size anchor() const { return anchor_; }
+  bool keeps_holes() const { return keeps_holes_; }
   double gain() const { return gain_; }
   bool ignores_missing() const { return missing_ == Missing::ignore; }
   Size halo() const { return {kernel_.planes - 1, kernel_.rows - 1, kernel_.cols - 1}; }
@@ -50,6 +55,7 @@ class Taps {
   Size anchor_;
   Precision precision_;
   Missing missing_;
+  bool keeps_holes_;
   double gain_ = kernel_.sum();
   mutable std::mutex mutex_;
   mutable std::optional<Filter> narrow_;  // Each is made when it is first needed.
@@ -79,7 +85,9 @@ class TileFilter {
   Real* run(Size size);
 
  private:
+  void keep_centres(Size size);
   void weigh_by_alpha(Size size);
+  void add_hidden(Real* sums) const;
 
   const Taps& taps_;
   int threads_;

@@ -24,6 +24,7 @@ from ._dropin.cv_arguments import (
     result_type,
     rows_and_columns,
     stand_in,
+    window,
 )
 from ._dropin.originals import borrowed, require
 
@@ -132,7 +133,7 @@ def GaussianBlur(
     """As ``cv2.GaussianBlur``, with the same taps. No `hint` changes them."""
     image = matrix("src", src, 3)
     target = _target(image, -1, dst)
-    height, width = (0, 0) if ksize is None else rows_and_columns("ksize", ksize)
+    height, width = window(image, (0, 0) if ksize is None else ksize, borderType)
     along, down = number("sigmaX", sigmaX), number("sigmaY", sigmaY)
     if not np.isfinite(along + down):
         raise ArgumentError(f"the sigmas must be finite, not {along} and {down}")
@@ -151,7 +152,11 @@ def _box(
         raise ArgumentError(f"ksize must be positive, not {ksize}")
     target, options = _target(image, ddepth, dst), correlation((*sizes,), anchor, 0, border_type)
     _sum_wide(options, image, target)
-    divides = normalize is None or normalize
+    if divides := normalize is None or normalize:
+        sizes = window(image, ksize, border_type)
+        options["centre"] = [
+            min(at, n - 1) for at, n in zip(options["centre"], sizes, strict=False)
+        ]
     return run(image, tuple(np.full(n, 1 / n if divides else 1.0) for n in sizes), target, options)
 
 
@@ -188,7 +193,7 @@ def matchTemplate(
     """As ``cv2.matchTemplate``, in float64. With a `mask` it calls OpenCV."""
     require(mask is None)
     scene, pattern = np.atleast_3d(matrix("image", image, 3), matrix("templ", templ, 3))
-    if not TM_SQDIFF <= integer("method", method) <= TM_CCOEFF_NORMED:
+    if not TM_SQDIFF <= (method := integer("method", method)) <= TM_CCOEFF_NORMED:
         raise ArgumentError(
             f"method must be from TM_SQDIFF (0) to TM_CCOEFF_NORMED (5), not {method}"
         )
@@ -208,7 +213,7 @@ def matchTemplate(
         out[...] = 1  # OpenCV's answer to 0 / 0.
     else:
         arrays = _arrays.stored(scene), _arrays.stored(pattern), out
-        _core.match_template(*arrays, int(method) // 2, bool(method % 2), True)
+        _core.match_template(*arrays, method // 2, bool(method % 2), True)
     return out
 
 

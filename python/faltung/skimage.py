@@ -1,6 +1,6 @@
 """Stand-ins for scikit-image's ``richardson_lucy`` and ``match_template``.
 
-scikit-image itself gets the calls that it would refuse, and those with four or more axes.
+scikit-image itself gets the calls that it would refuse, those with masks, and those with four axes.
 """
 
 from typing import Any
@@ -19,6 +19,7 @@ _COVARIANCE = 2
 def _result_type(image: Array, kernel: Array) -> np.dtype[Any]:
     for each in image, kernel:
         require(isinstance(each, np.ndarray) and is_ordinary(each) and each.dtype.kind != "c")
+        require(not np.ma.is_masked(each))
     require(image.ndim == kernel.ndim <= 3)
     return np.dtype(np.float32 if image.dtype.char in "ef" else np.float64)
 

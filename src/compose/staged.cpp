@@ -197,6 +197,7 @@ class Staged final : public Executable {
     }
 
     Operands staged = operands;
+    staged.offset = 0;  // It follows the rounding.
     const Index filter = first[1] * problem_.out_channels;
     staged.input = tensor_of(ConstView(inputs));
     staged.output = tensor_of(sums);

@@ -67,7 +67,8 @@ struct Method {
 
   bool is_for(const Problem& problem) const {
     if (form == Form::plain) return problem.is_plain();
-    return problem.form == form && !problem.ignores_missing && !problem.staging.masked;
+    return problem.form == form && !problem.volume && !problem.ignores_missing &&
+           !problem.staging.masked;
   }
 };
 

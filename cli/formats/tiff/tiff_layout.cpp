@@ -34,15 +34,7 @@ std::vector<Value> nodata_of(const std::string& text, Sample sample) {
   Value value = std::strtold(text.c_str(), &stop);
   if (stop == text.c_str())
     throw Error("the no-data value \"" + printable(text) + "\" is not a number");
-  std::vector<Value> nodata;
-  if (const std::optional<Value> held = held_as(sample, value)) nodata.push_back(*held);
-  // The largest float is often written with too few digits to read back as itself.
-  constexpr Value kPrintingError = 1e-5;
-  const Value largest = sample == Sample::float32 ? std::numeric_limits<float>::max()
-                                                  : std::numeric_limits<double>::max();
-  if (is_float(sample) && std::abs(std::abs(value) / largest - 1) < kPrintingError)
-    nodata.push_back(std::copysign(largest, value));
-  return nodata;
+  return missing_samples(sample, value);
 }
 
 }  // namespace

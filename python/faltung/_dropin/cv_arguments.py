@@ -54,14 +54,18 @@ def stand_in(function: _Function) -> _Function:
     return or_original("cv2")(cast(_Function, named))
 
 
+def _as_matrix(array: Array) -> Array:
+    """A view. One channel needs no axis."""
+    if array.ndim < 2:
+        return array.reshape(_vector_shape())
+    return array[..., 0] if array.shape[2:] == (1,) else array
+
+
 def matrix(label: str, value: Any, most_axes: int) -> Array:
-    """One channel needs no axis."""
     if not isinstance(value, np.ndarray):
         require(type(value).__name__ != "UMat" and not isinstance(value, tuple | int | float))
         raise ArgumentError(f"{label} must be a NumPy array, not {type(value).__name__}")
-    array = np.asarray(value)
-    array = array if array.ndim > 1 else array.reshape(_vector_shape())
-    array = array[..., 0] if array.shape[2:] == (1,) else array
+    array = _as_matrix(np.asarray(value))
     if array.size == 0 or array.ndim > most_axes:
         raise ArgumentError(
             f"{label} must be non-empty, on at most {most_axes} axes, not {value.shape}"
@@ -73,7 +77,7 @@ def matrix(label: str, value: Any, most_axes: int) -> Array:
 
 def integer(label: str, value: Any) -> int:
     try:
-        return operator.index(value)
+        return 0 if value is None else operator.index(value)
     except TypeError:
         raise ArgumentError(f"{label} must be an integer, not {value!r}") from None
 
@@ -134,11 +138,17 @@ def correlation(
     }
 
 
+def window(image: Array, ksize: Any, border_type: Any) -> list[int]:
+    """OpenCV smooths no axis of one pixel, unless the border is just BORDER_CONSTANT."""
+    sizes = zip(rows_and_columns("ksize", ksize), image.shape, strict=False)
+    return [1 if length == 1 and border_type != 0 else size for size, length in sizes]
+
+
 def fitting(dst: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array | None:
     """OpenCV returns a new array in place of a `dst` that does not fit."""
-    if not isinstance(dst, np.ndarray) or (dst.shape, dst.dtype) != (shape, dtype):
+    if not isinstance(dst, np.ndarray) or (_as_matrix(dst).shape, dst.dtype) != (shape, dtype):
         require(type(dst).__name__ != "UMat")
         return None
     if not dst.flags.writeable:
         raise ArgumentError("dst is read-only")
-    return dst
+    return _as_matrix(dst)

@@ -25,7 +25,7 @@ class Pass(NamedTuple):
 
     @property
     def centre(self) -> int:
-        return len(self.taps) // 2 + self.origin
+        return len(self.taps) // 2 + int(self.origin)
 
 
 Chain = Sequence[Pass]

@@ -135,7 +135,7 @@ void Convolution::with_factors(std::span<const ConstView> factors, const Dims& s
           Factoring& facts = arranged.factoring;
           const bool is_along = axis == arrangement.origin_of_cols();
           (is_along ? facts.flat_along : facts.flat_down) = is_flat(scaled);
-          facts.along_first = in_turn && is_along && done > 0 && which == 0;
+          if (is_along) facts.along_first = in_turn && done > 0 && which == 0;
           done += factor.shape[0];
         }
       });

@@ -8,6 +8,7 @@ namespace {
 // Beyond these an FFT is quicker, or a sum would be too long for the promise.
 constexpr Index kMostStreamedTaps = 128;
 constexpr Index kMostFlatTaps = 1 << 16;
+constexpr Index kMostPairedTaps = 1 << 22;  // A pair's buffers take about a byte for each.
 constexpr Index kSlabBytes = 4 << 20;
 constexpr Index kCopyTasks = 16;
 
@@ -116,6 +117,7 @@ void convolve_in_turn(const ConstView& input, std::span<const ConstView> factors
     const Index plane = input.shape[static_cast<int>(options.axes[first])] *
                         input.shape[static_cast<int>(options.axes[first + 1])];
     return can_stream(factors[first]) && can_stream(factors[first + 1]) &&
+           lengths[first] * lengths[first + 1] <= kMostPairedTaps &&
            (!in_place || plane * static_cast<Index>(size_of(output.dtype)) <= 2 * kSlabBytes);
   };
   on_behalf_of(kConvolve, [&] {

@@ -44,6 +44,27 @@ def test_an_elevation_map_with_no_data(border, rng):
     assert_rounded(got, ignoring(np.where(heights < 0, np.nan, heights), disk, border), "f4")
 
 
+@pytest.mark.parametrize("how", ["tag", "flag"])
+def test_keeping_a_coast_whose_sea_is_about_the_least_float(how, rng):
+    heights = rng.uniform(0, 99, (60, 70)).astype("f4")
+    heights[:, :30] = heights[7, 50] = np.finfo("f4").min
+    tifffile.imwrite("in.tif", heights, extratags=[(42113, "s", 0, "-3.4e+38")] * (how == "tag"))
+    flag = "--nodata -3.4e38" * (how == "flag")
+    run(f"filter in.tif -k k.npy --missing ignore --keep-holes {flag} -o out.tif")
+    land, got = np.where(heights < 0, np.nan, heights), tifffile.imread("out.tif")
+    assert_rounded(np.where(got < -1e38, np.nan, got), ignoring(land) + 0 * land, "f4")
+
+
+def test_a_cold_pixel_spoils_only_its_surroundings(rng):
+    sky, results = scenes.stars(100, rng) - 100, []
+    for cold in 0, -1e30:
+        sky[0, 0] = cold
+        np.save("in.npy", sky)
+        run("deconvolve in.npy --psf gaussian:1 --iterations 5 -o out.npy")
+        results.append(np.load("out.npy")[50:, 50:])
+    np.testing.assert_allclose(*results, rtol=0.1, atol=5)
+
+
 def test_a_volume_with_holes(noise):
     cube = noise(12, 20, 30, dtype="f8")
     cube[3:8, 5:12, 5:12] = np.nan
@@ -123,6 +144,9 @@ def test_colours_keep_their_alpha_and_clear_ones_do_not_show():
     [
         (1, ["--psf", "1 -1"], 1, "largely negative"),
         (1, ["--psf", "-1 20 1"], 0, "negative taps count as zero; it has 1"),
+        (1, ["--psf", "1 1 1 1 9 1 1 1 1"], 0, "seems to have a background"),
+        (1, ["--psf", "0 9 1 0 0"], 0, "will be shifted"),
+        (1, ["--psf", "airy:3"], 2, "--psf: "),
         (np.inf, ["--psf", "box:3"], 1, "a pixel is infinite"),
         (1, ["--psf", "box:3x3x3"], 1, "only one plane"),
         (1, ["--psf", "box:3", "--iterations", "0"], 2, "--iterations"),

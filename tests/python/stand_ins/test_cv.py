@@ -125,3 +125,19 @@ def test_a_nan_under_a_zero_tap_is_skipped(size):
 @pytest.mark.parametrize("kernel", [np.float32([1, 2, 4]), (1.0, 2.0, 4.0)])
 def test_a_kernel_of_one_axis_is_the_installed_opencvs(kernel, normal):
     agree(cv.filter2D, cv2.filter2D, normal(6, 7), -1, kernel, single=True)
+
+
+@pytest.mark.parametrize("view", [np.asarray, np.asfortranarray, np.flip, lambda a: a[..., 0]])
+def test_delta_is_added_once_in_any_layout(view, rng):
+    image = view(rng.integers(0, 256, (200, 300, 3), np.uint8))
+    taps = np.float32([-1, 0, 1]), np.float32([1, 2, 1])
+    agree(cv.sepFilter2D, cv2.sepFilter2D, image, cv.CV_16S, *taps, delta=128)
+
+
+@pytest.mark.parametrize("shape", [(20, 30, 1), (1, 30), (30,)])
+@pytest.mark.parametrize("border", [0, 4, cv.BORDER_ISOLATED])
+def test_thin_images_in_place(shape, border, normal):
+    expected = (image := normal(*shape)).copy()
+    for library, array in (cv2, expected), (cv, image):
+        library.blur(array, (5, 3), array, borderType=border)
+    np.testing.assert_allclose(image, expected, 0, 1e-6)

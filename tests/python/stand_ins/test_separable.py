@@ -141,3 +141,7 @@ def test_no_temporary_has_the_arrays_size():
     start = "from faltung import ndimage as n; x = np.ones((24, 1024, 1024), 'f4'); y = x.copy()"
     work = "n.gaussian_filter(x, (2, 40, 2), output=x); n.gaussian_laplace(x, 2, y)"
     assert peak_growth(start, work) < 48 << 20
+
+
+def test_a_box_far_longer_than_the_array(normal):
+    agree(*both("uniform_filter"), normal(6, 5), 50_001, origin=np.int8(1), single=True)

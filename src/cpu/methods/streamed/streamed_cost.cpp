@@ -103,8 +103,7 @@ StreamShape::StreamShape(const Problem& problem, Index vector_lanes, Index scala
 }
 
 Offer offer_streamed(const Problem& problem) {
-  if (problem.volume || problem.in_channels * problem.out_channels > 1)
-    return {{}, "it is for one plane and one filter"};
+  if (problem.in_channels * problem.out_channels > 1) return {{}, "it is for one filter"};
   const Machine machine(problem);
   Shortlist<StreamShape> best(1, problem.max_workspace);
   for (Index scalars = std::max(kWidestStrip, 8 * problem.cols.kernel); scalars >= kNarrowestStrip;
