@@ -26,7 +26,10 @@ double pedestal_of(std::span<const Real> values) {
   if (negative.size() <= outliers) return 0;
   const auto last = negative.begin() + static_cast<std::ptrdiff_t>(outliers);
   std::ranges::nth_element(negative, last);
-  return std::max<double>(*std::min_element(negative.begin(), last), kReach * *last);
+  double least = *last;
+  for (const Real value : std::span(negative.begin(), last))
+    least = value >= kReach * *last ? std::min<double>(least, value) : least;
+  return least;
 }
 
 template <class Real>

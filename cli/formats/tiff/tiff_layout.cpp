@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cstdlib>
-#include <limits>
 
 #include "formats/image.h"
 #include "formats/samples.h"

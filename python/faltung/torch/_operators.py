@@ -3,7 +3,7 @@
 A transposed convolution is the pass that makes the input, with a bias.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch

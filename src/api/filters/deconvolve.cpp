@@ -121,7 +121,7 @@ void iterate(const T* image, const ConstView& psf, const Volume<T>& estimate,
     for_each([=](Index i) {
       const T blurred = ratio[i] + offset;
       const T quotient = std::isnan(image[i]) ? for_missing : image[i] / blurred;
-      ratio[i] = (blurred < least) | (blurred == 0) ? 0 : quotient;
+      ratio[i] = ((blurred < least) | (blurred == 0)) ? 0 : quotient;
     });
     spread_back(ratios.view(), corrections.view(), resources);
     // The dark fades for ever, and would end among the denormals, which are slow.

@@ -62,7 +62,7 @@ def test_a_cold_pixel_spoils_only_its_surroundings(rng):
         np.save("in.npy", sky)
         run("deconvolve in.npy --psf gaussian:1 --iterations 5 -o out.npy")
         results.append(np.load("out.npy")[50:, 50:])
-    np.testing.assert_allclose(*results, rtol=0.1, atol=5)
+    np.testing.assert_allclose(*results, rtol=1e-6, atol=1e-6)
 
 
 def test_a_volume_with_holes(noise):

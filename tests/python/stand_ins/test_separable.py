@@ -144,4 +144,4 @@ def test_no_temporary_has_the_arrays_size():
 
 
 def test_a_box_far_longer_than_the_array(normal):
-    agree(*both("uniform_filter"), normal(6, 5), 50_001, origin=np.int8(1), single=True)
+    agree(*both("uniform_filter"), normal(6, 5), 50_001, origin=1, single=True)
