@@ -28,7 +28,7 @@ def _is_plain(tensor: Any, input: Tensor) -> bool:
 
 
 def _is_transformed() -> bool:
-    """By something that knows only PyTorch's operators, such as vmap, a tracer or a FLOP counter."""
+    """By something that knows only PyTorch's operators, as vmap or a FLOP counter does."""
     if torch.compiler.is_compiling():
         return bool(torch.onnx.is_in_onnx_export())
     return bool(
