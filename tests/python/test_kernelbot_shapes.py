@@ -21,11 +21,12 @@ def test_conv2d(normal, size, kernel, channels, batch):
     np.testing.assert_allclose(faltung.conv2d(x, w), direct_sum(x, w), rtol=1e-3, atol=1e-3)
 
 
-def test_last_benchmark_keeps_its_error_and_memory_budgets(normal):
+@pytest.mark.parametrize("rows", [7, pytest.param(1, marks=pytest.mark.slow)])
+def test_last_benchmark_keeps_its_error_and_memory_budgets(normal, rows):
     x, w = normal(1, 128, 256, 256), normal(128, 128, 32, 32)
-    truth = direct_sum(x, w)
+    truth = direct_sum(x, w, stride=(rows, 1))
     for precision, budget in [("auto", 1.4e-4), ("high", 2e-5)]:
-        got = faltung.conv2d(x, w, precision=precision)
+        got = faltung.conv2d(x, w, precision=precision)[:, :, ::rows]
         np.testing.assert_allclose(got, truth, rtol=1e-3, atol=1e-3)
         rms = np.sqrt(np.mean((got - truth) ** 2))
         print(
@@ -35,7 +36,9 @@ def test_last_benchmark_keeps_its_error_and_memory_budgets(normal):
     assert faltung.explain(x, w).workspace_bytes <= 256 << 20
 
 
-@pytest.mark.parametrize("side", [128, 256, 512, 1024, 2048, 4096, 8192, 16384])
+@pytest.mark.parametrize(
+    "side", [128, 256, 512, 1024, 2048, 4096, 8192, pytest.param(16384, marks=pytest.mark.slow)]
+)
 def test_gray(rng, side):
     rgb = rng.random((side, side, 3), dtype=np.float32)
     gray = faltung.rgb_to_gray(rgb, weights="kernelbot")

@@ -135,7 +135,7 @@ def test_bad_files(content, message):
         ("conv x.npy w.npy -o y.npy --border mirror", 2, '--border: border must be "zeros"'),
         ("gray x.npy -o y.npy --weights 0,3,0,6,0,1", 2, "with decimal points"),
         ("conv x.npy w.npy", 2, "--output is required"),
-        ("convolve", 2, '"convolve" was not expected; begin with one of conv filter gray'),
+        ("convolve", 2, '"convolve" was not expected; begin with one of conv filter'),
         ("conv x.npy w.npy --ouptut y.npy", 2, 'faltung: "--ouptut" was not expected'),
         ("gray x.npy w.npy -o y.npy", 2, 'several inputs, such as "x.npy" and "w.npy"'),
         ("", 2, "Usage"),

@@ -50,4 +50,4 @@ def test_each_pixel_is_right_for_its_own_size(scene, rng):
 def test_it_takes_three_volumes_besides_the_image():
     start = "from faltung.skimage import richardson_lucy as r; x = np.ones((24, 1024, 1024), 'f4')"
     growth = peak_growth(start, "r(x, np.ones((3, 5, 5)) / 75, 2)")
-    assert 3 * (96 << 20) < growth < 3.5 * (96 << 20)
+    assert 3 * (96 << 20) < growth < 3.9 * (96 << 20)

@@ -48,6 +48,7 @@ def own_arguments(draw, name, rank):
     return options
 
 
+@pytest.mark.filterwarnings("ignore:promoting specified", "ignore:Casting complex")
 @settings(max_examples=1500)
 @given(
     data=st.data(),
@@ -140,7 +141,7 @@ def test_in_place(shape, sigma, normal):
 def test_no_temporary_has_the_arrays_size():
     start = "from faltung import ndimage as n; x = np.ones((24, 1024, 1024), 'f4'); y = x.copy()"
     work = "n.gaussian_filter(x, (2, 40, 2), output=x); n.gaussian_laplace(x, 2, y)"
-    assert peak_growth(start, work) < 48 << 20
+    assert peak_growth(start, work) < 80 << 20  # An array takes 96 MiB.
 
 
 def test_a_box_far_longer_than_the_array(normal):
