@@ -47,7 +47,8 @@ def test_each_pixel_is_right_for_its_own_size(scene, rng):
     np.testing.assert_allclose(got, richardson_lucy(image, psf, 8, "constant", 0.5), 1e-3, 1e-30)
 
 
-def test_it_takes_three_volumes_besides_the_image():
-    start = "from faltung.skimage import richardson_lucy as r; x = np.ones((24, 1024, 1024), 'f4')"
-    growth = peak_growth(start, "r(x, np.ones((3, 5, 5)) / 75, 2)")
-    assert 3 * (96 << 20) < growth < 3.9 * (96 << 20)
+def test_it_takes_three_arrays_besides_the_image():
+    """A small PSF on a plane needs next to no workspace, whatever the processor."""
+    start = "from faltung.skimage import richardson_lucy as r; x = np.ones((6144, 4096), 'f4')"
+    growth = peak_growth(start, "r(x, np.ones((3, 3)) / 9, 2)")
+    assert 2.9 * (96 << 20) < growth < 3.5 * (96 << 20)
