@@ -57,7 +57,6 @@ void run_filter(const FilterArguments& arguments) {
     anchor = {kernel.planes - 1 - anchor.planes, kernel.rows - 1 - anchor.rows,
               kernel.cols - 1 - anchor.cols};
   }
-  const double gain = kernel.sum();
   const bool volume = kernel.planes > 1;
   const Taps taps(std::move(kernel), anchor, arguments.precision, arguments.missing,
                   arguments.keep_holes);
@@ -80,12 +79,12 @@ void run_filter(const FilterArguments& arguments) {
                 return filter_strips(page, taps, arguments.border);
               });
             },
-        .gain = gain,
+        .gain = taps.gain(),
         .volume = volume,
         .works_round_holes = taps.ignores_missing()};
     convert(job, arguments.files, conversion, arguments.threads);
   });
-  if (wrote_integers && gain > kSuspiciousSum) note_brightening(gain);
+  if (wrote_integers && taps.gain() > kSuspiciousSum) note_brightening(taps.gain());
 }
 
 }  // namespace faltung::cli

@@ -102,6 +102,9 @@ struct Page {
   bool mask = false;      // It is zero where the page before it is missing.
 
   bool scaled() const { return scale != 1 || zero != 0; }
+  bool fits_float32() const {
+    return !scaled() && (bytes_of(sample) <= 2 || sample == Sample::float32);
+  }
   Index pixel_bytes() const { return channels * bytes_of(sample); }
   Index row_samples() const { return width * channels; }
   Index row_bytes() const { return width * pixel_bytes(); }

@@ -84,11 +84,8 @@ class Deconvolver {
       held_.push_back({job_.from(index), to, Array({DType::uint8, {to.bytes()}})});
     }
     const Page& page = held_[0].from;
-    const auto fits_float32 = [](const Page& each) {
-      return bytes_of(each.sample) <= 2 || each.sample == Sample::float32;
-    };
-    const bool single = options_.precision != Precision::high && !page.scaled() &&
-                        fits_float32(page) && fits_float32(held_[0].to);
+    const bool single =
+        options_.precision != Precision::high && page.fits_float32() && held_[0].to.fits_float32();
     const Index parts = depth_.step * (page.channels - (page.alpha ? 1 : 0));
     for (Index volume = 0, part = 0; volume < depth_.step; ++volume) {
       for (Index channel = 0; channel < page.channels; ++channel) {

@@ -17,13 +17,10 @@ constexpr std::size_t kWorkspaceForVolume = std::size_t{512} << 20;
 }  // namespace
 
 DType Taps::real_type(const Page& from, const Page& to) const {
-  const auto fits_float32 = [](const Page& page) {
-    return !page.scaled() && (bytes_of(page.sample) <= 2 || page.sample == Sample::float32);
-  };
   const bool bytes = bytes_of(from.sample) == 1 && bytes_of(to.sample) == 1;
   const bool suffices =
       precision_ == Precision::fast || (precision_ == Precision::automatic && bytes);
-  return suffices && fits_float32(from) && fits_float32(to) ? DType::float32 : DType::float64;
+  return suffices && from.fits_float32() && to.fits_float32() ? DType::float32 : DType::float64;
 }
 
 // The type of the sums has seen to "high".

@@ -23,6 +23,14 @@ inline Layout dense(DType dtype, const Dims& shape, Packing packing = Packing::p
       device};
 }
 
+// The arrays of a problem whose input and output are stages.
+inline Layout inputs_of(const Problem& problem) {
+  return dense(problem.dtype, problem.input_shape(), problem.input_packing);
+}
+inline Layout sums_of(const Problem& problem) {
+  return dense(problem.dtype, problem.output_shape(), problem.output_packing);
+}
+
 // In whole cache lines.
 inline std::size_t bytes_of(const Layout& layout) {
   return static_cast<std::size_t>(round_up(

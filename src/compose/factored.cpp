@@ -74,8 +74,7 @@ std::vector<Candidate> factored(const Problem& problem, const Subplanner& plan) 
     child.*axis = problem.*axis;
     child.output_packing = axis == axes.back() ? problem.output_packing : problem.input_packing;
     children.push_back(child);
-    passes.push_back(
-        {(child.*axis).kernel, dense(child.dtype, child.output_shape(), child.output_packing), {}});
+    passes.push_back({(child.*axis).kernel, sums_of(child), {}});
     child.*axis = {(child.*axis).output()};
   }
   Candidate whole{.detail = "", .build = {}, .algorithm = Algorithm::separable};

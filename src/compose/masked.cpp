@@ -12,8 +12,8 @@ namespace {
 
 struct Buffers {
   Buffers(const Problem& sum, Carver&& carver)
-      : inputs(carve(carver, dense(sum.dtype, sum.input_shape(), sum.input_packing))),
-        weights(carve(carver, dense(sum.dtype, sum.output_shape(), sum.output_packing))),
+      : inputs(carve(carver, inputs_of(sum))),
+        weights(carve(carver, sums_of(sum))),
         bytes(carver.used()) {}
 
   View inputs;

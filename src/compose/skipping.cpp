@@ -35,16 +35,9 @@ struct Buffers {
       : finite(carve(carver, inputs_of(shape.sum))),
         marks(carve(carver, inputs_of(shape.count))),
         taps(carve(carver, {shape.count.dtype, shape.count.weight_shape()})),
-        reached(carve(carver, outputs_of(shape.count))),
-        balance(carve(carver, outputs_of(shape.count))),
+        reached(carve(carver, sums_of(shape.count))),
+        balance(carve(carver, sums_of(shape.count))),
         bytes(carver.used()) {}
-
-  static Layout inputs_of(const Problem& problem) {
-    return dense(problem.dtype, problem.input_shape(), problem.input_packing);
-  }
-  static Layout outputs_of(const Problem& problem) {
-    return dense(problem.dtype, problem.output_shape(), problem.output_packing);
-  }
 
   View finite;
   View marks;

@@ -106,8 +106,8 @@ struct Shape {
       : all(outputs_of(problem)),
         block(size),
         child(child_of(problem, block)),
-        inputs(dense(problem.dtype, child.input_shape(), child.input_packing)),
-        sums(dense(problem.dtype, child.output_shape(), child.output_packing)),
+        inputs(inputs_of(child)),
+        sums(sums_of(child)),
         stage_bytes(bytes_of(inputs) * (problem.staging.masked ? 2 : 1) + bytes_of(sums)) {
     for (int axis = 0; axis < all.size(); ++axis) blocks *= ceil_div(all[axis], block[axis]);
   }

@@ -1,5 +1,6 @@
 """What the drop-ins' tests share: random arrays, and comparing a call with its original."""
 
+import inspect
 import warnings
 
 import numpy as np
@@ -55,6 +56,10 @@ def agree(ours, theirs, *arguments, slack=0, single=False, **options):
         assert np.isin(gap, np.arange(-slack, slack + 1).astype(gap.dtype)).all()
     else:
         np.testing.assert_array_equal(got, expected)
+
+
+def parameters(function):
+    return [(p.name, p.default, p.kind) for p in inspect.signature(function).parameters.values()]
 
 
 def is_single(*operands):

@@ -1,13 +1,12 @@
 """faltung.astropy against Astropy."""
 
-import inspect
 import warnings
 
 import astropy.convolution
 import astropy.units
 import numpy as np
 import pytest
-from agreement import arrays, shapes
+from agreement import arrays, parameters, shapes
 from astropy.nddata import NDData
 from astropy.utils.exceptions import AstropyUserWarning
 from hypothesis import given, settings
@@ -34,10 +33,7 @@ def outcome(function, *arguments, **options):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_signatures(name):
-    ours, theirs = (
-        [(p.name, p.default, p.kind) for p in inspect.signature(each).parameters.values()]
-        for each in both(name)
-    )
+    ours, theirs = map(parameters, both(name))
     assert ours == theirs
 
 

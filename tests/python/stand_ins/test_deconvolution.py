@@ -1,12 +1,10 @@
 """faltung.skimage.richardson_lucy."""
 
-import inspect
-
 import numpy as np
 import pytest
 import skimage.feature
 import skimage.restoration
-from agreement import arrays, shapes
+from agreement import arrays, parameters, shapes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import peak_growth, richardson_lucy
@@ -17,8 +15,7 @@ import scenes
 
 def test_signatures():
     for theirs in skimage.restoration.richardson_lucy, skimage.feature.match_template:
-        signatures = map(inspect.signature, (theirs, getattr(faltung.skimage, theirs.__name__)))
-        one, other = ([(p.name, p.default) for p in s.parameters.values()] for s in signatures)
+        one, other = map(parameters, (theirs, getattr(faltung.skimage, theirs.__name__)))
         assert one == other
 
 

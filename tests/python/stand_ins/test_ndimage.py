@@ -1,13 +1,12 @@
 """faltung.ndimage against scipy.ndimage."""
 
 import importlib
-import inspect
 import sys
 
 import numpy as np
 import pytest
 import scipy.ndimage
-from agreement import INTEGERS, agree, arrays, is_single, shapes
+from agreement import INTEGERS, agree, arrays, is_single, parameters, shapes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,10 +23,7 @@ def both(name):
 
 @pytest.mark.parametrize("name", ndimage.__all__)
 def test_signatures(name):
-    ours, theirs = (
-        [(p.name, p.default, p.kind) for p in inspect.signature(each).parameters.values()]
-        for each in both(name)
-    )
+    ours, theirs = map(parameters, both(name))
     assert ours == theirs
 
 

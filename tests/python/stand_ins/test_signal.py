@@ -1,13 +1,12 @@
 """faltung.signal against scipy.signal."""
 
 import functools
-import inspect
 import sys
 
 import numpy as np
 import pytest
 import scipy.signal
-from agreement import INTEGERS, agree, arrays, is_single, shapes
+from agreement import INTEGERS, agree, arrays, is_single, parameters, shapes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import assert_close, direct_sum
@@ -32,10 +31,7 @@ def operands(draw, **options):
 
 @pytest.mark.parametrize("name", signal.__all__)
 def test_signatures(name):
-    ours, theirs = (
-        [(p.name, p.default, p.kind) for p in inspect.signature(each).parameters.values()]
-        for each in both(name)
-    )
+    ours, theirs = map(parameters, both(name))
     assert ours == theirs
 
 

@@ -22,12 +22,13 @@ class StoredRows {
       : problem_(problem),
         input_(operands.input.stride),
         output_(operands.output.stride),
-        from_(advanced(
+        from_(static_cast<const std::byte*>(advanced(
             operands.input.data, problem.input_type(),
-            strip.image * operands.input.item_stride + strip.groups.first * input_.channel)),
-        to_(advanced(operands.output.data, problem.output_type(),
-                     strip.image * operands.output.item_stride +
-                         strip.groups.first * output_.channel + strip.cols.first * output_.col)),
+            strip.image * operands.input.item_stride + strip.groups.first * input_.channel))),
+        to_(static_cast<std::byte*>(advanced(operands.output.data, problem.output_type(),
+                                             strip.image * operands.output.item_stride +
+                                                 strip.groups.first * output_.channel +
+                                                 strip.cols.first * output_.col))),
         cols_{problem.cols.position(strip.cols.first, 0), 1, problem.cols.span(strip.cols.count)},
         outputs_(strip.cols.count),
         channels_(strip.groups.count),
@@ -96,12 +97,6 @@ class StoredRows {
             cols.count * channels_ * bytes,
             {rows.count, stride.row * bytes},
             {}};
-  }
-
-  template <class Void>
-  static auto* advanced(Void* data, DType dtype, Index elements) {
-    using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
-    return static_cast<Byte*>(faltung::advanced(data, dtype, elements));
   }
 
   const Problem& problem_;
