@@ -14,6 +14,8 @@ namespace {
 // Filters, which are short, usually outnumber tiles. The choice of passes hardly depends on this.
 constexpr double kFullShare = 0.3;
 
+constexpr double kFlopsPerInstruction = 1.3;  // About a third are multiply-adds.
+
 double pass_instructions(int radix) {
   return (codelets::dft_instructions(radix) + 4.0 * (radix - 1)) / radix;
 }
@@ -46,10 +48,14 @@ struct Splits {
         longer = {radix, cycles, of[length].instructions + pass_instructions(radix)};
       }
     }
+    for_lines = lengths;
+    for (Index length = kMaxFftLength; length < kMaxLineLength; length *= 2)
+      for_lines.insert(for_lines.end(), {length * 5 / 4, length * 3 / 2, length * 2});
   }
 
   std::vector<Split> of;
   std::vector<Index> lengths;
+  std::vector<Index> for_lines;
 };
 
 }  // namespace
@@ -79,11 +85,25 @@ FftRecipe fft_recipe(Index length, Index short_input) {
   recipe.skipped = recipe.passes;
   add_passes(length / bands);
 
-  constexpr double kFlopsPerInstruction = 1.3;  // About a third are multiply-adds.
   recipe.short_cycles = splits[length / bands].cycles;
   recipe.cycles = recipe.short_cycles + splits[bands].cycles;
   recipe.short_flops = kFlopsPerInstruction * splits[length / bands].instructions;
   recipe.flops = recipe.short_flops + kFlopsPerInstruction * splits[bands].instructions;
+  return recipe;
+}
+
+std::span<const Index> line_lengths() { return per_process<Splits>().for_lines; }
+
+FftRecipe line_recipe(Index length) {
+  constexpr int kRadix = 8;
+  if (length <= kMaxFftLength) return fft_recipe(length, length);
+  FftRecipe recipe = line_recipe(length / kRadix);
+  recipe.length = length;
+  std::shift_right(recipe.radices.begin(), recipe.radices.end(), 1);
+  recipe.radices.front() = kRadix;
+  ++recipe.passes;
+  recipe.short_cycles = recipe.cycles += pass_cycles(kRadix);
+  recipe.short_flops = recipe.flops += kFlopsPerInstruction * pass_instructions(kRadix);
   return recipe;
 }
 

@@ -34,4 +34,9 @@ struct FftRecipe {
 // `short_input` non-zero points.
 FftRecipe fft_recipe(Index length, Index short_input);
 
+// A signal's blocks may be longer, by first passes of radix 8.
+inline constexpr Index kMaxLineLength = 16 * kMaxFftLength;
+std::span<const Index> line_lengths();
+FftRecipe line_recipe(Index length);
+
 }  // namespace faltung::cpu

@@ -37,7 +37,7 @@ void LaneFft<T>::forward_band(Index band, Lines<const T> from, Lines<T> work, Li
 template <class T>
 void LaneFft<T>::inverse(Lines<const T> from, Lines<T> work, Lines<T> to, Index lines, Index live,
                          Upcoming* upcoming) const {
-  inverse_passes({0, pass_count()}, from, work, to, lines, live, upcoming);
+  inverse_passes({0, pass_count()}, 0, 1, from, work, to, lines, live, upcoming);
 }
 
 template <class T>
@@ -54,7 +54,7 @@ void LaneFft<T>::correlate(Lines<const T> from, Lines<T> work, Lines<T> to, Line
                    .blocks = last.blocks,
                    .twiddles = last.twiddles.data(),
                    .upcoming = upcoming.second});
-  inverse_passes(outer, work.read_only(), work, to, lines, live_outputs, upcoming.second);
+  inverse_passes(outer, 0, 1, work.read_only(), work, to, lines, live_outputs, upcoming.second);
 }
 
 template <class T>
@@ -109,8 +109,8 @@ void LaneFft<T>::inverse_later_passes(Lines<T> from, Index lines, Index together
                                       Upcoming* upcoming) const {
   for_each_part(lines, together, [&](Range part) {
     const Lines<T> some = from.at(part.first);
-    inverse_passes({1, pass_count() - 1}, some.read_only(), some, some, part.count, length_,
-                   upcoming);
+    inverse_passes({1, pass_count() - 1}, 0, passes_.front().radix, some.read_only(), some, some,
+                   part.count, length_, upcoming);
   });
 }
 
@@ -140,18 +140,20 @@ void LaneFft<T>::forward_passes(Range passes, Index band, Index blocks, Lines<co
 }
 
 template <class T>
-void LaneFft<T>::inverse_passes(Range passes, Lines<const T> from, Lines<T> work, Lines<T> to,
-                                Index lines, Index live, Upcoming* upcoming) const {
+void LaneFft<T>::inverse_passes(Range passes, Index band, Index blocks, Lines<const T> from,
+                                Lines<T> work, Lines<T> to, Index lines, Index live,
+                                Upcoming* upcoming) const {
   for (Index index = passes.end() - 1; index >= passes.first; --index) {
     const Pass& pass = passes_[index];
+    const Index own = blocks * (pass.blocks / passes_[passes.first].blocks);
     const bool plain = index == 0 && modulus_ == Modulus::cyclic;
     const auto kernel = plain ? pass.kernels.inverse_untwiddled_pruned : pass.kernels.inverse;
     kernel({.from = index + 1 == passes.end() ? from : work.read_only(),
             .to = index == passes.first ? to : work,
             .lines = lines,
-            .blocks = pass.blocks,
+            .blocks = own,
             .span = pass.span,
-            .twiddles = pass.twiddles.data(),
+            .twiddles = pass.twiddles.data() + band * own * 2 * (pass.radix - 1),
             .live = live,
             .upcoming = upcoming});
   }

@@ -68,6 +68,33 @@ class LaneFft {
   void inverse_by_runs(Lines<T> from, ArrayLines<T> to, Index lines, Index together, const T* bias,
                        std::span<T> room, Upcoming* upcoming) const;
 
+  // One line in place, depth first: blocks of up to `cached` points take all their passes at once.
+  // Calls visit(end) after each of those, or before it in the inverse. They come in order.
+  template <class Visit>
+  void forward_by_blocks(Lines<T> line, Index cached, const Visit& visit, Index pass = 0,
+                         Index block = 0) const {
+    const Index size = passes_[pass].radix * passes_[pass].span;
+    const bool leaf = size <= cached || pass + 1 == pass_count();
+    const Lines<T> own = line.at(0, block * size);
+    forward_passes({pass, leaf ? pass_count() - pass : 1}, block, 1, own.read_only(), own, own, 1,
+                   length_, nullptr);
+    if (leaf) return visit((block + 1) * size);
+    for (Index j = 0; j < passes_[pass].radix; ++j)
+      forward_by_blocks(line, cached, visit, pass + 1, block * passes_[pass].radix + j);
+  }
+  template <class Visit>
+  void inverse_by_blocks(Lines<T> line, Index cached, const Visit& visit, Index pass = 0,
+                         Index block = 0) const {
+    const Index size = passes_[pass].radix * passes_[pass].span;
+    const bool leaf = size <= cached || pass + 1 == pass_count();
+    if (leaf) visit((block + 1) * size);
+    for (Index j = 0; !leaf && j < passes_[pass].radix; ++j)
+      inverse_by_blocks(line, cached, visit, pass + 1, block * passes_[pass].radix + j);
+    const Lines<T> own = line.at(0, block * size);
+    inverse_passes({pass, leaf ? pass_count() - pass : 1}, block, 1, own.read_only(), own, own, 1,
+                   length_, nullptr);
+  }
+
  private:
   struct Pass {
     PassKernels<T> kernels;
@@ -81,8 +108,8 @@ class LaneFft {
   // Some of the passes. They follow `blocks` blocks of the first of them, from block `band` on.
   void forward_passes(Range passes, Index band, Index blocks, Lines<const T> from, Lines<T> work,
                       Lines<T> to, Index lines, Index live, Upcoming* upcoming) const;
-  void inverse_passes(Range passes, Lines<const T> from, Lines<T> work, Lines<T> to, Index lines,
-                      Index live, Upcoming* upcoming) const;
+  void inverse_passes(Range passes, Index band, Index blocks, Lines<const T> from, Lines<T> work,
+                      Lines<T> to, Index lines, Index live, Upcoming* upcoming) const;
   void inverse_later_passes(Lines<T> from, Index lines, Index together, Upcoming* upcoming) const;
   Index pass_count() const { return static_cast<Index>(passes_.size()); }
 

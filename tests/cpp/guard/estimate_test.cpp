@@ -7,6 +7,7 @@
 #include "cpu/guard/region_shape.h"
 #include "cpu/guard/watch.h"
 #include "cpu/methods/methods.h"
+#include "cpu/methods/sliding_fft/sliding_fft.h"
 #include "support/hostile.h"
 #include "support/plans.h"
 
@@ -114,6 +115,32 @@ Case searched_signal(unsigned seed, Algorithm /*algorithm*/, Random& random) {
   return {{1, channels, 1, taps + random.between(1, 6'000'000 / channels / taps)},
           {1, channels, 1, taps},
           {}};
+}
+
+// The planner takes the longest blocks only where a direct sum would take hours.
+Case searched_long_block(unsigned seed, Algorithm /*algorithm*/, Random& random) {
+  const auto lengths = cpu::line_lengths();
+  const Index points = lengths[lengths.size() - 1 - seed * 5 % 12];
+  return {{1, 1, 1, 2 * points * cpu::scan_kernels<float>().lanes},
+          {1, 1, 1, random.between(2, 2'000'000 / points / 4 + 2)},
+          {}};
+}
+
+Offer offer_one_block(const Problem& problem) {
+  const cpu::Machine machine(problem);
+  const Index points = problem.cols.input / machine.lanes / 2;
+  const cpu::SlidingFftShape shape{.line = cpu::line_recipe(points),
+                                   .hop = problem.cols.output(),
+                                   .lanes = machine.lanes,
+                                   .vector_bytes = 2 * machine.lanes * machine.scalar_bytes,
+                                   .points = points,
+                                   .groups = 1,
+                                   .out_channels = 1,
+                                   .tracks = 1,
+                                   .outputs = 1,
+                                   .taps = 1,
+                                   .step = 1};
+  return {{{.detail = "", .build = [=] { return cpu::make_sliding_fft(problem, shape); }}}, ""};
 }
 
 // Of one image, which is all that its sums can tell apart.
@@ -229,6 +256,7 @@ TEST(Estimate, OfTheChannelFftHasRoomToSpare) {
 }
 TEST(Estimate, OfTheSlidingFftHasRoomToSpare) {
   search_both("line_fft", cpu::offer_line_fft, Algorithm::fft, searched_signal);
+  search<float>("long blocks", offer_one_block, Algorithm::fft, searched_long_block, 4);
   search_both("stack_fft", offer_as_stack, Algorithm::fft, searched_stack);
 }
 TEST(Estimate, OfWinogradHasRoomToSpare) {

@@ -22,7 +22,9 @@ class LineSlices {
 
   Exposure exposure() const {
     // The largest sum stands for the rms of those near it too, and a block takes more passes.
-    const Smear plane = plane_fft_smear(shape_.taps).times(1.15);
+    const Smear plane =
+        plane_fft_smear(shape_.taps)
+            .times(1.15 * std::sqrt(std::max(1.0, std::log2(real(shape_.points)) / 12)));
     return {{std::hypot(plane.peak, 1.2 * plane.line), 0, 1.15 * plane.norm, 1.15 * plane.gain},
             dtype_of<T>(),
             real(length_) * real(shape_.taps),
@@ -62,9 +64,10 @@ class LineSlices {
   Sighting<T> invert(const T* spectrum, const Tile& tile, Planes<Stored> to, T bias, T* energy,
                      std::byte* scratch) const {
     T* const work = reinterpret_cast<T*>(scratch);
-    kernels_.inverse({spectrum, work, shape_.points / shape_.lanes, twiddles_.data(), 1});
-    const Lines<T> line = line_of(work);
-    fft_.inverse(line.read_only(), line, line, 1, shape_.points);
+    Index done = 0;
+    fft_.inverse_by_blocks(line_of(work), shape_.cached_points(), [&](Index end) {
+      kernels_.inverse(squares(spectrum, work, done, ceil_div(end, shape_.lanes), 1));
+    });
     T* sums = samples_of(scratch);
     const bool in_place = std::is_same_v<Stored, T> && to.stride.col == 1;
     if (in_place) sums = reinterpret_cast<T*>(to.at(0, tile.rows.first, tile.cols.first).data);
@@ -86,6 +89,14 @@ class LineSlices {
             twiddles[block * each + part];
     }
     return turned;
+  }
+
+  // From `done` to `end`, which then are done.
+  LineSquares<T> squares(const T* from, T* to, Index& done, Index end, T scale) const {
+    const Index lanes = shape_.lanes;
+    const Index first = std::exchange(done, end);
+    return {from + first * 2 * lanes * lanes, to + first * 2 * lanes * lanes, end - first,
+            twiddles_.data() + first * 2 * (lanes - 1) * lanes, scale};
   }
 
   Lines<T> line_of(T* work) const { return {work, 0, 2 * shape_.lanes}; }
@@ -116,9 +127,10 @@ class LineSlices {
       std::fill_n(to, length_, T{0});
       return peak;
     }
-    const Lines<T> line = line_of(work);
-    fft_.forward(line.read_only(), line, line, 1, shape_.points);
-    kernels_.forward({work, to, shape_.points / shape_.lanes, twiddles_.data(), scale});
+    Index done = 0;
+    fft_.forward_by_blocks(line_of(work), shape_.cached_points(), [&](Index end) {
+      kernels_.forward(squares(work, to, done, end / shape_.lanes, scale));
+    });
     return peak;
   }
 

@@ -42,6 +42,7 @@ struct SlidingFftShape {
   // A lone filter's sums replace the inputs that are no longer needed.
   Index sums() const { return out_channels > 1 ? chunk : 0; }
 
+  Index cached_points() const { return caches().l1 * 3 / 4 / vector_bytes; }
   Index working_bytes() const { return (filters() + ring() + sums()) * pitch() * vector_bytes; }
   // Whether each worker has a ring of its own. Otherwise they share each step.
   bool is_small() const { return working_bytes() <= 3 * caches().l2; }

@@ -125,10 +125,18 @@ SliceWork line_work(const Model& model, const SlidingFftShape& shape, Index piec
   const FftRecipe last = fft_recipe(shape.lanes, shape.lanes);
   Work transform;
   transform.add(Unit::fft, points * shape.line.cycles);
-  transform.add(Unit::fft_uncached, points * shape.line.cycles * miss_rate(bytes, model.cache.l1));
+  // Only the first passes take blocks that overflow a cache.
+  double outer = 0;
+  for (Index pass = 0, size = shape.points;
+       pass < shape.line.passes && size > shape.cached_points();
+       size /= shape.line.radices.at(pass++)) {
+    ++outer;
+    transform.add_traffic(bytes, real(2 * size * shape.vector_bytes));
+  }
+  transform.add(Unit::fft_uncached, points * shape.line.cycles * outer / shape.line.passes);
   transform.add(Unit::square, points * last.cycles / 10);
   transform.add(Unit::vector_copy, points);
-  transform.add_traffic(bytes * (4 + shape.line.passes), 4 * bytes);
+  transform.add_traffic(bytes * 5, 4 * bytes);
   transform.add(Unit::call, 4 + shape.line.passes);
   SliceWork slice{transform, transform, transform,
                   points * real(shape.lanes) * (shape.line.flops + last.flops)};
@@ -148,7 +156,7 @@ Offer offer_line_fft(const Problem& problem) {
     return {};
   Model model(problem);
   const Index zeros = Phases(cols).shared_zeros(problem.border);
-  for (const Index points : fft_lengths()) {
+  for (const Index points : line_lengths()) {
     if (points % model.lanes != 0) continue;
     const Index length = 2 * points * model.lanes;
     const bool whole = length >= cols.kernel && length + zeros - cols.kernel + 1 >= cols.output();
@@ -158,7 +166,7 @@ Offer offer_line_fft(const Problem& problem) {
     SlidingFftShape shape = model.shape_for(
         points, std::max<Index>(1, problem.batch) * problem.rows.output(),
         ceil_div(cols.output(), hop), pieces * problem.in_channels, problem.in_channels);
-    shape.line = fft_recipe(points, points);
+    shape.line = line_recipe(points);
     shape.hop = hop;
     Index live = shape.inputs_for(shape.outputs);
     if (problem.border == Border::zeros)
