@@ -71,6 +71,7 @@ set(cpu_sources
     cpu/kernels/fft/spectrum.cpp
     cpu/kernels/fft/square_pass.cpp
     cpu/kernels/guard/bounds.cpp
+    cpu/kernels/guard/bright_terms.cpp
     cpu/kernels/guard/levels.cpp
     cpu/kernels/guard/lone_sums.cpp
     cpu/kernels/guard/patch_sums.cpp
@@ -103,6 +104,7 @@ set(cpu_sources
     cpu/methods/vertical_fft/vertical_fft.cpp
     cpu/methods/vertical_fft/vertical_fft_cost.cpp
     cpu/methods/winograd/winograd.cpp
+    cpu/methods/winograd/winograd_cost.cpp
     cpu/simd/isa.cpp)
 set(cuda_sources
     cuda/backend.cpp

@@ -19,7 +19,7 @@ std::span<const Method> methods() {
       {Algorithm::fft, guarded<offer_vertical_fft>},
       {Algorithm::fft, guarded<offer_line_fft>},
       {Algorithm::fft, guarded_stack<offer_stack_fft>},
-      {Algorithm::winograd, guarded<offer_winograd>},
+      {Algorithm::winograd, guarded<offer_winograd, Doubts::dark_windows>},
       {Algorithm::separable, guarded<offer_separable, Doubts::non_finite_values>},
   };
   return kMethods;

@@ -12,6 +12,7 @@ add_executable(
   conv2d_property_test.cpp
   conv2d_values_test.cpp
   filters_test.cpp
+  guard/bright_terms_test.cpp
   guard/estimate_test.cpp
   guard/forecast_test.cpp
   gray_test.cpp

@@ -25,9 +25,9 @@ Prospect probe(const TileGrid& grid, Index groups, const Watch& watch, Index num
 // Of places where a few neighbours are all dark beside the brightest sample, or not finite.
 template <class Stored>
 double dark_share(const Problem& problem, const Tensor<const Stored>& input, double darkness,
-                  bool whole_taps) {
+                  bool whole_taps, Index neighbours) {
   constexpr Index kPlaces = 64;
-  constexpr Index kNeighbours = 6;
+  constexpr Index kColumns = 6;
   const auto value_at = [&](Index place, Index neighbour) {
     // Steps of irrational shares of each axis spread the places well.
     const auto along = [&](Index length, double share) {
@@ -36,11 +36,12 @@ double dark_share(const Problem& problem, const Tensor<const Stored>& input, dou
     };
     const Index channel = along(problem.groups * problem.in_channels, 0.6289);
     const Index own = channel % problem.in_channels;
-    return double{*input.item(along(problem.batch, 0.5387))
-                       .at(channel - own + (own + neighbour) % problem.in_channels,
-                           along(problem.rows.input, 0.8567),
-                           (along(problem.cols.input, 0.7339) + neighbour) % problem.cols.input)
-                       .data};
+    return double{
+        *input.item(along(problem.batch, 0.5387))
+             .at(channel - own + (own + neighbour) % problem.in_channels,
+                 along(problem.rows.input, 0.8567),
+                 (along(problem.cols.input, 0.7339) + neighbour % kColumns) % problem.cols.input)
+             .data};
   };
   std::array<double, kPlaces> values{};
   for (Index place = 0; place < kPlaces; ++place) values.at(place) = value_at(place, 0);
@@ -58,9 +59,9 @@ double dark_share(const Problem& problem, const Tensor<const Stored>& input, dou
   Index dark = 0;
   for (Index place = 0; place < kPlaces; ++place) {
     Index seen = 0;
-    while (seen < kNeighbours && is_dark(seen == 0 ? values.at(place) : value_at(place, seen)))
+    while (seen < neighbours && is_dark(seen == 0 ? values.at(place) : value_at(place, seen)))
       ++seen;
-    dark += seen / kNeighbours;
+    dark += seen / neighbours;
   }
   return real(dark) / kPlaces;
 }
@@ -89,8 +90,11 @@ double expected_mending(const MendPlan& plan, const Tensor<const void>& input, c
                         const Watch& watch) {
   const Problem& problem = plan.problem;
   const double darkness = 16 * Arithmetic(plan.exposure.sums).rounding / tolerance_of(problem);
+  const Index neighbours =
+      std::clamp<Index>(plan.exposure.vouches ? problem.in_channels : 0, 6, 96);
   const double dark = with_real_type(problem.dtype, [&]<class Stored>(Stored) {
-    return dark_share(problem, input.as<const Stored>(), darkness, survey.groups->any_whole);
+    return dark_share(problem, input.as<const Stored>(), darkness, survey.groups->any_whole,
+                      neighbours);
   });
   // The edges of dark areas cost the most, so sparse input is cheap again. In a layer, one dark
   // window fails many outputs.

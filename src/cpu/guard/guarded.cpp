@@ -29,24 +29,29 @@ Problem with_less_room(Problem problem) {
 // A transform must beat a direct sum by what judging costs, and by a part of the mending that the
 // forecast misses. A layer with many channels has its taps ranked, and needs more of them for each
 // output, unless rows can share a bound.
-double expected_cycles(const Problem& problem) {
+double expected_cycles(const Problem& problem, Doubts doubts) {
+  constexpr double kForVouchedVector = 45;
   constexpr double kForPixel = 1;
   constexpr double kForVector = 6;
   constexpr double kForRootOfTaps = 4.5;
   constexpr double kForRankedTap = 10;
+  if (doubts == Doubts::non_finite_values) return 0;
   if (!has_room_to_mend(with_less_room(problem))) return direct_flops(problem);
   const double taps =
       real(problem.in_channels) * real(problem.rows.kernel) * real(problem.cols.kernel);
   const double band = std::max(1.0, real(Phases(problem.rows).taps()) / 4);
   const bool layer = problem.in_channels > 1 && problem.out_channels > 1;
+  const bool vouched = doubts == Doubts::dark_windows;
   const double for_vector =
-      std::max(kForVector, layer ? kForRootOfTaps * std::sqrt(std::min(taps, 2048.0)) / band : 0);
+      vouched ? kForVouchedVector
+              : std::max(kForVector,
+                         layer ? kForRootOfTaps * std::sqrt(std::min(taps, 2048.0)) / band : 0);
   const double pixels =
       real(problem.batch) * real(problem.rows.output()) * real(problem.cols.output());
   const double others = real(problem.out_channels - 1);
   return real(problem.groups) *
          (pixels * (kForPixel + for_vector * others / real(Machine(problem).lanes)) +
-          kForRankedTap * others * std::min(taps, 4096.0));
+          others * (vouched ? taps : kForRankedTap * std::min(taps, 4096.0)));
 }
 
 class Guarded final : public Executable {
@@ -175,7 +180,7 @@ Offer offer_guarded(OfferFunction offer, Doubts doubts, const Problem& problem) 
   if (problem.precision == Precision::fast) return offer(problem);
   Offer all = offer(with_less_room(problem));
   if (all.candidates.empty()) return all;
-  const double extra = doubts == Doubts::faint_sums ? expected_cycles(problem) : 0;
+  const double extra = expected_cycles(problem, doubts);
   for (Candidate& candidate : all.candidates) {
     candidate.build = [problem, offer, cycles = candidate.cycles,
                        build = std::move(candidate.build)] {

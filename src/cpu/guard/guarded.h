@@ -7,8 +7,9 @@ namespace faltung::cpu {
 
 using OfferFunction = Offer (*)(const Problem&);
 
-// Which inputs put a plan's results in doubt.
-enum class Doubts { faint_sums, non_finite_values };
+// Which inputs put a plan's results in doubt. One that vouches for its outputs leaves only dark
+// windows.
+enum class Doubts { faint_sums, dark_windows, non_finite_values };
 
 // The plans of `offer` must be Watchable. With precision "fast" they are passed on as they are.
 Offer offer_guarded(OfferFunction offer, Doubts doubts, const Problem& problem);

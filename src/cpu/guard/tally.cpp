@@ -60,6 +60,15 @@ Tally::Tally(const Problem& problem, Index lanes, double least)
   if (patch_.rows == 0)
     patch_ = patch_within({in_channels_, rows_.taps.count, cols_.taps.count}, terms, lanes);
   clip_ = clip_on_noise(real(terms), least) / kPeakOfNoise;
+  // Each row in which a patch of taps may start spares some of the inputs' rows. A border needs
+  // all.
+  if (patch_.rows > 0 && problem.rows.padded() == problem.rows.input) {
+    const double inputs = real(problem.batch) * real(problem.rows.input) * real(problem.cols.input);
+    const double starts = std::sqrt(inputs / real(problem.out_channels * cols_.taps.count));
+    const auto rows =
+        static_cast<Index>(std::min(real(rows_.taps.count), real(patch_.rows) + 2 * starts));
+    rows_.taps = {(problem.rows.kernel - rows) / 2, rows};
+  }
 }
 
 Tally::Side Tally::side_of(const Axis& axis) {

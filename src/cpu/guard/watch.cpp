@@ -1,6 +1,5 @@
 #include "cpu/guard/watch.h"
 
-#include <array>
 #include <cfloat>
 
 #include "core/dispatch.h"
@@ -32,7 +31,7 @@ std::pair<double, double> input_sizes(const Peak& inputs, const FilterSize& filt
 bool Watch::admit(const Tile& tile, Index group, Peak& inputs) const {
   const GroupSize& filters = survey_.groups[group];
   if (inputs.size <= exposure_.ceiling(filters)) {
-    if (tally_ != nullptr && filters.any_tallied) tally_->add_inputs(input_, tile, group, inputs);
+    if (is_first_run() && filters.any_tallied) tally_->add_inputs(input_, tile, group, inputs);
     if (inputs.clip > 0 || is_promising(tile, group, inputs)) return true;
   }
   discard(tile, group);
@@ -43,7 +42,7 @@ bool Watch::is_promising(const Tile& tile, Index group, Peak& inputs) const {
   constexpr double kEasily = 16;
   const FilterSize& filter = survey_.filters[group * problem_.out_channels];
   if (!(inputs.size > 0 && filter.total > 0 && is_worth_a_glance(problem_, tile))) return true;
-  const bool picky = tally_ != nullptr;
+  const bool picky = is_first_run();
   const double for_each_tap = 1 / (tolerance_of(problem_) * filter.total);
   const Glance first = glance(tile, group, kEasily * least_error(inputs, filter) * for_each_tap);
   if (!first.is_dark()) return true;
@@ -136,13 +135,15 @@ Peak Watch::measure(const Tile& tile, Index group) const {
 }
 
 template <class T>
-void Watch::report(const Tile& tile, Index group, const Peak& inputs, Range channels,
-                   const Sighting<T>& sighting) const {
+bool Watch::estimate(const Peak& inputs, Range channels, const Sighting<T>& sighting,
+                     double* errors) const {
   // Beyond these, squares may have left the range.
   constexpr double kLeast = sizeof(T) == 4 ? 0x1p-40 : 0x1p-400;
   const auto is_moderate = [](double size) { return size >= kLeast && size <= 1 / kLeast; };
-  if (inputs.size == 0) return;  // Zeros transform exactly.
-  std::array<double, kMaxLanes> errors;
+  if (inputs.size == 0) {  // Zeros transform exactly.
+    std::fill_n(errors, channels.count, 0.0);
+    return false;
+  }
   const Arithmetic stored(problem_.dtype);
   bool doubted = false;
   for (Index i = 0; i < channels.count; ++i) {
@@ -174,12 +175,19 @@ void Watch::report(const Tile& tile, Index group, const Peak& inputs, Range chan
       errors[i] = 0;
     doubted = doubted || errors[i] > 0;
   }
-  if (!doubted) return;
-  ledger_.note(tile, group, channels.first - group * problem_.out_channels,
-               {errors.data(), static_cast<std::size_t>(channels.count)}, inputs);
+  return doubted;
 }
 
-template void Watch::report(const Tile&, Index, const Peak&, Range, const Sighting<float>&) const;
-template void Watch::report(const Tile&, Index, const Peak&, Range, const Sighting<double>&) const;
+template bool Watch::estimate(const Peak&, Range, const Sighting<float>&, double*) const;
+template bool Watch::estimate(const Peak&, Range, const Sighting<double>&, double*) const;
+
+double Watch::least_sum(Index channel, double error) const {
+  const FilterSize& filter = survey_.filters[channel];
+  const Arithmetic stored(problem_.dtype);
+  const double whole = stored.error(error, filter);
+  // Whole sums must be exact, which no bound shows.
+  return filter.whole || !(whole <= stored.huge * stored.rounding) ? HUGE_VAL
+                                                                   : whole / tolerance_of(problem_);
+}
 
 }  // namespace faltung::cpu

@@ -3,6 +3,7 @@
 // error, against which the outputs are judged afterwards.
 #pragma once
 
+#include <array>
 #include <cmath>
 
 #include "core/algorithm.h"
@@ -25,6 +26,7 @@ struct Exposure {
   Index rows;     // Outputs of one phase that it does best together.
   Index cols;
   Sight sight = Sight::nothing;
+  bool vouches = false;  // Whether it bounds each output's S by itself, however sparse the input.
 
   bool mixes() const { return smear.norm > 0; }
   double ceiling(const GroupSize& group) const {
@@ -72,10 +74,29 @@ class Watch {
   // False if the tile need not be finished. It may add to what is known of the inputs.
   bool admit(const Tile& tile, Index group, Peak& inputs) const;
 
-  // For float and double.
   template <class T>
   void report(const Tile& tile, Index group, const Peak& inputs, Range channels,
-              const Sighting<T>& sighting) const;
+              const Sighting<T>& sighting) const {
+    std::array<double, kMaxLanes> errors;
+    if (estimate(inputs, channels, sighting, errors.data()))
+      note(tile, group, inputs, channels, errors.data());
+  }
+
+  // The halves of that, for an algorithm that clears some errors between them. Each is over its
+  // filter's norm, or 0 where the outputs are right. False if all are. For float and double.
+  template <class T>
+  bool estimate(const Peak& inputs, Range channels, const Sighting<T>& sighting,
+                double* errors) const;
+  void note(const Tile& tile, Index group, const Peak& inputs, Range channels,
+            const double* errors) const {
+    ledger_.note(tile, group, channels.first - group * problem_.out_channels,
+                 {errors, static_cast<std::size_t>(channels.count)}, inputs);
+  }
+
+  // What S must reach for an error to be cleared. Infinite if no S would do.
+  double least_sum(Index channel, double error) const;
+  // Whether this is the algorithm's own run, and not a part of the mending.
+  bool is_first_run() const { return tally_ != nullptr; }
 
   void discard(const Tile& tile, Index group) const { ledger_.discard(tile, group); }
 

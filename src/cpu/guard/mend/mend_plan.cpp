@@ -159,7 +159,9 @@ MendPlan plan_mending(const Problem& problem, OfferFunction offer, const Exposur
                            tolerance_of(problem)) *
         std::sqrt(real(shape.taps()));
     plan.lenses = lenses_for(problem, shape, least, cycles / vectors);
-    if (exposure.mixes()) plan.tally = Tally(problem, shape.lanes, least);
+    // With many channels, tallying the taps costs more than vouching for the outputs.
+    if (exposure.mixes() && !(exposure.vouches && problem.in_channels > 128))
+      plan.tally = Tally(problem, shape.lanes, least);
     add_tools(plan, offer);
   };
   if (staged_bytes(problem, shape.height(), shape.width()) <= room_of(problem)) equip();

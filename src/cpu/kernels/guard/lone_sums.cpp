@@ -105,20 +105,13 @@ HWY_INLINE T largest_term(const SpotArgs<T>& args) {
   return hn::GetLane(hn::MaxOfLanes(d, top));
 }
 
-// Terms up to this size may all be left out of a sum.
-template <class T>
-HWY_INLINE T negligible(const SpotArgs<T>& args, double sum) {
-  const Extents& size = args.filter.size;
-  return static_cast<T>(
-      std::min<double>(sum, std::numeric_limits<T>::max()) *
-      (args.tolerance / static_cast<double>(size.channels * size.rows * size.cols)));
-}
-
 template <class T>
 Index count_runs(const SpotArgs<T>& args) {
   const Tag<T> d;
   // The faintest sum of a spot is often far below its largest term.
-  const Vec<T> least = hn::Set(d, negligible(args, largest_term(args) * 0x1p-16));
+  const Vec<T> least =
+      hn::Set(d, static_cast<T>(std::min(largest_term(args), std::numeric_limits<T>::max()) *
+                                args.tolerance * 0x1p-24));
   Index count = 0;
   for_each_bounds(args, [&](Vec<T> bounds) HWY_ATTR {
     count += static_cast<Index>(hn::CountTrue(d, hn::Gt(bounds, least)));
@@ -172,9 +165,15 @@ class RunningSpot {
   Vec<T> sums_[kSpotRows * kVectors];
 };
 
-// Adds the runs whose largest terms lie in (low, high], and gives the largest of those below.
+// Of the largest terms of some runs.
+struct Remainder {
+  double largest;
+  double total;
+};
+
+// Adds the runs whose largest terms lie in (low, high], and tells of those below.
 template <class T>
-T sum_runs(const SpotArgs<T>& given, T low, T high) {
+Remainder sum_runs(const SpotArgs<T>& given, T low, T high) {
   constexpr Index kMostTerms = 256;  // Before a running sum is moved.
   const Tag<T> d;
   const SpotArgs<T> args = given;
@@ -182,6 +181,7 @@ T sum_runs(const SpotArgs<T>& given, T low, T high) {
   const Index back = args.row_stride * filter.taps.stride.row;
   RunningSpot<T> spot;
   Vec<T> below = hn::Zero(d);
+  Vec<T> total = hn::Zero(d);
   Index terms = 0;
   const T* own = filter.peaks;
   for (Index channel = 0; channel < filter.size.channels; ++channel) {
@@ -193,6 +193,7 @@ T sum_runs(const SpotArgs<T>& given, T low, T high) {
             hn::Load(d, own + first) * hn::LoadU(d, args.peaks.at(channel, run, first).data);
         const auto above = hn::Gt(bounds, hn::Set(d, low));
         below = hn::Max(below, hn::IfThenZeroElse(above, bounds));
+        total = total + hn::IfThenZeroElse(above, bounds);
         for (std::uint64_t bits = bits_of_mask(d, hn::And(above, hn::Le(bounds, hn::Set(d, high))));
              bits != 0; bits &= bits - 1, terms += count) {
           const Index row = first + std::countr_zero(bits);
@@ -206,24 +207,26 @@ T sum_runs(const SpotArgs<T>& given, T low, T high) {
     }
   }
   spot.move_to(args.sums);
-  return hn::GetLane(hn::MaxOfLanes(d, below));
+  return {hn::GetLane(hn::MaxOfLanes(d, below)), hn::GetLane(hn::SumOfLanes(d, total))};
 }
 
 template <class T>
 void sum_spot(const SpotArgs<T>& args) {
   std::fill_n(args.sums, kSpotRows * kSpotCols<T>, 0.0);
   T high = std::numeric_limits<T>::infinity();
-  T idle = 0;
-  for (T next = largest_term(args); next > idle;) {
-    const T low = std::max(idle, std::min(next, std::numeric_limits<T>::max()) * T{0x1p-24});
-    next = sum_runs(args, low, high);
-    high = low;
-    double least = HUGE_VAL;
-    for (Index i = 0; next > 0 && i < kSpotRows * kSpotCols<T>; ++i) {
+  double low = std::min(largest_term(args), std::numeric_limits<T>::max()) * 0x1p-32;
+  for (;;) {
+    const Remainder left = sum_runs(args, static_cast<T>(low), high);
+    double least = std::numeric_limits<T>::max();
+    for (Index i = 0; i < kSpotRows * kSpotCols<T>; ++i) {
       const double size = std::abs(args.sums[i]);
       least = args.wanted[i] && size < least ? size : least;
     }
-    idle = negligible(args, least);
+    const double allowed = least * args.tolerance / static_cast<double>(args.filter.run_cols);
+    if (left.total <= allowed) return;
+    // The remainder mostly shrinks as its largest term does.
+    high = static_cast<T>(low);
+    low = left.largest * std::max(0x1p-32, allowed / left.total / 2);
   }
 }
 

@@ -82,25 +82,42 @@ HWY_INLINE void transform_square(void (&down)(const Vec<T> (&)[FromRows], Vec<T>
   }
 }
 
-// Measured with one pixel, or one tap, at a time.
-inline constexpr double kInputShares[2][9] = {
-    {0.03, 0.09, 0.36, 0.4, 0.09, 0.03}, {0.05, 0.05, 0.23, 0.05, 0.26, 0.05, 0.12, 0.05, 0.05}};
-inline constexpr double kTapShares[3] = {1, 0.25, 1};
+// The error that each pixel or tap along an axis brings, measured with one at a time, is one of a
+// few shares.
+template <std::size_t Count>
+struct Shares {
+  std::array<double, 3> sizes;
+  std::array<int, Count> kinds;
+};
+template <int Step>
+inline constexpr auto kInputShares = Shares<6>{{0.03, 0.09, 0.4}, {0, 1, 2, 2, 1, 0}};
+template <>
+inline constexpr auto kInputShares<2> = Shares<9>{{0.05, 0.12, 0.26}, {0, 0, 2, 0, 2, 0, 1, 0, 0}};
+inline constexpr Shares<3> kTapShares{{1, 0.25, 0}, {0, 1, 0}};
 
-template <class T, int Rows, int Cols>
-HWY_INLINE Vec<T> energy_of(PixelSquare<const T> square, const double* down, const double* across) {
+template <class T, const auto& Down, const auto& Across>
+HWY_INLINE Vec<T> energy_of(PixelSquare<const T> square) {
   const Tag<T> d;
+  constexpr auto kRows = std::ssize(Down.kinds);
+  constexpr auto kCols = std::ssize(Across.kinds);
+  Vec<T> sums[3][3];
+  FALTUNG_UNROLL
+  for (int i = 0; i < 9; ++i) sums[i / 3][i % 3] = hn::Zero(d);
+  FALTUNG_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    const PixelSquare<const T> source = square.afresh();
+    FALTUNG_UNROLL
+    for (int col = 0; col < kCols; ++col) {
+      const Vec<T> value = in_register(hn::Load(d, source.at(row, col)));
+      Vec<T>& sum = sums[Down.kinds[row]][Across.kinds[col]];
+      sum = hn::MulAdd(value, value, sum);
+    }
+  }
   Vec<T> all = hn::Zero(d);
   FALTUNG_UNROLL
-  for (int row = 0; row < Rows; ++row) {
-    const PixelSquare<const T> source = square.afresh();
-    Vec<T> line = hn::Zero(d);
-    FALTUNG_UNROLL
-    for (int col = 0; col < Cols; ++col) {
-      const Vec<T> value = hn::Load(d, source.at(row, col));
-      line = hn::MulAdd(value * value, hn::Set(d, static_cast<T>(across[col])), line);
-    }
-    all = hn::MulAdd(line, hn::Set(d, static_cast<T>(down[row])), all);
+  for (int i = 0; i < 9; ++i) {
+    const auto share = static_cast<T>(Down.sizes[i / 3] * Across.sizes[i % 3]);
+    if (share > 0) all = hn::MulAdd(sums[i / 3][i % 3], hn::Set(d, share), all);
   }
   return all;
 }
@@ -140,9 +157,8 @@ struct TileTransforms {
       for (Index col = 0; col < size.cols; ++col) {
         T* const point = to.data + (to.first_tile + row * size.cols + col) * to.pitch;
         for (Index channel = 0; channel < size.channels * kLanes<T>; channel += kLanes<T>) {
-          hn::Store(energy_of<T, 3 * RowStep + 3, 3 * ColStep + 3>(
-                        {from.at(channel, 4 * row * RowStep, 4 * col * ColStep)},
-                        kInputShares[RowStep - 1], kInputShares[ColStep - 1]),
+          hn::Store(energy_of<T, kInputShares<RowStep>, kInputShares<ColStep>>(
+                        {from.at(channel, 4 * row * RowStep, 4 * col * ColStep)}),
                     Tag<T>(), point + channel);
         }
       }
@@ -151,24 +167,26 @@ struct TileTransforms {
 
   // Channels with the same values have the same errors, which add up where their filters are alike.
   // The energy of the filters' sum shows that: by chance it is seldom twice the sum of theirs.
-  static void filter_energies(Planes<const T> from, Points<T> to, Extents size, T passes) {
+  static void filter_energies(Planes<T> from, Points<T> to, Extents size, T passes) {
     const Tag<T> d;
     for (Index channel = 0; channel < size.channels * kLanes<T>; channel += kLanes<T>) {
       HWY_ALIGN T stacked[9 * kLanes<T>] = {};
       Vec<T> apart = hn::Set(d, std::numeric_limits<T>::min());
       for (Index row = 0; row < size.rows; ++row) {
-        const PixelSquare<const T> square{from.at(channel, 3 * row)};
-        const Vec<T> energy = energy_of<T, 3, 3>(square, kTapShares, kTapShares);
+        const PixelSquare<T> square{from.at(channel, 3 * row)};
+        const Vec<T> energy = energy_of<T, kTapShares, kTapShares>({square.pixels.read_only()});
         hn::Store(energy, d, to.data + row * to.pitch + channel);
         apart = apart + energy;
         FALTUNG_UNROLL
         for (int tap = 0; tap < 9; ++tap) {
           T* const sum = stacked + tap * kLanes<T>;
-          hn::Store(hn::Load(d, sum) + hn::Load(d, square.at(tap / 3, tap % 3)), d, sum);
+          const Vec<T> value = hn::Load(d, square.at(tap / 3, tap % 3));
+          hn::Store(hn::Load(d, sum) + value, d, sum);
+          hn::Store(hn::Abs(value), d, square.at(tap / 3, tap % 3));
         }
       }
       const Vec<T> together =
-          energy_of<T, 3, 3>({{stacked, {0, 3 * kLanes<T>, kLanes<T>}}}, kTapShares, kTapShares);
+          energy_of<T, kTapShares, kTapShares>({{stacked, {0, 3 * kLanes<T>, kLanes<T>}}});
       const Vec<T> likeness = together / (apart + apart);
       // Where all 32 of this pass are alike, so may those of the others be.
       const Vec<T> across = likeness * likeness * hn::Set(d, passes / 256);

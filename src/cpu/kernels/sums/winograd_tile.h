@@ -53,9 +53,10 @@ struct WinogradKernels {
   // the other, and one column.
   void (*filters)(Planes<const T> from, Points<T> to, Extents size);
   // For the guard: the squares of a tile's or a filter's values, each weighted by the error that it
-  // brings to the worst output, as one point. A filter's channels come in so many passes.
+  // brings to the worst output, as one point. A filter's channels come in so many passes, and its
+  // taps are left as their magnitudes.
   void (*input_energies)(Planes<const T> from, Points<T> to, Extents size);
-  void (*filter_energies)(Planes<const T> from, Points<T> to, Extents size, T passes);
+  void (*filter_energies)(Planes<T> from, Points<T> to, Extents size, T passes);
   void (*outputs)(Points<const T> from, const T* bias, Planes<T> to, Extents size);
 };
 

@@ -1,9 +1,5 @@
-// Winograd's F(4x4, 3x3), which does a 3x3 layer in a quarter of the multiplications, and its
-// like for a stride of 2, which needs nine sixteenths.
-//
-// The filters are transformed once. A task transforms the inputs of a few blocks, and then, for
-// each panel of output channels, does one matrix product for each of a filter's 36 values and
-// inverts.
+#include "cpu/methods/winograd/winograd.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -13,60 +9,11 @@
 #include "cpu/guard/watch.h"
 #include "cpu/io/planes.h"
 #include "cpu/io/typed.h"
-#include "cpu/kernels/sums/winograd_tile.h"
-#include "cpu/methods/methods.h"
-#include "cpu/methods/panels.h"
-#include "runtime/message.h"
 
 namespace faltung::cpu {
 namespace {
 
-constexpr std::size_t kOffered = 3;
-
-// The inverse transform magnifies the sums' rounding errors, so these are kept short.
-constexpr Index kPassChannels = 32;
-constexpr Index kMostChannels = 2048;
-
-constexpr Index kMostTaskTiles = 72;
-
-// Sizes count scalars. A block of the grid is several of Winograd's tiles.
-struct WinogradShape {
-  TileGrid grid;
-  WinogradAxes axes;
-  Panels panels;
-  Index scalar_bytes;
-  Index task_blocks;
-  Index task_panels;
-
-  static Index tiles_of(Index outputs) { return ceil_div(outputs, kWinogradOutputs); }
-  Index rows() const { return tiles_of(grid.rows.tile_outputs()); }
-  Index cols() const { return tiles_of(grid.cols.tile_outputs()); }
-  Index tiles() const { return task_blocks * rows() * cols(); }
-  Index runs() const { return ceil_div(grid.tiles(), task_blocks); }
-  Index panel_runs() const { return ceil_div(panels.count(), task_panels); }
-
-  Index spread(Index size) const {
-    const Index line = kCacheLine / scalar_bytes;
-    return odd(ceil_div(size, line)) * line;
-  }
-  Index passes() const { return ceil_div(grid.in_channels, kPassChannels); }
-  Index tile_pitch() const {
-    return std::min(kPassChannels, round_up(grid.in_channels, panels.lanes));
-  }
-  // Each pass has tiles of its own, so that the products read the inputs from end to end.
-  Index input_pitch() const { return spread(passes() * tiles() * tile_pitch()); }
-  Index sum_pitch() const { return spread(tiles() * panels.width()); }
-  Index filter_pitch() const { return spread(grid.in_channels * panels.width()); }
-  // The guard's energies are one more value, with one more point.
-  Index panel_size() const { return (kWinogradValues + 1) * filter_pitch(); }
-  Index staged_rows() const { return axes.rows.inputs(kWinogradOutputs * rows()); }
-  Index staged_cols() const { return axes.cols.inputs(kWinogradOutputs * cols()); }
-  Index stage_size() const {
-    return std::max({(staged_rows() * staged_cols() + 1) * kPassChannels,
-                     kWinogradOutputs * kWinogradOutputs * rows() * cols() * panels.width(),
-                     9 * kPassChannels * panels.width()});
-  }
-};
+constexpr Index kWidestPanel = 4 * kMaxLanes;
 
 // `T` is the scalar type, or std::byte to count bytes alone.
 template <class T>
@@ -77,24 +24,15 @@ struct Scratch {
     inputs = carver.take<T>(each * (shape.axes.points() + 1) * shape.input_pitch());
     sums = carver.take<T>(each * (shape.axes.points() + 1) * shape.sum_pitch());
     bias = carver.take<T>(each * shape.panels.width());
+    marks = carver.take<T>(each * shape.tiles() * shape.marks_of_tile());
   }
 
   T* stage;  // Pixels or taps, with their channels adjacent.
   T* inputs;
   T* sums;
   T* bias;
+  T* marks;  // [block][row][col][set]
 };
-
-std::size_t filter_bytes(const Problem& problem, const WinogradShape& shape) {
-  return static_cast<std::size_t>(problem.groups * shape.panels.count() * shape.panel_size() *
-                                  shape.scalar_bytes);
-}
-
-std::size_t workspace_bytes(const Problem& problem, const WinogradShape& shape, int workers) {
-  Carver carver;
-  Scratch<std::byte>(shape, carver);
-  return filter_bytes(problem, shape) + static_cast<std::size_t>(workers) * carver.used();
-}
 
 template <class Stored, class T>
 class Winograd final : public Watchable {
@@ -111,7 +49,7 @@ class Winograd final : public Watchable {
     return cpu::workspace_bytes(problem_, shape_, workers);
   }
 
-  std::size_t prepared_bytes() const override { return filter_bytes(problem_, shape_); }
+  std::size_t prepared_bytes() const override { return shape_.filter_bytes(problem_); }
 
   void prepare(const Operands& operands, const Context& context, std::byte* to) const override {
     const Panels& panels = shape_.panels;
@@ -123,11 +61,13 @@ class Winograd final : public Watchable {
       const Range channels = part_of(problem_.in_channels, kPassChannels, task % parts);
       const Index width = round_up(outputs.count, panels.lanes);
       T* filters = reinterpret_cast<T*>(to) + panel * shape_.panel_size();
-      pack_filters(load_, problem_, operands, outputs, channels, width, scratch.stage);
-      const Planes<const T> taps{scratch.stage, {1, 3 * width, width}};
+      T* const packed = shape_.vouches ? filters + shape_.taps_offset() + channels.first * 9 * width
+                                       : scratch.stage;
+      pack_filters(load_, problem_, operands, outputs, channels, width, packed);
+      const Planes<T> taps{packed, {1, 3 * width, width}};
       const Extents size{width / panels.lanes, channels.count, 1};
       filters += channels.first * width;
-      transform_.filters(taps, {filters, shape_.filter_pitch(), width}, size);
+      transform_.filters(taps.read_only(), {filters, shape_.filter_pitch(), width}, size);
       transform_.filter_energies(taps,
                                  {filters + kWinogradValues * shape_.filter_pitch(), 0, width},
                                  size, static_cast<T>(parts));
@@ -136,10 +76,12 @@ class Winograd final : public Watchable {
 
   Exposure exposure() const override {
     const double channels = real(problem_.in_channels);
-    return exposure_of(shape_.grid,
-                       {std::sqrt(900 + 50 * std::min(channels, 40.0)), 0,
-                        400 * std::sqrt(1 + channels / 1000), 0},
-                       dtype_of<T>(), 256, Sight::spreads);
+    Exposure own = exposure_of(shape_.grid,
+                               {std::sqrt(900 + 50 * std::min(channels, 40.0)), 0,
+                                400 * std::sqrt(1 + channels / 1000), 0},
+                               dtype_of<T>(), 256, Sight::spreads);
+    own.vouches = shape_.vouches;
+    return own;
   }
 
   void run_watched(const Operands& operands, const Context& context,
@@ -152,45 +94,51 @@ class Winograd final : public Watchable {
     cut.task_blocks = ceil_div(cut.task_blocks, parts());
     cut.task_panels = ceil_div(cut.task_panels, parts());
     const Index runs = cut.runs();
-    context.team.for_each_with_next(
-        problem_.groups * cut.panel_runs() * runs, [&](Index task, Index next, int worker) {
-          const Scratch<T> scratch = scratch_of(context, worker);
-          const Index group = task / runs / cut.panel_runs();
-          const Range blocks = part_of(shape_.grid.tiles(), cut.task_blocks, task % runs);
-          const Range panels =
-              part_of(shape_.panels.count(), cut.task_panels, task / runs % cut.panel_runs());
-          std::array<Peak, kMostTaskTiles> peaks;  // By each block's first tile.
-          const Index tiles = for_each_block(blocks, [&](const Tile& block, Index first) {
-            Extremes<T> seen;
-            transform_inputs(operands, group, block, first, scratch,
-                             watch == nullptr ? nullptr : &seen);
-            if (watch == nullptr) return;
-            peaks.at(first) = seen.of_lanes({0, shape_.panels.lanes});
-            watch->admit(block, group, peaks.at(first));
-          });
-          // Of several blocks, which are then small images, only the first is prefetched.
-          const Index work = tiles * shape_.axes.points() * shape_.passes();
-          const Tile own = shape_.grid.at(blocks.first);
-          Upcoming inputs;
-          if (next >= 0) {
-            const Tile then = shape_.grid.at(next % runs * cut.task_blocks);
-            inputs = upcoming_window(input_of<Stored>(problem_, operands, then.image,
-                                                      next / runs / cut.panel_runs()),
-                                     inputs_of(then, {0, problem_.in_channels}))
-                         .during(work * panels.count);
-          }
-          for (Index panel = panels.first; panel < panels.end() && tiles > 0; ++panel) {
-            Upcoming outputs = upcoming_window(output_of<Stored>(problem_, operands, own.image),
-                                               {outputs_of(group, panel), own.rows, own.cols});
-            multiply(filters + (group * shape_.panels.count() + panel) * shape_.panel_size(),
-                     shape_.panels.vectors_of(panel), tiles, watch != nullptr, scratch,
-                     {&inputs, &outputs.during(work)});
-            for_each_block(blocks, [&](const Tile& block, Index first) {
-              transform_outputs(operands, outputs_of(group, panel), block, first, scratch, watch,
-                                peaks.at(first));
-            });
-          }
+    context.team.for_each_with_next(problem_.groups * cut.panel_runs() * runs, [&](Index task,
+                                                                                   Index next,
+                                                                                   int worker) {
+      const Scratch<T> scratch = scratch_of(context, worker);
+      const Index group = task / runs / cut.panel_runs();
+      const Range blocks = part_of(shape_.grid.tiles(), cut.task_blocks, task % runs);
+      const Range panels =
+          part_of(shape_.panels.count(), cut.task_panels, task / runs % cut.panel_runs());
+      std::array<Peak, kMostTaskTiles> peaks;  // By each block's first tile.
+      const Index tiles = for_each_block(blocks, [&](const Tile& block, Index first) {
+        Extremes<T> seen;
+        transform_inputs(operands, group, block, first, scratch,
+                         watch == nullptr ? nullptr : &seen);
+        if (watch == nullptr) return;
+        peaks.at(first) = seen.of_lanes({0, shape_.panels.lanes});
+        if (!watch->admit(block, group, peaks.at(first))) peaks.at(first) = {};
+      });
+      // Of several blocks, which are then small images, only the first is prefetched.
+      const Index work = tiles * shape_.axes.points() * shape_.passes();
+      const Tile own = shape_.grid.at(blocks.first);
+      Upcoming inputs;
+      if (next >= 0) {
+        const Tile then = shape_.grid.at(next % runs * cut.task_blocks);
+        inputs = upcoming_window(input_of<Stored>(problem_, operands, then.image,
+                                                  next / runs / cut.panel_runs()),
+                                 inputs_of(then, {0, problem_.in_channels}))
+                     .during(work * panels.count);
+      }
+      for (Index panel = panels.first; panel < panels.end() && tiles > 0; ++panel) {
+        Upcoming outputs = upcoming_window(output_of<Stored>(problem_, operands, own.image),
+                                           {outputs_of(group, panel), own.rows, own.cols});
+        const T* const own_filters =
+            filters + (group * shape_.panels.count() + panel) * shape_.panel_size();
+        multiply(own_filters, shape_.panels.vectors_of(panel), tiles, watch != nullptr, scratch,
+                 {&inputs, &outputs.during(work)});
+        for_each_block(blocks, [&](const Tile& block, Index first) {
+          const Range channels = outputs_of(group, panel);
+          const Planes<const T> sums = invert(operands, channels, block, first, scratch);
+          if (watch != nullptr)
+            report(*watch, {sums, channels, block, first, peaks.at(first)}, own_filters, scratch);
+          store_window(store_, sums, {channels, block.rows, block.cols},
+                       operands.output.as<Stored>().item(block.image));
         });
+      }
+    });
   }
 
  private:
@@ -230,6 +178,13 @@ class Winograd final : public Watchable {
     return tiles;
   }
 
+  Planes<T> marks_of(const Tile& block, Index first, const Scratch<T>& scratch) const {
+    const Index pixel = shape_.mark_sets() * shape_.panels.lanes;
+    const Index cols = shape_.axes.cols.inputs(kWinogradOutputs * tiles_of(block, 1).cols);
+    return {scratch.marks + first * shape_.marks_of_tile(),
+            {shape_.panels.lanes, cols * pixel, pixel}};
+  }
+
   void transform_inputs(const Operands& operands, Index group, const Tile& block, Index first,
                         const Scratch<T>& scratch, Extremes<T>* seen) const {
     const Index lanes = shape_.panels.lanes;
@@ -254,6 +209,12 @@ class Winograd final : public Watchable {
                                   {scratch.inputs + shape_.axes.points() * shape_.input_pitch(), 0,
                                    shape_.tile_pitch(), part * shape_.tiles() + first},
                                   tiles);
+      }
+      if (seen != nullptr && shape_.vouches) {
+        const Index in_set = channels_in_set(lanes);
+        const Planes<T> marks = marks_of(block, first, scratch).at(channels.first / in_set);
+        bright_.mark({stage.data, rows * cols, channels.first % in_set, channels.count, marks.data,
+                      marks.stride.col});
       }
       transform_.inputs(stage.read_only(),
                         {scratch.inputs, shape_.input_pitch(), shape_.tile_pitch(),
@@ -286,8 +247,8 @@ class Winograd final : public Watchable {
     }
   }
 
-  void transform_outputs(const Operands& operands, Range channels, const Tile& block, Index first,
-                         const Scratch<T>& scratch, const Watch* watch, const Peak& peak) const {
+  Planes<const T> invert(const Operands& operands, Range channels, const Tile& block, Index first,
+                         const Scratch<T>& scratch) const {
     const Index width = round_up(channels.count, shape_.panels.lanes);
     const Extents tiles = tiles_of(block, width / shape_.panels.lanes);
     std::fill(scratch.bias + channels.count, scratch.bias + width, T{0});
@@ -295,25 +256,67 @@ class Winograd final : public Watchable {
     const Planes<T> stage{scratch.stage, {1, kWinogradOutputs * tiles.cols * width, width}};
     transform_.outputs({scratch.sums, shape_.sum_pitch(), width, first}, scratch.bias, stage,
                        tiles);
+    return stage.read_only();
+  }
+
+  // One block's, for one panel.
+  struct Outputs {
+    Planes<const T> values;
+    Range channels;
+    Tile block;
+    Index first_tile;
+    Peak inputs;
+  };
+
+  void report(const Watch& watch, const Outputs& outputs, const T* filters,
+              const Scratch<T>& scratch) const {
     const Index lanes = shape_.panels.lanes;
-    for (Index out = 0; watch != nullptr && out < channels.count; out += lanes) {
+    const Range channels = outputs.channels;
+    const Index width = outputs.values.stride.col;
+    const Extents tiles = tiles_of(outputs.block, 1);
+    std::array<double, kWidestPanel> errors;
+    bool doubted = false;
+    for (Index out = 0; out < channels.count; out += lanes) {
       std::array<T, kMaxLanes> energies{};
       for (Index row = 0; row < tiles.rows; ++row) {
         scan_.raise_energies(
-            {stage.at(out, kWinogradOutputs * row).data, kWinogradOutputs / 2 * tiles.cols,
-             2 * width, kWinogradOutputs, stage.stride.row, width, scratch.bias + out},
+            {outputs.values.at(out, kWinogradOutputs * row).data, kWinogradOutputs / 2 * tiles.cols,
+             2 * width, kWinogradOutputs, outputs.values.stride.row, width, scratch.bias + out},
             energies.data());
       }
       std::array<T, kMaxLanes> spreads{};
-      scan_.raise(scratch.sums + shape_.axes.points() * shape_.sum_pitch() + first * width + out,
+      scan_.raise(scratch.sums + shape_.axes.points() * shape_.sum_pitch() +
+                      outputs.first_tile * width + out,
                   tiles.rows * tiles.cols, width, spreads.data());
-      watch->report(
-          block, channels.first / problem_.out_channels, peak,
-          {channels.first + out, std::min(lanes, channels.count - out)},
-          Sighting<T>{energies.data(), 1, 2 * kWinogradOutputs, HUGE_VAL, spreads.data()});
+      doubted |= watch.estimate(
+          outputs.inputs, {channels.first + out, std::min(lanes, channels.count - out)},
+          Sighting<T>{energies.data(), 1, 2 * kWinogradOutputs, HUGE_VAL, spreads.data()},
+          errors.data() + out);
     }
-    store_window(store_, stage.read_only(), {channels, block.rows, block.cols},
-                 operands.output.as<Stored>().item(block.image));
+    if (!doubted) return;
+    if (shape_.vouches && watch.is_first_run())
+      vouch(watch, outputs, filters + shape_.taps_offset(), scratch, errors.data());
+    watch.note(outputs.block, channels.first / problem_.out_channels, outputs.inputs, channels,
+               errors.data());
+  }
+
+  // Clears the errors of the filters whose outputs all have enough of S.
+  void vouch(const Watch& watch, const Outputs& outputs, const T* taps, const Scratch<T>& scratch,
+             double* errors) const {
+    const Range channels = outputs.channels;
+    std::array<T, kWidestPanel> least{};
+    for (Index i = 0; i < channels.count; ++i) {
+      const double sum = errors[i] > 0 ? watch.least_sum(channels.first + i, errors[i]) : 0;
+      least[i] = sum < HUGE_VAL ? static_cast<T>(sum) : 0;
+    }
+    const std::uint64_t unproven = bright_.unproven(
+        {outputs.values, outputs.block.rows.count, outputs.block.cols.count,
+         outputs.values.stride.col / shape_.panels.lanes, scratch.bias, least.data(), taps,
+         marks_of(outputs.block, outputs.first_tile, scratch).read_only(), shape_.mark_sets(),
+         shape_.axes.rows.step, shape_.axes.cols.step});
+    for (Index i = 0; i < channels.count; ++i) {
+      if (least[i] > 0 && (unproven >> i & 1) == 0) errors[i] = 0;
+    }
   }
 
   Problem problem_;
@@ -322,108 +325,22 @@ class Winograd final : public Watchable {
   std::vector<std::int32_t> channels_;
   WinogradKernels<T> transform_ = winograd_kernels<T>(shape_.axes);
   PanelKernels<T> panel_ = panel_kernels<T>();
+  BrightKernels<T> bright_ = bright_kernels<T>();
   ScanKernels<T> scan_ = scan_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
 };
 
-Work work_of(const Machine& machine, const WinogradShape& shape) {
-  const Problem& problem = machine.problem;
-  const Panels& panels = shape.panels;
-  const double bytes = real(shape.axes.points() * shape.scalar_bytes);
-  const double inputs = bytes * real(shape.input_pitch());
-  const double sums = bytes * real(shape.sum_pitch());
-  const double panel = real(shape.panel_size() * shape.scalar_bytes);
-  const double filters = real(static_cast<Index>(filter_bytes(problem, shape)));
-  const double share = real(panels.count()) / real(shape.panel_runs());
-  const double passes = real(shape.passes());
-  const double points = real(shape.axes.points() * shape.tiles());
-  const Index staged = std::min(problem.in_channels, kPassChannels);
-
-  Work task;
-  task.add(machine.transfer({Transfer::Array::input,
-                             {staged, shape.staged_rows(), shape.staged_cols()},
-                             Packing::channels_last,
-                             problem.cols.dilation,
-                             1,
-                             shape.task_blocks == 1}),
-           real(shape.task_blocks) * real(problem.in_channels) / real(staged));
-  task.add(Unit::winograd_transform, points * (real(ceil_div(problem.in_channels, machine.lanes)) +
-                                               0.7 * share * real(panels.vectors)));
-  for (Index value = 0; value < kWinogradValues; ++value) {
-    task.add(panels.sums(machine, shape.tiles() * shape.axes.points_of(value).count,
-                         real(problem.in_channels) / passes, passes),
-             1 / real(shape.panel_runs()));
-  }
-  task.add(machine.transfer({Transfer::Array::output,
-                             {panels.channels_of(0).count, shape.grid.rows.tile_outputs(),
-                              shape.grid.cols.tile_outputs()},
-                             Packing::channels_last,
-                             shape.grid.cols.outputs_of(0).step,
-                             1,
-                             shape.task_blocks == 1}),
-           real(shape.task_blocks) * share);
-  task.add(Unit::call, real(shape.task_blocks) * (4 * passes + 2 * share));
-  task.add_traffic(inputs + share * (inputs + 2 * sums), inputs + sums + panel);
-  task.add(Unit::prefetched_line, share * panel / kCacheLine *
-                                      (miss_rate(inputs + sums + share * panel, machine.cache.l2) +
-                                       2 * miss_rate(filters, machine.cache.l3)));
-
-  Work filter;
-  filter.add(Unit::winograd_transform,
-             real(kWinogradValues * problem.in_channels * panels.vectors));
-  filter.add_traffic(1.25 * panel, filters);
-  Work all;
-  all.add_stage(filter, real(problem.groups * panels.count()));
-  all.add_stage(task, real(problem.groups * shape.panel_runs()) * real(shape.grid.tiles()) /
-                          real(shape.task_blocks));
-  return all;
-}
-
 }  // namespace
 
-Offer offer_winograd(const Problem& given) {
-  Problem problem = given;
-  // Few channels do not average out the rare large errors, and are faster by other methods anyway.
-  if (problem.in_channels < 4) problem.precision = Precision::high;
-  if (problem.rows.kernel != 3 || problem.cols.kernel != 3) return {{}, "the kernel is not 3x3"};
-  if (std::max(problem.rows.stride, problem.cols.stride) > 2) return {{}, "the stride is over 2"};
-  if (problem.in_channels > kMostChannels) {
-    return {{}, message("a group has more than ", kMostChannels, " input channels")};
-  }
-  const Machine machine(problem);
-  const Panels panels(machine);
-  const WinogradAxes axes{{Phases(problem.rows).tap_phases()}, {Phases(problem.cols).tap_phases()}};
-  Shortlist<WinogradShape> best(kOffered, problem.max_workspace);
-  for (const Index tiles : std::initializer_list<Index>{1, 6, 12, 18, 24, 36, 48, kMostTaskTiles}) {
-    for (const Index most : {tiles, ceil_div(tiles, 3)}) {
-      const Index cols = even_part(WinogradShape::tiles_of(Phases(problem.cols).outputs()), most);
-      WinogradShape shape{
-          TileGrid::of_outputs(problem, tiles / cols * kWinogradOutputs, cols * kWinogradOutputs),
-          axes,
-          panels,
-          machine.scalar_bytes,
-          1,
-          1};
-      shape.grid.rows.round_tiles_to(kWinogradOutputs);
-      shape.grid.cols.round_tiles_to(kWinogradOutputs);
-      shape.task_blocks = even_part(shape.grid.tiles(), tiles / shape.tiles());
-      for (Index runs = 1; runs <= std::min<Index>(8, panels.count()); runs *= 2) {
-        shape.task_panels = ceil_div(panels.count(), runs);
-        best.consider(shape, work_of(machine, shape), workspace_bytes(problem, shape, 1));
-      }
-    }
-  }
-  Offer offer;
-  best.add_to(offer, [&](const WinogradShape& shape) -> Candidate {
-    return {.detail = message(shape.task_blocks, "x", shape.rows(), "x", shape.cols(),
-                              " tiles at a time, ",
-                              std::min(problem.out_channels, shape.task_panels * panels.width()),
-                              " outputs a task"),
-            .flops = direct_flops(problem) * real(axes.points()) / (9 * 16),
-            .build = [problem, shape] { return make_typed<Winograd>(problem, shape); }};
-  });
-  return offer;
+std::size_t workspace_bytes(const Problem& problem, const WinogradShape& shape, int workers) {
+  Carver carver;
+  Scratch<std::byte>(shape, carver);
+  return shape.filter_bytes(problem) + static_cast<std::size_t>(workers) * carver.used();
+}
+
+std::unique_ptr<Executable> make_winograd(const Problem& problem, const WinogradShape& shape) {
+  return make_typed<Winograd>(problem, shape);
 }
 
 }  // namespace faltung::cpu
