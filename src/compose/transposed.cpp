@@ -39,7 +39,8 @@ std::optional<Phase> part_of(const Phase& whole, Range outputs) {
 // `rims`, the outputs at either end that meet up to about a quarter of the taps are parts of their
 // own.
 std::vector<Phase> phases_of(const Axis& forward, bool rims) {
-  const auto [period, spacing] = lattice_of(forward);
+  const Index period = lattice_of(forward).period;
+  const Index spacing = lattice_of(forward).spacing;
   std::vector<Phase> phases;
   for (Index tap = 0; tap < std::min(period, forward.kernel); ++tap) {
     const Index position = forward.position(0, forward.kernel - 1 - tap);
