@@ -81,14 +81,14 @@ class LineSieve {
   const Segment& segment(std::size_t which) {
     std::optional<Segment>& known = segments_.at(which);
     if (known) return *known;
-    const auto sum = [&](Index first, Index count,
-                         Stored clip = std::numeric_limits<Stored>::infinity()) {
+    constexpr Stored kNoClip = std::numeric_limits<Stored>::infinity();
+    const auto sum = [&](Index first, Index count, Stored clip) {
       return kernels_.clipped_sum(taps_ + first, 0, 1, count, clip);
     };
     Index first = which == 1 ? 0 : cols_.kernel - length_;
-    Stored total = sum(first, length_);
+    Stored total = sum(first, length_, kNoClip);
     for (Index other = 0; which == 0 && other + length_ < cols_.kernel; other += length_) {
-      const Stored own = sum(other, length_);
+      const Stored own = sum(other, length_, kNoClip);
       if (own <= 2 * total) continue;
       first = other;
       total = own;
