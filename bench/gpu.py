@@ -28,9 +28,9 @@ def timed(call: Call, refill: Callable[[], None]) -> tuple[float, Any]:
     times = []
     for _ in range(2 + REPEATS):
         refill()
-        torch.ones(1 << 28, dtype=torch.uint8, device="cuda")
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         torch.cuda.synchronize()
+        torch.ones(1 << 28, dtype=torch.uint8, device="cuda")
         start.record()
         output = call()
         end.record()

@@ -52,6 +52,13 @@ class Conv:
         return self.batch, self.out_channels, rows, columns
 
     @property
+    def numbers(self) -> list[str]:
+        """As the programs of tests/cuda take a problem."""
+        sizes = self.batch, self.in_channels, self.out_channels, self.height, self.width
+        rest = self.kernel_h, self.kernel_w, self.groups, self.stride, *self.pads
+        return [str(each) for each in sizes + rest]
+
+    @property
     def least_bytes(self) -> int:
         """Of reading and writing each array once."""
         shapes = self.input_shape, self.weight_shape, self.output_shape

@@ -9,7 +9,7 @@ namespace faltung {
 namespace detail {
 
 // With the last bit set if any were lost, so that a second rounding gives what one alone would.
-inline float narrowed(double value) {
+constexpr float narrowed(double value) {
   const auto nearest = static_cast<float>(value);
   const bool away = value < 0 ? nearest < value : nearest > value;
   const std::uint32_t towards_zero = std::bit_cast<std::uint32_t>(nearest) - (away ? 1 : 0);
@@ -20,7 +20,7 @@ inline constexpr std::uint32_t kFloatInfinity = 0x7F800000;
 inline constexpr std::uint32_t kFloatMagnitude = 0x7FFFFFFF;
 
 // Drops the last `count` bits.
-inline std::uint32_t rounded_off(std::uint32_t bits, int count) {
+constexpr std::uint32_t rounded_off(std::uint32_t bits, int count) {
   return (bits + (1U << (count - 1)) - 1 + (bits >> count & 1)) >> count;
 }
 
@@ -32,9 +32,9 @@ class Float16 {
   static constexpr double kLargest = 65504;
 
   Float16() = default;
-  explicit Float16(double value) : Float16(detail::narrowed(value)) {}
+  constexpr explicit Float16(double value) : Float16(detail::narrowed(value)) {}
   explicit Float16(long double value) : Float16(static_cast<double>(value)) {}
-  explicit Float16(float value) {
+  constexpr explicit Float16(float value) {
     const auto bits = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t size = bits & detail::kFloatMagnitude;
     // The last bit of a half is worth 2^-24, as is that of the smallest numbers here.
@@ -47,7 +47,7 @@ class Float16 {
     bits_ = static_cast<std::uint16_t>(rest | (bits >> 16 & kSign));
   }
 
-  explicit operator float() const {
+  constexpr explicit operator float() const {
     const std::uint32_t rest = bits_ & (kSign - 1);
     const auto small = std::bit_cast<std::uint32_t>(
         static_cast<float>(static_cast<std::int32_t>(rest)) * 0x1p-24F);
@@ -56,7 +56,7 @@ class Float16 {
     size |= rest < kInfinity ? 0 : detail::kFloatInfinity;
     return std::bit_cast<float>(size | (bits_ & kSign) << 16);
   }
-  explicit operator double() const { return static_cast<float>(*this); }
+  constexpr explicit operator double() const { return static_cast<float>(*this); }
   explicit operator long double() const { return static_cast<float>(*this); }
 
   bool operator==(Float16 other) const { return float{*this} == float{other}; }
@@ -76,15 +76,17 @@ class Float16 {
 class BFloat16 {
  public:
   BFloat16() = default;
-  explicit BFloat16(double value) : BFloat16(detail::narrowed(value)) {}
-  explicit BFloat16(float value) {
+  constexpr explicit BFloat16(double value) : BFloat16(detail::narrowed(value)) {}
+  constexpr explicit BFloat16(float value) {
     const auto bits = std::bit_cast<std::uint32_t>(value);
     const bool is_nan = (bits & detail::kFloatMagnitude) > detail::kFloatInfinity;
     bits_ = static_cast<std::uint16_t>(is_nan ? kNaN : detail::rounded_off(bits, 16));
   }
 
-  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits_} << 16); }
-  explicit operator double() const { return static_cast<float>(*this); }
+  constexpr explicit operator float() const {
+    return std::bit_cast<float>(std::uint32_t{bits_} << 16);
+  }
+  constexpr explicit operator double() const { return static_cast<float>(*this); }
 
  private:
   static constexpr std::uint32_t kNaN = 0x7FC0;

@@ -6,7 +6,9 @@ from typing import Any
 
 from . import _arrays, _core
 
-_DLPACK_CUDA_DEVICES = (2, 13)  # Ordinary and managed memory.
+_DLPACK_MANAGED = 13
+_DLPACK_CUDA_DEVICES = (2, _DLPACK_MANAGED)
+_READ_IN_PLACE = "float16", "bfloat16", "uint8", "int8", "uint16", "int16"
 
 
 def holds(value: Any) -> bool:
@@ -28,16 +30,35 @@ def _current(device: int | None) -> Any:
     return sys.modules["torch"].cuda.device(-1 if device is None else device)
 
 
+def _reversed_axes(value: Any) -> list[int]:
+    strides = None if _arrays.is_tensor(value) else getattr(value, "strides", None)
+    return [axis for axis, step in enumerate(strides or ()) if step < 0]
+
+
+def _imported(value: Any) -> Any:
+    """``torch.from_dlpack`` ends the process on a negative stride, and refuses managed memory."""
+    torch = sys.modules["torch"]
+    if axes := _reversed_axes(value):
+        steps = (slice(None, None, -1 if axis in axes else 1) for axis in range(value.ndim))
+        return _imported(value[tuple(steps)]).flip(axes)
+    kind, index = value.__dlpack_device__()
+    if kind != _DLPACK_MANAGED:
+        return torch.from_dlpack(value)
+    # Asking for it orders the owner's stream before ours. DLPack calls the default stream 1.
+    value.__dlpack__(stream=torch.cuda.current_stream(index).cuda_stream or 1)
+    return torch.as_tensor(value, device=torch.device("cuda", index))
+
+
 def _tensor(label: str, value: Any) -> Any:
     _arrays.check_unmasked(label, value)
     if not _arrays.is_tensor(value):
         if not holds(value):
             raise ValueError(f"{label} must be on the input's CUDA device, not on the CPU")
         try:
-            import torch
+            import torch  # noqa: F401
         except ImportError:
             raise TypeError(f"{label} is a CUDA array, for which faltung needs PyTorch") from None
-        value = torch.from_dlpack(value)
+        value = _imported(value)
     _arrays.check_no_gradients(label, value)
     _arrays.check_rank(label, value)
     if value.layout != sys.modules["torch"].strided or value.is_quantized:
@@ -82,10 +103,12 @@ def _empty(
         ) from None
 
 
-def _checked_out(label: str, out: Any, image: Any) -> Any:
-    target = _beside(label, out, image)
-    if target.dtype != image.dtype:
-        raise TypeError(f"{label} must be {_type_name(image)}, not {_type_name(target)}")
+def _checked_out(label: str, out: Any, like: Any) -> Any:
+    if _reversed_axes(out):
+        raise ValueError(f"{label} must not have a negative stride on CUDA")
+    target = _beside(label, out, like)
+    if target.dtype != like.dtype:
+        raise TypeError(f"{label} must be {_type_name(like)}, not {_type_name(target)}")
     return target
 
 
@@ -101,40 +124,55 @@ def _result(original: Any, out: Any, target: Any) -> Any:
     return out
 
 
-def _operands(name: str, input: Any, weight: Any) -> tuple[Any, Any]:
+def reads_in_place(tensor: Any, rank: int) -> bool:
+    """Whether the library converts such an array as it reads or writes it."""
+    return rank < 3 and _type_name(tensor) in _READ_IN_PLACE
+
+
+def _operands(input: Any, weight: Any, options: _core.Conv2dOptions) -> tuple[Any, Any]:
+    name = options.name
     image = _tensor(f"{name}: input", input)
     torch = sys.modules["torch"]
     wide = _arrays.needs_float64(image.is_floating_point(), image.element_size())
-    image = _real(f"{name}: input", image, torch.float64 if wide else torch.float32)
-    return image, _real(f"{name}: weight", _beside(f"{name}: weight", weight, image), image.dtype)
+    dtype = torch.float64 if wide else torch.float32
+    in_place = reads_in_place(image, options.rank) and not options.tune
+    image = _real(f"{name}: input", image, image.dtype if in_place else dtype)
+    return image, _real(f"{name}: weight", _beside(f"{name}: weight", weight, image), dtype)
+
+
+def run(image: Any, kernel: Any, bias: Any, target: Any, options: _core.Conv2dOptions) -> None:
+    """On tensors of one device, in types that the library takes."""
+    device, stream = _placement(image)
+    views = _view(image, device), _view(kernel, device)
+    result = _view(target, device)
+    plan = _core.Plan(*views, result, options)
+    # The allocator hands this memory out again only to later work on the same stream.
+    scratch = _empty(options.name, image, [plan.workspace_bytes], [1], sys.modules["torch"].uint8)
+    offsets = None if bias is None else _view(bias, device)
+    with _current(device):
+        plan.run(*views, offsets, result, _view(scratch, device), stream)
 
 
 def conv(input: Any, weight: Any, bias: Any, out: Any, options: _core.Conv2dOptions) -> Any:
     name = options.name
-    image, kernel = _operands(name, input, weight)
+    image, kernel = _operands(input, weight, options)
     if isinstance(bias, (int, float)):
-        bias = image.new_full((1,), bias)
+        bias = kernel.new_full((1,), bias)
     if bias is not None:
-        bias = _real(f"{name}: bias", _beside(f"{name}: bias", bias, image), image.dtype)
+        bias = _real(f"{name}: bias", _beside(f"{name}: bias", bias, image), kernel.dtype)
         bias = bias[None] if bias.ndim == 0 else bias
-    device, stream = _placement(image)
-    views = _view(image, device), _view(kernel, device)
     if out is None:
-        target = _empty(name, image, *_core.view_output(*views, options), image.dtype)
+        device, _ = _placement(image)
+        layout = _core.view_output(_view(image, device), _view(kernel, device), options)
+        target = _empty(name, image, *layout, kernel.dtype)
     else:
-        target = _checked_out(f"{name}: out", out, image)
-    result = _view(target, device)
-    plan = _core.Plan(*views, result, options)
-    # The allocator hands this memory out again only to later work on the same stream.
-    scratch = _empty(name, image, [plan.workspace_bytes], [1], sys.modules["torch"].uint8)
-    offsets = None if bias is None else _view(bias, device)
-    with _current(device):
-        plan.run(*views, offsets, result, _view(scratch, device), stream)
+        target = _checked_out(f"{name}: out", out, kernel)
+    run(image, kernel, bias, target, options)
     return _result(input, out, target)
 
 
 def explain(input: Any, weight: Any, options: _core.Conv2dOptions) -> _core.Explanation:
-    image, kernel = _operands(options.name, input, weight)
+    image, kernel = _operands(input, weight, options)
     device, _ = _placement(image)
     return _core.Plan(_view(image, device), _view(kernel, device), None, options).explain()
 

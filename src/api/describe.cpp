@@ -213,12 +213,17 @@ class Checker {
 
   void check_on_cuda(const Problem& problem) const {
     const auto check_type = [&](const Argument& argument, DType dtype) {
-      if (dtype != problem.dtype)
+      if (problem.volume && dtype != problem.dtype)
         argument.refuse<TypeError>("must be ", problem.dtype, " like the weight on CUDA, not ",
+                                   dtype);
+      if (is_integer(dtype) && size_of(dtype) > 2)
+        argument.refuse<TypeError>("must hold floats, or integers of up to 16 bits, on CUDA, not ",
                                    dtype);
     };
     check_type(call_("input"), problem.input_type());
     check_type(call_("out"), problem.output_type());
+    if (is_integer(problem.output_type()) && options_.rounding != Rounding::nearest)
+      call_("rounding").refuse("must be to the nearest on CUDA");
     if (problem.staging.filled || options_.skip_zero_taps)
       call_("fill").refuse("and skip_zero_taps are for the CPU only");
   }

@@ -288,7 +288,7 @@ std::optional<Candidate> candidate_for(const Problem& problem, const Dims& block
 
 std::vector<Candidate> staged(const Problem& problem, const Subplanner& plan) {
   if (problem.form == Form::transposed || problem.dense || problem.needs_no_stage() ||
-      problem.factoring.in_turn)
+      problem.factoring.in_turn || problem.device.kind != Device::Kind::cpu)
     return {};
   std::vector<Candidate> candidates;
   Dims last;

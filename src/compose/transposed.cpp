@@ -157,7 +157,8 @@ class Transposed final : public Executable {
   void fill_with_bias(const Operands& operands, const View& output, const Context& context) const {
     ConstView bias(operands.bias, Layout(problem_.dtype, output.shape, filled(output.shape, 0)));
     bias.strides[1] = operands.bias_stride;
-    if (output.dtype == bias.dtype) return copy(bias, output, context);
+    if (output.dtype == bias.dtype || output.device.kind != Device::Kind::cpu)
+      return copy(bias, output, context);
     with_real_type(problem_.dtype, [&](auto zero) {
       if (bias.data == nullptr) bias.data = &zero;
       Writer(bias.dtype, output.dtype)(bias, output, context.team);

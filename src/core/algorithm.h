@@ -66,6 +66,8 @@ struct Method {
   Form form = Form::plain;  // A method for another one reads and writes every type itself.
 
   bool is_for(const Problem& problem) const {
+    // So do those on CUDA, where nothing else needs a stage.
+    if (problem.device.kind == Device::Kind::cuda) return problem.form == form && !problem.volume;
     if (form == Form::plain) return problem.is_plain();
     return problem.form == form && !problem.volume && !problem.ignores_missing &&
            !problem.staging.masked;

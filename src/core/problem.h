@@ -97,8 +97,8 @@ struct Problem {
     if (input != dtype || output != dtype || filled || masked)
       staging = {true, input, output, filled, false, rounding, masked};
   }
-  DType input_type() const { return staging.needed ? staging.input : dtype; }
-  DType output_type() const { return staging.needed ? staging.output : dtype; }
+  constexpr DType input_type() const { return staging.needed ? staging.input : dtype; }
+  constexpr DType output_type() const { return staging.needed ? staging.output : dtype; }
 
   Dims input_shape() const;
   Dims weight_shape() const;

@@ -60,7 +60,7 @@ class Memory {
 
 // The result overlaps nothing.
 void convert_to_gray(const GrayProblem& problem, void* stream);
-// From a null address it copies zeros.
+// It converts, as a convolution's last step does. From a null address it copies zeros.
 void copy_elements(const ConstView& from, const View& to, void* stream);
 
 }  // namespace faltung::cuda

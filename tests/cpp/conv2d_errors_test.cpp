@@ -65,10 +65,10 @@ TEST_F(Errors, Types) {
   const double offsets[8] = {};
   bias = ConstView(offsets, {8});
   EXPECT_EQ(refusal<TypeError>(), "conv2d: bias must be float32, not float64");
-  input.dtype = DType::uint8;
+  input.dtype = DType::int32;
   input.device = weight.device = output.device = Device::cuda();
   EXPECT_EQ(refusal<TypeError>(),
-            "conv2d: input must be float32 like the weight on CUDA, not uint8");
+            "conv2d: input must hold floats, or integers of up to 16 bits, on CUDA, not int32");
   weight.dtype = DType::uint8;
   EXPECT_EQ(refusal<TypeError>(), "conv2d: weight must be float32 or float64, not uint8");
 }

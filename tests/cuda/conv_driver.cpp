@@ -1,7 +1,7 @@
 // Runs one convolution on the emulated CUDA back end, for the Python tests.
 // Its arguments are the strides, the padding, the dilations, the groups, and whether it is
-// transposed and fitted. Then the input, the weight and the output, each as a file of float32 and a
-// view of it: offset, shape and strides. It prints the algorithm.
+// transposed and fitted. Then the input, the weight and the output, each as a file and a view of
+// it: the bytes of an element (2 for bfloat16), offset, shape and strides. It prints the plan.
 #include <faltung/faltung.h>
 
 #include <iostream>
@@ -23,8 +23,11 @@ class Arguments {
   faltung::Dims four() { return {number(), number(), number(), number()}; }
 
   faltung::View view_of(const DeviceFile& file) {
-    float* start = static_cast<float*>(file.start) + number();
-    return {start, {faltung::DType::float32, four(), four(), faltung::Device::cuda(0)}};
+    const std::int64_t size = number();
+    void* const start = static_cast<std::byte*>(file.start) + size * number();
+    return {start,
+            {size == 2 ? faltung::DType::bfloat16 : faltung::DType::float32, four(), four(),
+             faltung::Device::cuda(0)}};
   }
 
  private:
@@ -51,7 +54,7 @@ int main(int /*argc*/, char** argv) {
   const char* path = arguments.word();
   const DeviceFile output(path);
   const faltung::View y = arguments.view_of(output);
-  std::cout << to_string(faltung::Plan(x, w, y, options).algorithm());
+  std::cout << faltung::Plan(x, w, y, options).explain().candidates.front().detail;
   faltung::conv2d(x, w, y, options);
   return output.save(path);
 }

@@ -9,9 +9,7 @@
 #include <map>
 #include <set>
 
-#include "api/describe.h"
-#include "device_support.h"
-#include "planner/ranking.h"
+#include "device_plans.h"
 #include "support/errors.h"
 #include "support/gray_case.h"
 #include "support/ranks.h"
@@ -19,69 +17,24 @@
 namespace faltung::test {
 namespace {
 
-// Keeps the emulator's time in bounds where a plan is far from suiting the problem.
-constexpr double kMostFlops = 2e7;
-
-template <class T>
-void convolve(const DeviceData<T>& data, const Conv2dOptions& options,
-              std::span<std::byte> workspace = {}) {
-  conv2d(data.input.view(), data.weight.view(), data.bias_view(), data.output.view(), options,
-         {.workspace = workspace, .stream = test_stream()});
-}
-
-// On a workspace of just its size.
-template <class T>
-void run_candidate(const Candidate& candidate, const DeviceData<T>& data) {
-  const auto bias = data.bias_view();
-  const Operands operands{as_tensor<const void>(data.input.view()),
-                          as_tensor<const void>(data.weight.view()), bias ? bias->data : nullptr,
-                          bias ? bias->strides[0] : 0, as_tensor(data.output.view())};
-  const auto plan = candidate.build();
-  const DeviceMemory workspace(plan->workspace_bytes(1));
-  plan->run(operands, {workspace.bytes().data(), Team(1), test_stream()});
-}
-
-// Runs and checks the candidates that `wanted` picks. Gives their details.
-template <class T, class Wanted>
-std::vector<std::string> run_candidates(const Case& shape, Random& random, const Wanted& wanted) {
-  Data<T> host(shape, random);
-  DeviceData<T> data(host);
-  std::vector<std::string> details;
-  for (const auto& [candidate, source] :
-       rank(describe(data.input.view(), data.weight.view(), shape.options)).entries) {
-    if (!wanted(candidate)) continue;
-    run_candidate(candidate, data);
-    data.require_right(shape.describe() + ", " + candidate.detail);
-    details.push_back(candidate.detail);
-  }
-  return details;
-}
-
-// "fused product", "each from load", "several output" or "one output".
-std::string kind_of(const std::string& detail) {
-  for (const char* kind : {"fused product", "each from load", "several output"}) {
-    if (detail.find(kind) != std::string::npos) return kind;
-  }
-  return "one output";
-}
-
 // Each is (size, kernel, channels, batch).
-void run_every_plan(std::initializer_list<Dims> tests) {
+void run_plans(std::initializer_list<Dims> tests, bool all) {
   Random random(1);
   for (const Dims& test : tests) {
     std::set<std::string> kinds;
     run_candidates<float>(
         {{test[3], test[2], test[0], test[0]}, {test[2], test[2], test[1], test[1]}}, random,
         [&](const Candidate& candidate) {
-          kinds.insert(kind_of(candidate.detail));
-          return true;
+          return kinds.insert(kind_of(candidate.detail)).second || all;
         });
-    require(kinds.size() == 4, "a kind of plan was not offered");
+    require(kinds.size() == kKinds, "a kind of plan was not offered");
   }
 }
 
-void kernelbot_tests() { run_every_plan({{32, 4, 16, 1}, {32, 4, 16, 2}}); }
-void slow_kernelbot_tests() { run_every_plan({{64, 4, 32, 1}, {64, 8, 32, 2}, {128, 8, 64, 1}}); }
+void kernelbot_tests() { run_plans({{32, 4, 16, 1}, {32, 4, 16, 2}}, false); }
+void slow_kernelbot_tests() {
+  run_plans({{32, 4, 16, 2}, {64, 4, 32, 1}, {64, 8, 32, 2}, {128, 8, 64, 1}}, true);
+}
 
 void random_problems() {
   std::map<std::string, int> runs;
@@ -91,50 +44,15 @@ void random_problems() {
     // With small kernels the guard redoes many tiles, which would hide an FFT's faults.
     if (seed % 4 != 0) shape.options.precision = Precision::fast;
     const auto sampled = [&](const Candidate& candidate) {
-      return candidate.flops <= kMostFlops && random.one_in(3);
+      return is_quick(candidate) &&
+             random.one_in(kind_of(candidate.detail) == "tensor cores" ? 8 : 3);
     };
     for (const std::string& detail : run_candidates<float>(shape, random, sampled))
       ++runs[kind_of(detail)];
   }
   for (const auto& [kind, count] : runs) std::cout << "  " << kind << ": " << count << " runs\n";
-  require(runs.size() == 4, "a kind of plan never ran");
+  require(runs.size() - runs.count("sharing") == kKinds, "a kind of plan never ran");
 }
-
-// Counts the plans that break the promise on hostile values.
-int promise_breakers(Precision precision, unsigned seeds) {
-  int broken = 0;
-  std::set<std::string> kinds;
-  for (unsigned seed = 0; seed < seeds; ++seed) {
-    Random random(seed);
-    Case shape = seed % 2 == 0 ? random_case(random) : roomy_case(random, Algorithm::automatic);
-    shape.options.precision = precision;
-    Hostile<float> host(shape, random);
-    const DeviceData<float> data(host);
-    std::set<std::string> tried;
-    for (const auto& [candidate, source] :
-         rank(describe(data.input.view(), data.weight.view(), shape.options)).entries) {
-      const std::string kind = kind_of(candidate.detail);
-      if (candidate.flops > kMostFlops || !tried.insert(kind).second) continue;
-      if (candidate.algorithm == Algorithm::direct && !random.one_in(4)) continue;
-      kinds.insert(kind);
-      run_candidate(candidate, data);
-      data.output.download();
-      const std::string fault = host.broken_promise();
-      require(fault.empty() || precision == Precision::fast, "seed " + std::to_string(seed) + ", " +
-                                                                 shape.describe() + ", " +
-                                                                 candidate.detail + ": " + fault);
-      broken += fault.empty() ? 0 : 1;
-    }
-  }
-  require(kinds.size() == 4, "a kind of plan never ran");
-  return broken;
-}
-
-void promise() {
-  promise_breakers(Precision::automatic, 100);
-  require(promise_breakers(Precision::fast, 50) >= 25, "the values are not hostile enough");
-}
-void slow_promise() { promise_breakers(Precision::automatic, 1500); }
 
 void filter_and_tuner() {
   const std::filesystem::path file =
@@ -160,33 +78,59 @@ void filter_and_tuner() {
 
 void every_tile_height() {
   Random random(2);
-  const auto all = [](const Candidate& /*candidate*/) { return true; };
-  const auto details = run_candidates<float>(
-      {{1, 3, 270, 20}, {2, 3, 29, 5}, {.algorithm = Algorithm::fft}}, random, all);
-  require(details.size() == 16, "not every height was offered for both FFTs");
+  // Tensor cores take the bands in pairs, and are slow to emulate.
+  const auto all = [](const Candidate& candidate) {
+    return kind_of(candidate.detail) != "tensor cores" ||
+           candidate.detail.find("tiles of 96x") != std::string::npos;
+  };
+  const Case tall{{1, 3, 270, 20}, {2, 3, 29, 5}, {.algorithm = Algorithm::fft}};
+  require(run_candidates<float>(tall, random, all).size() == 17, "a height was not offered");
+  require(run_candidates<double>(tall, random, all).size() == 5,
+          "a height was not offered in float64");
   // Kernels in pieces, and more terms than one sum in registers takes.
   for (const Case& shape :
        {Case{{1, 1, 215, 110}, {1, 1, 201, 91}}, Case{{1, 150, 9, 12}, {3, 150, 7, 7}}}) {
     std::set<std::string> kinds;
     run_candidates<float>(shape, random, [&](const Candidate& candidate) {
-      return kinds.insert(kind_of(candidate.detail)).second;
+      return kinds.insert(kind_of(candidate.detail)).second &&
+             kind_of(candidate.detail) != "tensor cores";
     });
-    require(kinds.size() == 4, "a kind of plan was not offered");
+    require(kinds.size() >= kKinds, "a kind of plan was not offered");
   }
+}
+
+// More terms than one launch sums, in more than one block of outputs.
+void slow_tensor_sums() {
+  Random random(2);
+  bool first = true;
+  const auto details = run_candidates<float>(
+      {{9, 270, 9, 12}, {40, 270, 7, 7}}, random, [&](const Candidate& candidate) {
+        return kind_of(candidate.detail) == "tensor cores" && std::exchange(first, false);
+      });
+  require(details.size() == 1, "tensor cores were not offered");
 }
 
 // Forces several slabs of tiles and several rounds of output channels.
 void tight_workspace() {
   Random random(3);
-  for (const std::size_t limit : {std::size_t{800} << 10, std::size_t{1500} << 10}) {
-    std::set<std::string> kinds;
-    run_candidates<float>(
-        {{3, 4, 40, 70}, {70, 4, 5, 5}, {.algorithm = Algorithm::fft, .max_workspace = limit}},
-        random, [&](const Candidate& candidate) {
-          require(candidate.workspace_bytes <= limit, "a plan is over the limit");
-          return kinds.insert(kind_of(candidate.detail)).second;
-        });
-    require(kinds.size() == 2, "a kind of plan was not offered");
+  constexpr std::size_t kLimit = std::size_t{1000} << 10;
+  std::set<std::string> kinds;
+  run_candidates<float>(
+      {{3, 4, 28, 70}, {36, 4, 5, 5}, {.algorithm = Algorithm::fft, .max_workspace = kLimit}},
+      random, [&](const Candidate& candidate) {
+        require(candidate.workspace_bytes <= kLimit, "a plan is over the limit");
+        return kinds.insert(kind_of(candidate.detail)).second;
+      });
+  require(kinds.size() == 3, "a kind of plan was not offered");
+  // The FFT for planes also cuts its groups.
+  for (const Index groups : {2, 12}) {
+    const auto details = run_candidates<float>(
+        {{3, 12, 28, 70},
+         {12, 12 / groups, 5, 5},
+         {.groups = groups, .algorithm = Algorithm::fft, .max_workspace = 130 << 10}},
+        random,
+        [](const Candidate& candidate) { return kind_of(candidate.detail) == "in one block"; });
+    require(!details.empty(), "no plan fits");
   }
 }
 
@@ -194,10 +138,12 @@ void types_and_precision() {
   for (unsigned seed = 1000; seed < 1040; ++seed) {
     Random random(seed);
     Case shape = random_case(random);
-    run_candidates<double>(
-        shape, random, [](const Candidate& candidate) { return candidate.flops <= kMostFlops; });
+    run_candidates<double>(shape, random, [&](const Candidate& candidate) {
+      return is_quick(candidate) && random.one_in(2);
+    });
 
     shape.options.precision = Precision::high;
+    if (seed % 2 == 0) shape.options.algorithm = Algorithm::fft;
     Data<float> host(shape, random);
     const DeviceData<float> data(host);
     convolve(data, shape.options);
@@ -365,11 +311,6 @@ void refusals() {
   View output = data.output.view();
   expect(message_of<ValueError>([&] { conv2d(input, host.weight.view(), output); }),
          "conv2d: weight must be on cuda:0, not on cpu");
-  expect(message_of<ValueError>([&] {
-           conv2d(input, weight, output,
-                  {.algorithm = Algorithm::fft, .precision = Precision::high});
-         }),
-         "computes in float32 only");
   input.data = host.input.view().data;
   expect(message_of<ValueError>([&] { conv2d(input, weight, output); }),
          "conv2d: input does not point to memory on cuda:0");
@@ -426,10 +367,9 @@ void slow_kernelbot_5() {
   require(rms <= 1.4e-4, "the rms error is over 1.4e-4");
 }
 
-const std::pair<std::string_view, void (*)()> kChecks[] = {
+const Check kChecks[] = {
     {"kernelbot_tests", kernelbot_tests},
     {"random_problems", random_problems},
-    {"promise", promise},
     {"every_tile_height", every_tile_height},
     {"tight_workspace", tight_workspace},
     {"types_and_precision", types_and_precision},
@@ -441,7 +381,7 @@ const std::pair<std::string_view, void (*)()> kChecks[] = {
     {"ranks", ranks},
     {"filter_and_tuner", filter_and_tuner},
     {"slow_kernelbot_tests", slow_kernelbot_tests},
-    {"slow_promise", slow_promise},
+    {"slow_tensor_sums", slow_tensor_sums},
     {"slow_kernelbot_5", slow_kernelbot_5},
 };
 
@@ -452,7 +392,9 @@ int main(int argc, char** argv) {
   const std::set<std::string_view> named(argv + 1, argv + argc);
   std::size_t passed = 0;
   std::size_t failed = 0;
-  for (const auto& [name, check] : faltung::test::kChecks) {
+  std::vector checks(std::begin(faltung::test::kChecks), std::end(faltung::test::kChecks));
+  std::ranges::copy(faltung::test::value_checks(), std::back_inserter(checks));
+  for (const auto& [name, check] : checks) {
     if (named.empty() ? name.starts_with("slow") : !named.contains(name)) continue;
     try {
       check();

@@ -1,11 +1,11 @@
-"""The path that CUDA tensors take, and the CUDA code in the library.
+"""The path that CUDA tensors take.
 
 Without a GPU, CPU tensors are sent down that path, so all of it runs but the stream lookup.
 """
 
-import re
-import shutil
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +16,11 @@ from reference import assert_close, direct_sum
 import faltung
 import faltung.torch
 from faltung import _core, _cuda
+from faltung.torch import _choice, _engines
 from faltung.torch._geometry import Geometry
 
 ON_GPU = torch.cuda.is_available() and faltung.info()["cuda"]
-LIBRARY = Path(__file__).parents[2] / "build/src/libfaltung.a"
 EMULATOR = Path(__file__).parents[2] / "build/bin/conv_driver"
-# Triton, which PyTorch installs, has one too.
-TRITON_TOOLS = Path(torch.__file__).parents[1] / "triton/backends/nvidia/bin"
-CUOBJDUMP = shutil.which("cuobjdump") or shutil.which("cuobjdump", path=TRITON_TOOLS)
 
 
 @pytest.fixture
@@ -55,7 +52,9 @@ def test_out_types_and_empty_batches(device):
     out = torch.empty(2, 2, dtype=torch.float64, device=device)
     assert faltung.conv2d(x, w, 1, out=out) is out
     assert out.tolist() == [[5, 5], [5, 5]]
-    assert faltung.conv2d(x.half(), w).dtype == torch.float32
+    for narrow in torch.float16, torch.bfloat16, torch.uint8, torch.bool:
+        got = faltung.conv2d(x.to(narrow), w / 2, 0.25)
+        assert (got.dtype, got.tolist()) == (torch.float32, [[2.25, 2.25]] * 2)
     assert faltung.conv2d(w.new_ones(0, 1, 3, 3), w[None, None]).shape == (0, 1, 2, 2)
     assert faltung.explain(x, w).algorithm == "direct"
 
@@ -108,7 +107,7 @@ def check_training_step(device, dtype, input, weight, *options):
 
 STEPS = [
     (torch.float32, (2, 4, 56, 56), (4, 1, 31, 31), 1, 15, 1, 4),
-    (torch.bfloat16, (2, 3, 20, 20), (3, 1, 9, 9), 1, 4, 1, 3),
+    (torch.bfloat16, (2, 3, 16, 16), (3, 1, 15, 15), 1, 7, 1, 3),
     (torch.float32, (2, 6, 21, 24), (4, 3, 5, 6), 2, (1, 3), (1, 2), 2),
 ]
 
@@ -118,10 +117,11 @@ def test_a_training_step(device, case):
     check_training_step(device, *case)
 
 
+@pytest.mark.cpu
 @pytest.mark.skipif(not EMULATOR.exists(), reason="needs the C++ tests' build")
 @pytest.mark.parametrize("case", STEPS)
 def test_a_training_step_in_the_emulator(case, monkeypatch, tmp_path):
-    algorithms = []
+    plans = []
 
     def spelt(geometry, *, fitted=True, transposed=False):
         stride, sides, dilation, groups = geometry
@@ -129,18 +129,115 @@ def test_a_training_step_in_the_emulator(case, monkeypatch, tmp_path):
 
     def emulated(input, weight, bias, out, words):
         for name, tensor in zip("xwy", (input, weight, out), strict=True):
-            memory = torch.empty(0).set_(tensor.untyped_storage()).numpy()
+            memory = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage()).numpy()
             memory.tofile(tmp_path / name)
-            words += [tmp_path / name, tensor.storage_offset(), *tensor.shape, *tensor.stride()]
-        algorithms.append(subprocess.check_output([EMULATOR, *map(str, words)], text=True))
-        memory[:] = np.fromfile(tmp_path / "y", np.float32)
+            words += [tmp_path / name, tensor.element_size(), tensor.storage_offset()]
+            words += [*tensor.shape, *tensor.stride()]
+        plans.append(subprocess.check_output([EMULATOR, *map(str, words)], text=True))
+        memory[:] = np.fromfile(tmp_path / "y", np.uint8)
 
     monkeypatch.setattr(_cuda, "holds", torch.is_tensor)
-    monkeypatch.setattr(_cuda, "conv", emulated)
+    monkeypatch.setattr(_cuda, "run", emulated)
     monkeypatch.setattr(Geometry, "options", spelt)
     check_training_step("cpu", *case)
-    assert len(algorithms) >= 3
-    assert case is not STEPS[0] or "fft" in algorithms
+    assert len(plans) >= 3
+    assert case is not STEPS[0] or any("in one block" in plan for plan in plans)
+    assert case is not STEPS[1] or all("of halves" in plan for plan in plans)
+
+
+class Foreign:
+    """Another library's array, which claims to be on a card."""
+
+    def __init__(self, array):
+        self.array, self.strides, self.ndim = array, array.strides, array.ndim
+
+    def __getitem__(self, index):
+        return Foreign(self.array[index])
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__()
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+
+@pytest.mark.cpu
+def test_an_array_with_negative_strides(monkeypatch, normal):
+    monkeypatch.setattr(_cuda, "holds", lambda value: isinstance(value, Foreign))
+    monkeypatch.setattr(_cuda, "_placement", lambda tensor: (None, 0))
+    x, w = normal(9, 8)[::-1], normal(3, 4)[:, ::-1]
+    assert_close(
+        faltung.conv2d(Foreign(x), Foreign(w)), direct_sum(x[None, None], w[None, None])[0, 0]
+    )
+    with pytest.raises(ValueError, match="conv2d: out must not have a negative stride"):
+        faltung.conv2d(Foreign(x), Foreign(w), out=Foreign(normal(7, 5)[::-1]))
+
+
+@pytest.mark.skipif(not ON_GPU, reason="needs a GPU")
+@pytest.mark.parametrize("kind", ["cupy", "reversed", "managed", "jax"])
+def test_other_libraries_arrays(kind):
+    x, w = torch.randn(40, 50).numpy(), torch.randn(9, 7).numpy()
+    library = pytest.importorskip("jax.numpy" if kind == "jax" else "cupy")
+    image = library.asarray(x)
+    if kind == "reversed":
+        image, x = image[::-1], x[::-1]
+    if kind == "managed":
+        image = library.ndarray(x.shape, x.dtype, library.cuda.malloc_managed(x.nbytes))
+        image.set(x)
+    got = faltung.conv2d(image, library.asarray(w))
+    assert type(got) is type(image)
+    assert_close(np.asarray(got) if kind == "jax" else got.get(), direct_sum(x, w))
+
+
+def on_a_card(input, weight, dtype):
+    geometry = Geometry((1, 1), (weight[-1] // 2,) * 4, (1, 1), input[1] // weight[1])
+    return _choice.Case(input, weight, geometry, False, dtype, torch.device("cuda", 0), 1, True)
+
+
+@pytest.mark.skipif(not faltung.info()["cuda_built"], reason="needs CUDA's plans")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("which", ["output", "input", "weight"])
+def test_the_model_gives_us_large_depthwise_layers_only(monkeypatch, which, dtype):
+    facts = faltung.info() | {"cuda": True}
+    monkeypatch.setattr(_core, "info", lambda: facts)
+    prefers_ours = _choice.prefers_ours.__wrapped__
+    assert prefers_ours(which, on_a_card((32, 128, 56, 56), (128, 1, 31, 31), dtype), False)
+    assert not prefers_ours(which, on_a_card((32, 64, 56, 56), (64, 64, 3, 3), dtype), False)
+
+
+@pytest.mark.cpu
+def test_with_cudnns_benchmark_a_layer_races_once_on_its_own_tensors(monkeypatch):
+    seen = []
+
+    def slow_pytorch(which, first, second, *rest):
+        seen.append((which, first.data_ptr()))
+        time.sleep(0.05)
+        return pytorchs(which, first, second, *rest)
+
+    pytorchs = _engines.pytorchs
+    monkeypatch.setattr(_engines, "pytorchs", slow_pytorch)
+    monkeypatch.setattr(_choice, "races", lambda device: True)
+    monkeypatch.setattr(_choice, "_winners", {})
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+    plain, x = torch.nn.Conv2d(2, 2, 3), torch.randn(1, 2, 9, 9)
+    truth = plain(x)
+    layer = faltung.torch.convert(torch.nn.Sequential(plain))
+    torch.testing.assert_close(layer(x), truth)
+    raced = list(seen)
+    layer(x)
+    assert set(raced) == {("output", x.data_ptr())}
+    assert seen == raced
+
+
+def test_the_newer_switches_for_tf32():
+    script = """
+import torch
+from faltung.torch._choice import _allows_tf32
+assert _allows_tf32()
+torch.backends.cudnn.conv.fp32_precision = "ieee"
+assert not _allows_tf32()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.skipif(not ON_GPU, reason="needs a GPU")
@@ -163,14 +260,3 @@ def test_asking_for_a_gpu_that_is_not_there():
     )
     with pytest.raises(RuntimeError, match=f"rgb_to_gray: {reason}"):
         _core.view_to_gray(image, gray, _core.GrayOptions("bt601", "rgb", 0, -1), 0)
-
-
-@pytest.mark.skipif(not CUOBJDUMP or not faltung.info()["cuda_built"], reason="needs CUDA's tools")
-def test_every_card_is_compiled_for_and_no_kernel_spills():
-    report = subprocess.check_output([CUOBJDUMP, "--dump-resource-usage", LIBRARY], text=True)
-    cache = (LIBRARY.parents[1] / "CMakeCache.txt").read_text()
-    cards = re.search(r"^FALTUNG_CUDA_CARDS:STRING=(.*)", cache, re.MULTILINE)[1].split(",")
-    assert set(cards) <= set(re.findall(r"arch = (sm_\d+)", report))
-    kernels = re.findall(r"Function (\S+):\s+REG:\d+ STACK:(\d+) SHARED:\d+ LOCAL:(\d+)", report)
-    assert any("multiply_columns" in name for name, _, _ in kernels)
-    assert [name for name, stack, local in kernels if (stack, local) != ("0", "0")] == []

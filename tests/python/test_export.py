@@ -57,9 +57,11 @@ def test_pytorch_builds_and_loads_it(tmp_path, problem, call):
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
 
 
-def emulated(problem, folder):
+def emulated(problem, folder, product="auto"):
     assignments = (
-        node for node in ast.parse(submission(problem, "A100")).body if isinstance(node, ast.Assign)
+        node
+        for node in ast.parse(submission(problem, "A100", product)).body
+        if isinstance(node, ast.Assign)
     )
     source = next(node.value.value for node in assignments if node.targets[0].id == "CUDA_SOURCE")
     (folder / "export.cpp").write_text(source)
@@ -84,8 +86,9 @@ def emulated(problem, folder):
     )
 
 
-def test_conv2d_launch_code_in_the_emulator(tmp_path, normal):
-    run = emulated("conv2d_v2", tmp_path)
+@pytest.mark.parametrize("product", ["auto", pytest.param("float32", marks=pytest.mark.slow)])
+def test_conv2d_launch_code_in_the_emulator(tmp_path, normal, product):
+    run = emulated("conv2d_v2", tmp_path, product)
     for shapes in [((2, 16, 32, 32), (16, 16, 4, 4)), ((1, 5, 256, 256), (3, 5, 32, 32))]:
         x, w = normal(*shapes[0]), normal(*shapes[1])
         x.tofile(tmp_path / "x")

@@ -7,7 +7,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from ._export import CARDS, export
+from ._export import CARDS, PRODUCTS, export
 from ._rules import PROBLEMS
 
 
@@ -17,6 +17,12 @@ def _parser() -> argparse.ArgumentParser:
     exporter = commands.add_parser("export", help="write one self-contained submission")
     exporter.add_argument("problem", choices=PROBLEMS)
     exporter.add_argument("--gpu", type=str.upper, choices=CARDS, default="A100")
+    exporter.add_argument(
+        "--product",
+        choices=PRODUCTS,
+        default=PRODUCTS[0],
+        help="float32 keeps off the tensor cores",
+    )
     exporter.add_argument("-o", "--output", type=Path, default=Path("submission.py"))
     checker = commands.add_parser("check", help="run a submission against float64")
     checker.add_argument("file", type=Path)
@@ -29,7 +35,7 @@ def main() -> int:
     arguments = _parser().parse_args()
     try:
         if arguments.command == "export":
-            export(arguments.problem, arguments.gpu, arguments.output)
+            export(arguments.problem, arguments.gpu, arguments.output, arguments.product)
             print(f"Wrote {arguments.output}.")
             return 0
         from ._check import check

@@ -9,6 +9,7 @@ from .._core import __version__
 from ._rules import lint
 
 CARDS = {"A100": "sm_80", "L4": "sm_89", "H100": "sm_90", "B200": "sm_100"}
+PRODUCTS = "auto", "float32"
 
 _SOURCE = Path(__file__).with_name("source")
 
@@ -96,8 +97,9 @@ def _with_includes(name: str, seen: set[str]) -> str:
     )
 
 
-def submission(problem: str, gpu: str) -> str:
-    source = _with_includes(f"cuda/export/{problem}.cuh", set())
+def submission(problem: str, gpu: str, product: str = PRODUCTS[0]) -> str:
+    source = f"#define FALTUNG_TENSOR_CORES {int(product == PRODUCTS[0])}\n"
+    source += _with_includes(f"cuda/export/{problem}.cuh", set())
     return _SUBMISSION.format(
         problem=problem,
         gpu=gpu,
@@ -110,8 +112,8 @@ def submission(problem: str, gpu: str) -> str:
     )
 
 
-def export(problem: str, gpu: str, path: Path) -> None:
-    content = submission(problem, gpu).encode()
+def export(problem: str, gpu: str, path: Path, product: str = PRODUCTS[0]) -> None:
+    content = submission(problem, gpu, product).encode()
     if errors := lint(content, problem).errors:
         raise RuntimeError(f"the submission would be refused: {errors[0]}")
     if path.exists() and not path.is_file():

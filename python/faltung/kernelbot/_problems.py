@@ -38,6 +38,9 @@ class Conv:
         windows = image[:, :, row : row + self.kernel].double().unfold(3, self.kernel, 1)
         return torch.einsum("ncixj,kcij->nkx", windows, weight.double())
 
+    def reference(self, inputs: list[Tensor]) -> Tensor:
+        return torch.nn.functional.conv2d(*inputs)
+
 
 @dataclass(frozen=True)
 class Gray:
@@ -58,6 +61,9 @@ class Gray:
     def true_row(self, inputs: list[Tensor], row: int) -> Tensor:
         red, green, blue = inputs[0][row].double().unbind(-1)
         return 0.2989 * red + 0.5870 * green + 0.1140 * blue
+
+    def reference(self, inputs: list[Tensor]) -> Tensor:
+        return (inputs[0] * inputs[0].new_tensor([0.2989, 0.5870, 0.1140])).sum(-1)
 
 
 Case = Conv | Gray

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ._harness import clear_l2_cache
+from ._harness import clear_l2_cache, deterministic
 from ._problems import Case, Tensor
 
 Kernel = Callable[[tuple[Tensor, ...]], Any]
@@ -15,10 +15,6 @@ Kernel = Callable[[tuple[Tensor, ...]], Any]
 # Enough that a cache which refreshes every few calls, or wakes only after a warm-up, is caught.
 _FRESH_CALLS = 9
 _SAMPLED_ROWS = 2
-
-# Of the output's rms, allowed on the benchmark shapes. There KernelBot's own reference, a long
-# float32 sum, is further from float64 than the tolerance.
-_BENCH_SLACK = 1e-4
 
 
 class WrongAnswerError(Exception):
@@ -42,10 +38,17 @@ class Trial:
         for tensor in inputs:
             self.case.draw(tensor, self.generator)
 
-    def call(self, rows: Iterable[int], change: str, slack: float = 0) -> tuple[float, float]:
-        """Return the seconds that a call took, and its rms error in `rows`."""
+    def call(
+        self, rows: Iterable[int], change: str, *, either: bool = False
+    ) -> tuple[float, float]:
+        """Return the seconds that a call took, and its rms error in `rows`.
+
+        With `either`, matching the board's reference will do too. On the benchmark shapes that
+        long float32 sum may be further from float64 than the tolerance.
+        """
         # Before the call, which may overwrite its inputs.
         truths = {row: self.case.true_row(self.inputs, row) for row in rows}
+        originals = [tensor.clone() for tensor in self.inputs] if either else []
         self.data[-1].data.fill_(torch.nan)
         self.calls += 1
         output, seconds = self._timed()
@@ -65,12 +68,16 @@ class Trial:
         error = (
             torch.stack([self.case.row_of(output.detach(), row) for row in truths]) - truth
         ).abs()
-        allowed = self.case.tolerance * (1 + truth.abs()) + slack * truth.square().mean().sqrt()
-        wrong = int((~(error <= allowed)).sum())
-        if wrong:
+        wrong = int((~(error <= self.case.tolerance * (1 + truth.abs()))).sum())
+        if wrong and not (either and self._matches_reference(output, originals)):
             share = f"{wrong:,} of {error.numel():,} elements"
             raise WrongAnswerError(f"{where}: {share} are wrong, by up to {error.max():.3g}")
         return seconds, float(error.square().mean().sqrt())
+
+    def _matches_reference(self, output: Tensor, inputs: list[Tensor]) -> bool:
+        with deterministic():
+            reference = self.case.reference(inputs)
+        return bool(torch.allclose(output, reference, self.case.tolerance, self.case.tolerance))
 
     def test(self) -> float:
         """Check every element of many calls, and return the last rms error."""
@@ -87,15 +94,16 @@ class Trial:
         return error
 
     def bench(self, repeats: int) -> tuple[list[float], float]:
-        """Return the seconds of calls after a warm-up, and an rms error. All are sampled."""
+        """Return the seconds of calls after a warm-up, and an rms error.
+
+        On a GPU every element of the warm-up is checked. Other calls are sampled.
+        """
         results = []
-        for _ in range(repeats + 1):
+        for turn in range(repeats + 1):
             self.redraw(self.inputs)
-            results.append(
-                self.call(
-                    self.random.sample(range(self.rows), _SAMPLED_ROWS), "new values", _BENCH_SLACK
-                )
-            )
+            count = self.rows if turn == 0 and self.on_gpu else _SAMPLED_ROWS
+            rows = self.random.sample(range(self.rows), count)
+            results.append(self.call(rows, "new values", either=True))
         return [seconds for seconds, _ in results[1:]], results[-1][1]
 
     def _timed(self) -> tuple[Any, float]:
@@ -103,8 +111,9 @@ class Trial:
             begun = time.perf_counter()
             return self.kernel(self.data), time.perf_counter() - begun
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        clear_l2_cache()
         torch.cuda.synchronize()
+        # As on the board, the call's launches overlap the clearing.
+        clear_l2_cache()
         start.record()
         output = self.kernel(self.data)
         end.record()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .. import _core
+from .. import _core, _cuda
 from . import _engines
 from ._geometry import Geometry, Pass, empty_result, memory_format
 
@@ -34,6 +34,10 @@ class Case(NamedTuple):
     dtype: torch.dtype
     device: torch.device
     threads: int
+    tf32: bool = False  # Whether cuDNN may round float32 to that.
+
+
+_winners: dict[tuple[Pass, Case], bool] = {}
 
 
 def _operands(which: Pass, case: Case, device: Any) -> tuple[Tensor, Tensor, Tensor]:
@@ -64,10 +68,14 @@ def _our_cycles(which: Pass, case: Case) -> float:
         best = _core.Plan(x, w, y, options).explain().candidates[0]
         cycles.append(best.cycles + _CALL_CYCLES[case.device.type])
 
-    widened = case.dtype.itemsize < 4 and _engines.widens(which, case.device.type == "cuda")
+    widened = case.dtype.itemsize < 4 and _engines.widens(
+        which, len(case.input) - 2, card is not None
+    )
     first, second, out = _operands(
         which, case._replace(dtype=torch.float32) if widened else case, "meta"
     )
+    if widened and card is not None and _cuda.reads_in_place(second.to(case.dtype), out.ndim - 2):
+        second = second.to(case.dtype)
     _engines.ours(which, first, second, None, out, case.geometry, price)
     if widened:
         elements = first.numel() + second.numel() + out.numel()
@@ -107,14 +115,23 @@ def _half_speed(dtype: torch.dtype) -> float:
     return 8 if has("amx_tile" if is_brain else "amx_fp16") else 2 if has("avx512_bf16") else 1
 
 
+def _cudnn_rate(which: Pass, case: Case) -> float:
+    """Multiply-adds for each cycle of an A100. These shares of its peak are estimates."""
+    size = case.dtype.itemsize
+    lanes = _A100_LANES * min(1, 4 / size)
+    if case.weight[1] == 1:
+        # Beyond a few small sizes, each multiply-add of a depthwise layer has two loads and a test.
+        return lanes / (1.5 if max(case.weight[2:]) <= 7 else 6) / (2 if which == "weight" else 1)
+    peak = _A100_LANES * 32 / size if size == 2 or (size == 4 and case.tf32) else lanes
+    return 0.7 * peak * (2.25 if max(case.weight[2:]) == 3 else 1)  # With Winograd.
+
+
 def _pytorch_cycles(which: Pass, case: Case) -> float:
-    """A direct sum at nearly the hardware's peak."""
+    """On the CPU, a direct sum at nearly the hardware's peak."""
     size = case.dtype.itemsize
     dense = case.weight[1] > 1
     if case.device.type == "cuda":
-        tensor_cores = size == 2 or (size == 4 and torch.backends.cudnn.allow_tf32)
-        rate: float = _A100_LANES * (32 / size if dense and tensor_cores else min(1, 4 / size))
-        return _products(case) / rate / (2.25 if dense else 1)  # cuDNN has Winograd too.
+        return _products(case) / _cudnn_rate(which, case)
     rate = _VECTOR_BYTES.get(_core.info()["simd"], 16) / max(size, 4) / 0.55
     if size == 2 and (dense or _half_speed(case.dtype) < 1):
         rate *= _half_speed(case.dtype)
@@ -138,10 +155,12 @@ def _seconds(run: Callable[[], Any], device: torch.device) -> float:
     return time.perf_counter() - start
 
 
-def _wins_race(which: Pass, case: Case) -> bool:
+def _wins_race(which: Pass, case: Case, operands: tuple[Tensor, Tensor] | None = None) -> bool:
     first, second, out = _operands(which, case, case.device)
-    own = torch.Generator(case.device).manual_seed(0)  # The program's random numbers are untouched.
-    arguments = which, first.normal_(generator=own), second.normal_(generator=own), None
+    if operands is None:
+        own = torch.Generator(case.device).manual_seed(0)  # The program's numbers are untouched.
+        operands = first.normal_(generator=own), second.normal_(generator=own)
+    arguments = which, *operands, None
 
     def lap(engine: Callable[..., Tensor]) -> float:
         return _seconds(
@@ -167,7 +186,35 @@ def prefers_ours(which: Pass, case: Case, by_clock: bool) -> bool:
     return lead > _MARGINS[len(case.input) - 2]
 
 
+def races(device: torch.device) -> bool:
+    """A program that lets cuDNN time its kernels lets ours take part."""
+    return device.type == "cuda" and torch.backends.cudnn.benchmark and bool(_core.info()["cuda"])
+
+
+def takes_ours(which: Pass, case: Case, by_clock: bool, first: Tensor, second: Tensor) -> bool:
+    """For a pass that is about to run on those two. Our time depends on their values."""
+    if races(case.device):
+        if (which, case) not in _winners and not torch.cuda.is_current_stream_capturing():
+            with torch.no_grad(), torch.autocast(case.device.type, enabled=False):
+                _winners[which, case] = _wins_race(which, case, (first, second))
+        if (which, case) in _winners:
+            return _winners[which, case]
+    return prefers_ours(which, case, by_clock)
+
+
+def _allows_tf32() -> bool:
+    """Reading the older flag throws once a program has set one of the newer ones."""
+    cudnn = torch.backends.cudnn
+    return bool(cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32)
+
+
 def case_of(input: Any, weight: Any, geometry: Geometry, channels_last: bool, like: Tensor) -> Case:
     """`input` and `weight` are shapes."""
-    facts = channels_last, like.dtype, like.device, torch.get_num_threads()
+    facts = (
+        channels_last,
+        like.dtype,
+        like.device,
+        torch.get_num_threads(),
+        like.is_cuda and _allows_tf32(),
+    )
     return Case(tuple(input), tuple(weight), geometry, *facts)

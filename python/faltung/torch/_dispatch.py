@@ -112,6 +112,8 @@ def _may_gain(
 
     `transposed` is the shape of such a result.
     """
+    if not torch.compiler.is_compiling() and _choice.races(input.device):
+        return True
     dtype = _autocast(input)
     forth: Pass = "output" if transposed is None else "input"
     back: Pass = "input" if transposed is None else "output"
@@ -141,7 +143,7 @@ def _signature(input: Any, weight: Any, options: Sequence[Any], kernels: str) ->
     try:
         image = input.shape, input.stride(), input.dtype, input.device
         gradients = torch.is_grad_enabled() and (input.requires_grad, weight.requires_grad)
-        state = gradients, _autocast(input), torch.get_num_threads()
+        state = gradients, _autocast(input), torch.get_num_threads(), _choice.races(input.device)
         signature = image, weight.shape, options, kernels, state
         hash(signature)
     except (AttributeError, RuntimeError, TypeError):

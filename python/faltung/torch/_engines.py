@@ -29,23 +29,26 @@ def _forget_openmp() -> None:
     _openmp = 0
 
 
-os.register_at_fork(after_in_child=_forget_openmp)
+if hasattr(os, "fork"):
+    os.register_at_fork(after_in_child=_forget_openmp)
 
 
 def correlate(
     input: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, options: _core.Conv2dOptions
 ) -> None:
+    image, kernel = (each.detach().resolve_neg() for each in (input, weight))
+    offsets = None if bias is None else bias.detach().resolve_neg()
     if _cuda.holds(input):
-        _cuda.conv(input, weight, bias, out, options)
+        _cuda.run(image, kernel, offsets, out, options)
         return
-    image, kernel = (_arrays.numpy_of(each.detach().resolve_neg()) for each in (input, weight))
-    offsets = None if bias is None else _arrays.numpy_of(bias.detach().resolve_neg())
-    _core.conv_on_openmp(image, kernel, offsets, _arrays.numpy_of(out), options, _openmp)
+    arrays = [None if each is None else _arrays.numpy_of(each) for each in (image, kernel, offsets)]
+    _core.conv_on_openmp(*arrays, _arrays.numpy_of(out), options, _openmp)
 
 
-def widens(which: Pass, on_cuda: bool) -> bool:
-    """The library reads and writes halves in place on the CPU, but takes no weight of them."""
-    return which == "weight" or on_cuda
+def widens(which: Pass, rank: int, on_cuda: bool) -> bool:
+    """The library reads and writes halves in place, but for volumes on CUDA. It takes no weight of
+    them, which a gradient is in the weight's pass."""
+    return which == "weight" or (on_cuda and rank == 3)
 
 
 def ours(
@@ -59,8 +62,12 @@ def ours(
 ) -> Tensor:
     """Fill and return `out`."""
     if out.element_size() < 4:
-        second, bias = second.float(), None if bias is None else bias.float()
-        if widens(which, _cuda.holds(out)):
+        rank, on_cuda = out.ndim - 2, _cuda.holds(out)
+        bias = None if bias is None else bias.float()
+        # In the weight's pass it is the input, whose halves can use the tensor cores.
+        if not (which == "weight" and on_cuda and _cuda.reads_in_place(second, rank)):
+            second = second.float()
+        if widens(which, rank, on_cuda):
             wide = recycled(torch.empty_like(out, dtype=torch.float32))
             return out.copy_(ours(which, first.float(), second, bias, wide, geometry, correlate))
     if which == "weight":

@@ -44,7 +44,7 @@ def _register(name: str, rank: int, which: Pass, tensors: str, biased: bool) -> 
             input = {"output": first, "input": out, "weight": second}[which]
             weight = out if which == "weight" else second
             case = _choice.case_of(input.shape, weight.shape, geometry, is_channels_last(out), out)
-            if not _choice.prefers_ours(which, case, kernels == "clock"):
+            if not _choice.takes_ours(which, case, kernels == "clock", first, second):
                 return _engines.pytorchs(which, first, second, bias, out, geometry)
         # A layer's result can be resized, like PyTorch's. Recycled memory cannot.
         out = recycled(out) if kernels == "faltung" else out

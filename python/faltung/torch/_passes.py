@@ -1,4 +1,4 @@
-"""The weight's gradient as a correlation. All tensors here are float32, or all are float64."""
+"""The weight's gradient as a correlation. The gradients are both float32, or both float64."""
 
 from collections.abc import Callable
 from typing import TypeAlias

@@ -6,11 +6,13 @@
 namespace faltung::cuda {
 
 Offer offer_direct(const Problem& problem);
+Offer offer_banded(const Problem& problem);
 Offer offer_channel_fft(const Problem& problem);
 Offer offer_plane_fft(const Problem& problem);
 
 inline constexpr Method kMethods[] = {
     {Algorithm::direct, offer_direct},
+    {Algorithm::direct, offer_banded},
     {Algorithm::fft, offer_channel_fft},
     {Algorithm::fft, offer_plane_fft},
 };

@@ -33,14 +33,16 @@ void convert_to_gray(const GrayProblem& problem, void* stream) {
 }
 
 void copy_elements(const ConstView& from, const View& to, void* stream) {
-  with_pixel_type(to.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    const CopyArgs<T> args{static_cast<const T*>(from.data), static_cast<T*>(to.data),
-                           make_walk(to.shape, from.strides, to.strides)};
-    Launcher{stream}(copy_strided<T>,
-                     Grid{ceil_div(args.elements.count, kElementThreads), kElementThreads}, args,
-                     Work{"copy", 2 * sizeof(T) * real(args.elements.count), 0});
-  });
+  const auto steps = [](const Layout& layout) {
+    Dims bytes = layout.strides;
+    for (int axis = 0; axis < bytes.size(); ++axis) bytes[axis] *= bytes_in(layout.dtype);
+    return bytes;
+  };
+  const CopyArgs args{static_cast<const std::byte*>(from.data), static_cast<std::byte*>(to.data),
+                      from.dtype, to.dtype, make_walk(to.shape, steps(from), steps(to))};
+  const Index count = args.elements.count;
+  Launcher{stream}(copy_strided, Grid{ceil_div(count, kElementThreads), kElementThreads}, args,
+                   Work{"copy", real(count * (bytes_in(from.dtype) + bytes_in(to.dtype))), 0});
 }
 
 }  // namespace faltung::cuda

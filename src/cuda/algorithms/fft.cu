@@ -10,9 +10,6 @@ namespace {
 
 template <class Fft>
 Offer offer_fft(const Problem& problem, const char* kind) {
-  if (problem.compute_type() != DType::float32) {
-    return {{}, message("the ", kind, " FFT on CUDA computes in float32 only")};
-  }
   Offer offer = problem.precision == Precision::fast ? offer_schedules<Fft>(problem)
                                                      : offer_schedules<Guarded<Fft>>(problem);
   if (offer.candidates.empty()) {
@@ -24,11 +21,14 @@ Offer offer_fft(const Problem& problem, const char* kind) {
 }  // namespace
 
 Offer offer_channel_fft(const Problem& problem) {
+  if (problem.compute_type() != DType::float32) return {};
   return offer_fft<ChannelFft>(problem, "many-channel");
 }
 
 Offer offer_plane_fft(const Problem& problem) {
-  return offer_fft<PlaneFft>(problem, "few-channel");
+  return problem.compute_type() == DType::float32
+             ? offer_fft<PlaneFft<float>>(problem, "few-channel")
+             : offer_fft<PlaneFft<double>>(problem, "few-channel");
 }
 
 }  // namespace faltung::cuda

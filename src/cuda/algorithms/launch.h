@@ -17,6 +17,9 @@ inline void check(cudaError_t status, const char* action) {
   throw DeviceError(message("cannot ", action, " (CUDA says: ", cudaGetErrorString(status), ")"));
 }
 
+// For timing each kernel: told of each launch that this thread has queued.
+inline thread_local void (*after_launch)(const Grid&, const Work&) = nullptr;
+
 struct Launcher {
   void* stream;
 
@@ -31,6 +34,7 @@ struct Launcher {
     check(cudaLaunchKernel(kernel, dim3(grid.blocks, grid.rows), dim3(grid.threads), arguments,
                            grid.shared_bytes, static_cast<cudaStream_t>(stream)),
           "launch a kernel");
+    if (after_launch != nullptr) after_launch(grid, work);
   }
 };
 

@@ -1,9 +1,11 @@
 // The entry points of the exported conv2d_v2: dense NCHW float32, stride 1, no padding. There is
 // no guard, as with precision "fast": KernelBot's inputs are standard normal.
+// FALTUNG_TENSOR_CORES says whether the product may run on those.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <map>
 
 #include "cuda/export/start.cuh"
 #include "cuda/schedules/channel_fft.h"
@@ -13,17 +15,29 @@ namespace faltung::cuda {
 
 using Shape = std::array<std::int64_t, 4>;
 
-inline ChannelFft best_schedule(const Shape& input, const Shape& weight) {
+inline ChannelFft choose_schedule(const Shape& input, const Shape& weight) {
   const Problem problem{.batch = input[0],
                         .in_channels = weight[1],
                         .out_channels = weight[0],
                         .rows = {.input = input[2], .kernel = weight[2]},
                         .cols = {.input = input[3], .kernel = weight[3]},
+                        .precision = Precision::fast,
                         .max_workspace = Conv2dOptions().max_workspace};
   if (input[1] != weight[1] || problem.rows.output() < 1 || problem.cols.output() < 1) {
     throw std::invalid_argument("the weight does not fit the input");
   }
-  return ranked<ChannelFft>(problem).at(0).schedule;
+  for (const Priced<ChannelFft>& each : ranked<ChannelFft>(problem)) {
+    if (FALTUNG_TENSOR_CORES || each.schedule.product() == Product::float32) return each.schedule;
+  }
+  throw std::invalid_argument("there are too many channels");
+}
+
+// Pricing the choices would take a part of each timed call.
+inline const ChannelFft& best_schedule(const Shape& input, const Shape& weight) {
+  static std::map<std::pair<Shape, Shape>, ChannelFft> known;
+  const auto found = known.find({input, weight});
+  if (found != known.end()) return found->second;
+  return known.emplace(std::pair(input, weight), choose_schedule(input, weight)).first->second;
 }
 
 template <class Void>

@@ -15,40 +15,76 @@ using Point = Complex<float>;
 
 inline constexpr int kBand = 32;
 
+template <class T>
+using Band = Complex<T>[kBand];
+
 // For cost models: five levels of 16 butterflies.
 inline constexpr int kForwardInstructions = 5 * 16 * 6;
 inline constexpr int kInverseInstructions = 5 * 16 * 8;
 
 __device__ __forceinline__ Point point_of(float2 pair) { return {pair.x, pair.y}; }
+__device__ __forceinline__ Complex<double> point_of(double2 pair) { return {pair.x, pair.y}; }
 __device__ __forceinline__ float2 pair_of(Point point) { return make_float2(point.re, point.im); }
+__device__ __forceinline__ double2 pair_of(Complex<double> point) {
+  return make_double2(point.re, point.im);
+}
 
 // The moduli form a binary tree. Node 1 is x^32 - c, and node n, x^2m - w^2, splits into node 2n,
 // x^m - w, and node 2n + 1, x^m + w.
-struct alignas(16) BandTwiddles {
-  float2 w[kBand];  // By node.
+// The table has them for rows, and then for each band of columns of 1 to 8 bands.
+template <class T>
+struct TwiddleTable {
+  static constexpr int kMostBands = 8;
 
-  // c is exp(-2 pi i turns). A whole warp calls this, and synchronises before it uses the result.
-  __device__ __forceinline__ void fill(double turns) {
-    const int node = lane_index();
-    for (int bit = 3; bit >= 0; --bit) {
-      if (node >> (bit + 1) != 0) turns = (turns + (node >> bit & 1)) / 2;
+  static constexpr int place_of(int band, int bands) { return 1 + bands * (bands - 1) / 2 + band; }
+
+  constexpr TwiddleTable() {
+    fill(0, 3, 4);
+    for (int bands = 1; bands <= kMostBands; ++bands) {
+      for (int band = 0; band < bands; ++band) fill(place_of(band, bands), band, bands);
     }
-    double sine = 0;
-    double cosine = 0;
-    sincospi(-turns, &sine, &cosine);
-    w[node] = make_float2(static_cast<float>(cosine), static_cast<float>(sine));
   }
-  __device__ __forceinline__ void fill_for_rows() { fill(0.75); }
+
+  // c is exp(-2 pi i part / whole).
+  constexpr void fill(int place, int part, int whole, int node = 1) {
+    const codelets::Root root = codelets::root_of_unity(part, 2 * whole);
+    w[place][node] = {static_cast<T>(root.re), static_cast<T>(root.im)};
+    if (2 * node >= kBand) return;
+    fill(place, part, 2 * whole, 2 * node);
+    fill(place, part + whole, 2 * whole, 2 * node + 1);
+  }
+
+  alignas(16) Complex<T> w[1 + kMostBands * (kMostBands + 1) / 2][kBand] = {};
+};
+
+static __device__ constexpr TwiddleTable<float> kFloatTwiddles;
+static __device__ constexpr TwiddleTable<double> kDoubleTwiddles;
+
+template <class T>
+struct alignas(16) BandTwiddles {
+  PairOf<T> w[kBand];  // By node.
+
+  // A whole warp calls these, and synchronises before it uses the result.
+  __device__ __forceinline__ void fill_for_rows() { fill(0); }
   __device__ __forceinline__ void fill_for_band(int band, int bands) {
-    fill(static_cast<double>(band) / bands);
+    fill(TwiddleTable<T>::place_of(band, bands));
+  }
+
+ private:
+  __device__ __forceinline__ void fill(int place) {
+    if constexpr (std::is_same_v<T, float>) {
+      w[lane_index()] = pair_of(kFloatTwiddles.w[place][lane_index()]);
+    } else {
+      w[lane_index()] = pair_of(kDoubleTwiddles.w[place][lane_index()]);
+    }
   }
 };
 
 // Goes down the tree from `node`, until `Length` points have been split into parts of `Part`.
-template <int Length, int Part = 1>
-__device__ __forceinline__ void descend(Point* x, int node, const BandTwiddles& twiddles) {
+template <int Length, int Part = 1, class T>
+__device__ __forceinline__ void descend(Complex<T>* x, int node, const BandTwiddles<T>& twiddles) {
   if constexpr (Length > Part) {
-    const Point w = point_of(twiddles.w[node]);
+    const Complex<T> w = point_of(twiddles.w[node]);
     FALTUNG_UNROLL
     for (int i = 0; i < Length / 2; ++i) split(x[i], x[i + Length / 2], w);
     descend<Length / 2, Part>(x, 2 * node, twiddles);
@@ -56,32 +92,36 @@ __device__ __forceinline__ void descend(Point* x, int node, const BandTwiddles& 
   }
 }
 
-template <int Length>
-__device__ __forceinline__ void ascend(Point* x, int node, const BandTwiddles& twiddles) {
+template <int Length, class T>
+__device__ __forceinline__ void ascend(Complex<T>* x, int node, const BandTwiddles<T>& twiddles) {
   if constexpr (Length > 1) {
     ascend<Length / 2>(x, 2 * node, twiddles);
     ascend<Length / 2>(x + Length / 2, 2 * node + 1, twiddles);
-    const Point w = point_of(twiddles.w[node]);
+    const Complex<T> w = point_of(twiddles.w[node]);
     FALTUNG_UNROLL
     for (int i = 0; i < Length / 2; ++i) join(x[i], x[i + Length / 2], w);
   }
 }
 
-__device__ __forceinline__ void forward_band(Point (&x)[kBand], const BandTwiddles& twiddles) {
+template <class T>
+__device__ __forceinline__ void forward_band(Band<T>& x, const BandTwiddles<T>& twiddles) {
   descend<kBand>(x, 1, twiddles);
 }
 
 // Gives 32 times the inverse.
-__device__ __forceinline__ void inverse_band(Point (&x)[kBand], const BandTwiddles& twiddles) {
+template <class T>
+__device__ __forceinline__ void inverse_band(Band<T>& x, const BandTwiddles<T>& twiddles) {
   ascend<kBand>(x, 1, twiddles);
 }
 
-__device__ __forceinline__ void load_band(Point (&x)[kBand], const float2* from, Index step) {
+template <class T>
+__device__ __forceinline__ void load_band(Band<T>& x, const PairOf<T>* from, Index step) {
   FALTUNG_UNROLL
   for (int i = 0; i < kBand; ++i) x[i] = point_of(from[i * step]);
 }
 
-__device__ __forceinline__ void store_band(const Point (&x)[kBand], float2* to, Index step) {
+template <class T>
+__device__ __forceinline__ void store_band(const Band<T>& x, PairOf<T>* to, Index step) {
   FALTUNG_UNROLL
   for (int i = 0; i < kBand; ++i) to[i * step] = pair_of(x[i]);
 }

@@ -1,7 +1,7 @@
 // The transforms around the fused product (channel_product.cuh), and the buffers between them.
 #pragma once
 
-#include "cuda/kernels/tile_fft.cuh"
+#include "cuda/kernels/guard/judge.cuh"
 
 namespace faltung::cuda {
 
@@ -13,10 +13,8 @@ inline constexpr int kRowWarps = 4;
 // numbers the frequencies of a row, and v those of a column within a band. Padding holds zeros.
 struct ChannelRound {
   Tiles tiles;
-  Tensor<const float> input;
-  Tensor<const float> weight;
-  Results results;
-  Marks marks;
+  Arrays arrays;
+  Guard guard;
   Index group;
   Range slab;
   Range outputs;  // Within the group.
@@ -30,6 +28,8 @@ struct ChannelRound {
   float2* input_spectra;   // [u][band][tile group][term][tile in the group][v]
   float2* row_spectra;     // [u][output block][term][output in the block][filter row]
   float2* output_spectra;  // [u][band][output][tile][v]
+  Mark* marks;             // These two are the guard's: [tile][term],
+  float* tally;            // and as in TallyArgs, or null.
 
   constexpr int output_blocks() const {
     return static_cast<int>(ceil_div(outputs.count, kBlockOutputs));
@@ -47,27 +47,24 @@ struct ChannelRound {
 };
 
 // A block for each term and each tile.
-static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
+static __global__ void __launch_bounds__(kMaxBands<float>* kWarp, 2)
     transform_inputs(const ChannelRound round) {
   const unsigned padded_tiles = round.tile_groups * round.group_tiles;
   const int term = static_cast<int>(blockIdx.x / padded_tiles);
   const int tile = static_cast<int>(blockIdx.x % padded_tiles);
-  prepare_twiddles(round.bands);
+  prepare_twiddles<float>(round.bands);
+  const bool real = term < round.tiles.terms() && tile < round.slab.count;
   Patch patch;
-  if (term < round.tiles.terms() && tile < round.slab.count) {
+  if (real)
     patch =
-        round.tiles.input(round.input, round.tiles.at(round.slab.first + tile), round.group, term);
-  }
-  Point x[kBand];
-  forward_tile(
-      patch,
-      tile < round.slab.count ? round.marks.of_tile(round.group, round.slab.first + tile) : nullptr,
-      round.bands, x);
+        round.tiles.input(round.arrays, round.tiles.at(round.slab.first + tile), round.group, term);
+  Band<float> x;
+  forward_tile(patch, round.guard.is_on(), round.bands, x);
 
   // The product wants lanes along v.
-  store_band(x, own_band().own_column(), kLinePitch);
+  store_band(x, own_band<float>().own_column(), kLinePitch);
   __syncwarp();
-  load_band(x, own_band().own_row(), 1);
+  load_band(x, own_band<float>().own_row(), 1);
   const Index line =
       (Index{tile / round.group_tiles} * round.padded_terms + term) * round.group_tiles +
       tile % round.group_tiles;
@@ -75,6 +72,8 @@ static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
       x,
       round.input_spectra + warp_index() * round.input_band_pitch() + line * kBand + lane_index(),
       round.bands * round.input_band_pitch());
+  if (real && round.guard.is_on() && thread_index() == 0)
+    round.marks[tile * round.tiles.terms() + term] = mark_of_block<float>(round.bands);
 }
 
 // A thread for each row of each filter. A warp's rows all belong to one term.
@@ -86,35 +85,51 @@ static __global__ void __launch_bounds__(kRowWarps* kWarp, 4)
   const int within = static_cast<int>(warp % round.filter_rows) * kWarp + lane_index();
   const Index output =
       Index{filters / round.padded_terms} * kBlockOutputs + within / round.filter_rows;
-  own_band().row_twiddles.fill_for_rows();
+  own_band<float>().row_twiddles.fill_for_rows();
   Patch patch;
-  const float* row = nullptr;
+  const std::byte* row = nullptr;
   if (term < round.tiles.terms()) {
     const bool real = output < round.outputs.count;
-    patch = round.tiles.filter(round.weight, round.channel_of(real ? output : 0), term);
-    if (real) row = row_start(patch, within % round.filter_rows);
+    patch = round.tiles.filter(round.arrays, round.channel_of(real ? output : 0), term);
+    if (real) row = patch.row_start(within % round.filter_rows);
   }
-  Point x[kBand];
-  transform_rows(row, patch, nullptr, x);
+  Band<float> x;
+  patch.dtype = DType::float32;  // As it was, but now the compiler knows.
+  patch.border = Border::zeros;
+  if (round.tiles.cols.taps() <= kBand) {
+    transform_rows<true>(row, patch, false, x);
+  } else {
+    transform_rows(row, patch, false, x);
+  }
   store_band(x, round.row_spectra + Index{warp} * kWarp + lane_index(), round.row_pitch());
 }
 
 // A block for each output channel and each tile.
-static __global__ void __launch_bounds__(kMaxBands* kWarp, 2)
+static __global__ void __launch_bounds__(kMaxBands<float>* kWarp, 2)
     invert_outputs(const ChannelRound round) {
   const auto tiles = static_cast<unsigned>(round.slab.count);
-  prepare_twiddles(round.bands);
-  Point x[kBand];
+  const Index in_slab = blockIdx.x % tiles;
+  BandMemory<float>& band = own_band<float>();
+  if (lane_index() == 0) band.tile = round.tiles.at(round.slab.first + in_slab);
+  prepare_twiddles<float>(round.bands);
+  Band<float> x;
   load_band(x,
             round.output_spectra + warp_index() * round.output_band_pitch() +
                 Index{blockIdx.x} * kBand + lane_index(),
             round.bands * round.output_band_pitch());
-  store_band(x, own_band().own_row(), 1);
+  store_band(x, band.own_row(), 1);
   __syncwarp();
-  load_band(x, own_band().own_column(), kLinePitch);
-  const Index tile = round.slab.first + blockIdx.x % tiles;
-  const Index channel = round.channel_of(blockIdx.x / tiles);
-  finish_tile(x, round.bands, round.tiles.at(tile), channel, round.results);
+  load_band(x, band.own_column(), kLinePitch);
+  invert_tile(x, round.guard.is_on(), round.bands);
+  Evidence<float> evidence{.tile = round.slab.first + in_slab, .inputs = {}};
+  if (round.guard.is_on()) {
+    const auto terms = static_cast<int>(round.tiles.terms());
+    evidence.inputs = Mark::of_all(round.marks + in_slab * terms, terms);
+    if (round.tally != nullptr)
+      evidence.tally = round.tally + in_slab * round.bands * kBand * kTileCols;
+  }
+  store_tile(round.tiles.problem, round.arrays, round.guard, round.channel_of(blockIdx.x / tiles),
+             round.bands, evidence);
 }
 
 }  // namespace faltung::cuda

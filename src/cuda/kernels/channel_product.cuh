@@ -19,8 +19,10 @@ inline constexpr int kThreadOutputs = kBlockOutputs * kWarp / kProductThreads;
 // Sums are moved out of the registers this often, which keeps float32's rounding error small.
 inline constexpr int kStepsPerSum = 16;
 
+inline constexpr int kPairs = kBand / 2;
+
 // Pairs of points. Odd, so that threads that each read their own line reach different banks.
-inline constexpr int kFilterPitch = kBand / 2 + 1;
+inline constexpr int kFilterPitch = kPairs + 1;
 
 // A block's share of the round. It is kept in shared memory, because no register is spare.
 struct ProductShare {
@@ -35,13 +37,12 @@ template <int GroupTiles>
 struct ProductMemory {
   float4 filters[2][kProductThreads * kFilterPitch];   // [term][output][row, and then v]
   float4 inputs[kStepTerms * GroupTiles * kBand / 2];  // [term][tile][v]
-  BandTwiddles twiddles;
+  BandTwiddles<float> twiddles;
   ProductShare share;
 };
 
 // Starts copying one step's filter rows. Rows that the kernel lacks are zero.
 __device__ __forceinline__ void fetch_filters(float4* to, const float2* from, int rows) {
-  constexpr int kPairs = kBand / 2;
   constexpr int kLinesAtOnce = kProductThreads / kPairs;
   const int pair = thread_index() % kPairs;
   to += thread_index() / kPairs * kFilterPitch + pair;
@@ -78,7 +79,8 @@ __device__ __forceinline__ float4 pack_pair(const Point* x) {
 
 // forward_band() on a line of shared memory, 16 bytes at a time. The sums leave too few registers
 // for a whole line, so two of its quarters wait in shared memory after the second level.
-__device__ __forceinline__ void transform_column(float4* line, const BandTwiddles& twiddles) {
+__device__ __forceinline__ void transform_column(float4* line,
+                                                 const BandTwiddles<float>& twiddles) {
   Point kept[2][8];
   FALTUNG_UNROLL
   for (int s = 0; s < 8; s += 2) {
@@ -149,12 +151,12 @@ __device__ __forceinline__ void multiply_step(const float4* all_filters, const f
   }
 }
 
-// The grid is [u][output block][tile group][band], so blocks that read the same memory run
-// together.
-__device__ __forceinline__ ProductShare share_of_block(const ChannelRound& round) {
-  const Index band = blockIdx.y * round.bands + blockIdx.x % round.bands;
-  const Index first_tile = Index{blockIdx.x / round.bands % round.tile_groups} * round.group_tiles;
-  const Index first_output = Index{blockIdx.x / round.bands / round.tile_groups} * kBlockOutputs;
+// `part` numbers [output block][tile group].
+__device__ __forceinline__ ProductShare share_of(const ChannelRound& round, unsigned part,
+                                                 int own_band) {
+  const Index band = blockIdx.y * round.bands + own_band;
+  const Index first_tile = Index{part % round.tile_groups} * round.group_tiles;
+  const Index first_output = Index{part / round.tile_groups} * kBlockOutputs;
   return {round.row_spectra + blockIdx.y * round.row_pitch() +
               first_output * round.padded_terms * round.filter_rows,
           round.input_spectra + band * round.input_band_pitch() +
@@ -188,10 +190,13 @@ __device__ __forceinline__ void store_sums(const ProductShare share, Index outpu
   }
 }
 
+// The grid is [u][output block][tile group][band], so blocks that read the same memory run
+// together.
 template <int GroupTiles>
 __global__ void __launch_bounds__(kProductThreads, 2) multiply_columns(const ChannelRound round) {
   auto& memory = *shared_memory<ProductMemory<GroupTiles>>();
-  const ProductShare share = share_of_block(round);
+  const ProductShare share =
+      share_of(round, blockIdx.x / round.bands, static_cast<int>(blockIdx.x % round.bands));
   fetch_filters(memory.filters[0], share.filters, round.filter_rows);
   __pipeline_commit();
   if (thread_index() == 0) memory.share = share;

@@ -1,233 +1,296 @@
-// The direct sum, for every problem and type. A thread sums a few pixels of a few output channels
-// in registers; weights and tap positions are shared by the block, and inputs come through the
-// cache.
+// The direct sum, for every problem and type. A block is one warp, with a tile of outputs.
+//
+// For each term it copies the tile's inputs and the taps to shared memory. A thread then sums a few
+// adjacent pixels of one row, for a few output channels. It keeps the inputs under a run of taps in
+// registers, so that each load serves many multiply-adds. Adjacent lanes have different rows, which
+// start in different banks.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <type_traits>
+#include <cuda_pipeline_primitives.h>
 
-#include "core/border.h"
-#include "core/problem.h"
-#include "core/tensor.h"
-#include "cuda/kernels/device.cuh"
+#include <algorithm>
+
+#include "cuda/kernels/tiles.cuh"
 
 namespace faltung::cuda {
 
-inline constexpr int kDirectThreads = 128;
-inline constexpr int kThreadPixels = 4;
-inline constexpr int kBlockPixels = kDirectThreads * kThreadPixels;
+inline constexpr int kRunTaps = 8;
+inline constexpr int kSummedTaps = 256;  // A running sum is moved once it has this many.
+inline constexpr Index kOutside = std::numeric_limits<Index>::min();  // An offset, for a zero.
 
-// Taps are staged and summed a pass at a time, which also keeps any one running sum short.
-inline constexpr int kPassTaps = 256;
+// The grid is [group][tile][block of output channels].
+struct DirectArgs {
+  Tiles tiles;
+  Arrays arrays;
+  int lane_rows;  // Of a tile. A power of two, up to 32.
+  // Sizes in shared memory, in scalars.
+  int input_pitch;
+  int input_size;
+  int tap_pitch;
+  int tap_size;
+  unsigned channel_blocks;
+  unsigned tile_count;
+  unsigned image_tiles;
+
+  __device__ __forceinline__ unsigned tile_index() const {
+    return blockIdx.x / channel_blocks % tile_count;
+  }
+  __device__ __forceinline__ unsigned group() const {
+    return blockIdx.x / channel_blocks / tile_count;
+  }
+  __device__ __forceinline__ Index first_channel(int together) const {
+    return group() * tiles.problem.out_channels + Index{blockIdx.x % channel_blocks} * together;
+  }
+};
 
 template <class T>
-inline constexpr int kWideChannels = 32 / sizeof(T);
-
-struct Place {
-  Index image;
-  Index row;
-  Index col;
-};
-
-// The grid is [group][pixel block][channel block].
-template <class Stored>
-struct DirectArgs {
-  __device__ __forceinline__ Index group() const {
-    return blockIdx.x / channel_blocks / pixel_blocks;
-  }
-  __device__ __forceinline__ Index first_pixel() const {
-    return Index{blockIdx.x / channel_blocks % pixel_blocks} * kBlockPixels + thread_index();
-  }
-  constexpr Index pixels() const { return problem.batch * out_height * out_width; }
-
-  // Threads past the end repeat the last pixel, and store nothing.
-  constexpr Place place_of(Index pixel) const {
-    const Index index = std::min(pixel, pixels() - 1);
-    const Index line = index / out_width;
-    const Index image = line / out_height;
-    return {image, line - image * out_height, index - line * out_width};
-  }
-
-  Problem problem;
-  Tensor<const Stored> input;
-  Tensor<const Stored> weight;
-  Tensor<Stored> output;
-  const Stored* bias;
-  Index bias_stride;
-  Index out_height;
-  Index out_width;
-  unsigned channel_blocks;  // In a group.
-  unsigned pixel_blocks;    // In the whole batch.
-};
-
-template <class T, int Channels>
-struct alignas(Channels > 1 ? 16 : sizeof(T)) TapWeights {
-  T of[Channels];
-};
-
-template <class T, int Channels>
 struct DirectMemory {
-  TapWeights<T, Channels> weights[kPassTaps];
-  std::uint64_t offsets[kPassTaps];  // In the input, from a window's corner.
-  Index planes[kPassTaps];           // The same for the channel alone,
-  Index rows[kPassTaps];             // and the distances in pixels.
-  Index cols[kPassTaps];
+  __device__ __forceinline__ explicit DirectMemory(const DirectArgs& args)
+      : inputs(shared_memory<T>()),
+        taps(inputs + args.input_size),
+        col_offsets(reinterpret_cast<Index*>(taps + args.tap_size)) {}
+
+  T* inputs;  // [row][col]
+  T* taps;    // [row][col][output channel]
+  Index* col_offsets;
 };
 
-// Far outside the image this may wrap, but a corner's and a tap's still sum right wherever that is
-// inside.
-__device__ __forceinline__ std::uint64_t offset_of(Index planes, Index row, Index col,
-                                                   const Strides& stride) {
-  return planes + static_cast<std::uint64_t>(row) * stride.row +
-         static_cast<std::uint64_t>(col) * stride.col;
+// The taps of one phase, and the inputs that a tile meets through them, in the first channel.
+struct Piece {
+  __device__ __forceinline__ Piece(const DirectArgs& args, const Tile& tile, Index channel,
+                                   Index term) {
+    const Patch filter = args.tiles.filter(args.arrays, channel, term);
+    inputs = args.tiles.input(args.arrays, tile, args.group(), term);
+    size = {1, inputs.rows.count - tile.rows.count + 1, inputs.cols.count - tile.cols.count + 1};
+    if (is_empty()) return;
+    inside = inside_part(inputs.rows, inputs.height);
+    taps = filter.plane.at(0, filter.rows.first, filter.cols.first)
+               .every(size.rows > 1 ? filter.rows.step : 1, size.cols > 1 ? filter.cols.step : 1);
+  }
+
+  constexpr bool is_empty() const { return size.rows <= 0 || size.cols <= 0; }
+
+  Patch inputs;
+  Range inside;  // Of their rows.
+  Planes<const std::byte> taps;
+  Extents size;  // Of the taps.
+};
+
+// Of the columns of a patch, which all channels of a phase share.
+template <class T>
+__device__ __forceinline__ void list_offsets(const Patch& patch, const DirectMemory<T>& memory) {
+  FALTUNG_NO_UNROLL
+  for (int col = lane_index(); col < patch.cols.count; col += kWarp) {
+    const Index source = patch.column(col);
+    memory.col_offsets[col] = source < 0 ? kOutside : source * patch.plane.stride.col;
+  }
 }
 
-// The window of one output pixel.
-struct Corner {
-  Index planes;  // The offset in the input of the group's first plane.
-  Index row;
-  Index col;
-};
-
-template <class Stored, class T, int Channels>
-__device__ __forceinline__ void stage_taps(const DirectArgs<Stored>& args, Range channels,
-                                           Range taps, DirectMemory<T, Channels>& memory) {
-  const Problem& problem = args.problem;
-  const Strides& stride = args.input.stride;
-  for (int i = thread_index(); i < taps.count; i += kDirectThreads) {
-    const Index line = (taps.first + i) / problem.cols.kernel;
-    const Index col = taps.first + i - line * problem.cols.kernel;
-    const Index plane = line / problem.rows.kernel;
-    const Index row = line - plane * problem.rows.kernel;
-    memory.planes[i] = plane * stride.channel;
-    memory.rows[i] = row * problem.rows.dilation;
-    memory.cols[i] = col * problem.cols.dilation;
-    memory.offsets[i] = offset_of(memory.planes[i], memory.rows[i], memory.cols[i], stride);
-    FALTUNG_UNROLL
-    for (int channel = 0; channel < Channels; ++channel) {
-      memory.weights[i].of[channel] =
-          channel < channels.count
-              ? *args.weight.item(channels.first + channel).at(plane, row, col).data
-              : 0;
+// Calls copy(to, from, step, count) for runs of a lane's share of one channel's inputs, down the
+// columns. `from` is null for zeros.
+template <class Cell, class Copy>
+__device__ __forceinline__ void for_each_column(const Piece& piece, Index plane,
+                                                const Index* col_offsets, Cell* cells, int pitch,
+                                                const Copy& copy) {
+  const Patch& patch = piece.inputs;
+  const auto rows = static_cast<int>(patch.rows.count);
+  const auto first_inside = static_cast<int>(piece.inside.first);
+  const Index step = patch.rows.safe_step() * patch.plane.stride.row;
+  FALTUNG_NO_UNROLL
+  for (int row = 0, count = 0; row < rows; row += count) {
+    const bool inside = row == first_inside && piece.inside.count > 0;
+    const bool zeros = !inside && patch.border == Border::zeros;
+    count = inside ? static_cast<int>(piece.inside.count)
+                   : (zeros ? (row < first_inside ? first_inside : rows) - row : 1);
+    const Index source = zeros ? 0 : source_of(patch.rows, row, patch.height, patch.border);
+    const std::byte* const start = patch.plane.at(plane, source).data;
+    FALTUNG_NO_UNROLL
+    for (int col = lane_index(); col < static_cast<int>(patch.cols.count); col += kWarp) {
+      const Index offset = col_offsets[col];
+      copy(cells + (row * pitch + col), zeros || offset == kOutside ? nullptr : start + offset,
+           step, count);
     }
   }
 }
 
-// sums += the pass's sum, where value(tap, pixel) reads the input.
-template <class T, int Channels, class Total, class Value>
-__device__ __forceinline__ void sum_pass(const DirectMemory<T, Channels>& memory, int taps,
-                                         Total (&sums)[Channels][kThreadPixels],
-                                         const Value& value) {
-  T partial[Channels][kThreadPixels] = {};
-  for (int tap = 0; tap < taps; ++tap) {
-    const TapWeights<T, Channels> weights = memory.weights[tap];
+// Values of the sums' own type go around the registers, and arrive with the next wait.
+template <class T>
+__device__ __forceinline__ void stage_inputs(const DirectArgs& args, const Piece& piece,
+                                             Index plane, const DirectMemory<T>& memory) {
+  const int pitch = args.input_pitch;
+  const auto copy = [&](T* to, const std::byte* from, Index step, int count) {
+    if (from == nullptr) {
+      FALTUNG_UNROLL_SOME
+      for (int row = 0; row < count; ++row) to[row * pitch] = 0;
+      return;
+    }
+    with_stored(args.arrays.input_type, [&]<class Stored>(Stored) {
+      FALTUNG_UNROLL_SOME
+      for (int row = 0; row < count; ++row) {
+        if constexpr (std::is_same_v<Stored, T>) {
+          __pipeline_memcpy_async(to + row * pitch, from + row * step, sizeof(T));
+        } else {
+          to[row * pitch] = load_as<T, Stored>(from + row * step);
+        }
+      }
+    });
+  };
+  for_each_column(piece, plane, memory.col_offsets, memory.inputs, pitch, copy);
+  __pipeline_commit();
+}
+
+// `first` is the first output channel's. Channels past the last repeat it.
+template <class T, int Channels>
+__device__ __forceinline__ void stage_taps(const DirectArgs& args, Planes<const std::byte> first,
+                                           Extents size, const DirectMemory<T>& memory) {
+  const auto cols = static_cast<unsigned>(size.cols);
+  FALTUNG_NO_UNROLL
+  for (unsigned tap = lane_index(); tap < static_cast<unsigned>(size.rows) * cols; tap += kWarp) {
+    const unsigned row = tap / cols;
+    const unsigned col = tap - row * cols;
+    T values[Channels];
     FALTUNG_UNROLL
-    for (int pixel = 0; pixel < kThreadPixels; ++pixel) {
-      const T input = value(tap, pixel);
+    for (int channel = 0; channel < Channels; ++channel) {
+      values[channel] = load_real<T>(
+          args.arrays.weight_type,
+          first.at(std::min(channel, static_cast<int>(size.channels) - 1), row, col).data);
+    }
+    T* const to = memory.taps + (row * args.tap_pitch + col * Channels);
+    if constexpr (Channels == 1) {
+      *to = values[0];
+    } else {
       FALTUNG_UNROLL
-      for (int channel = 0; channel < Channels; ++channel) {
-        partial[channel][pixel] = mul_add(weights.of[channel], input, partial[channel][pixel]);
+      for (int at = 0; at < Channels; at += kVector<T>) store_vector(to + at, values + at);
+    }
+  }
+}
+
+// A run of `Taps` columns of the kernel, in each of its rows.
+template <int Taps, class T, int Pixels, int Channels>
+__device__ __forceinline__ void sum_run(const DirectArgs& args, const T* inputs, const T* taps,
+                                        int rows, T (&sums)[Channels][Pixels]) {
+  constexpr int kInputs = round_up(Pixels + Taps - 1, kVector<T>);
+  constexpr int kWeights = round_up(Index{Taps} * Channels, kVector<T>);
+  FALTUNG_NO_UNROLL
+  for (; rows > 0; --rows, inputs += args.input_pitch, taps += args.tap_pitch) {
+    T window[kInputs];
+    T weights[kWeights];
+    FALTUNG_UNROLL
+    for (int at = 0; at < kInputs; at += kVector<T>) load_vector(window + at, inputs + at);
+    FALTUNG_UNROLL
+    for (int at = 0; at < Taps * Channels; ++at) {
+      if (at % kVector<T> == 0) load_vector(weights + at, taps + at);
+      FALTUNG_UNROLL
+      for (int pixel = 0; pixel < Pixels; ++pixel) {
+        T& sum = sums[at % Channels][pixel];
+        sum = mul_add(weights[at], window[pixel + at / Channels], sum);
       }
     }
   }
-  FALTUNG_UNROLL
-  for (int channel = 0; channel < Channels; ++channel) {
-    FALTUNG_UNROLL
-    for (int pixel = 0; pixel < kThreadPixels; ++pixel)
-      sums[channel][pixel] += partial[channel][pixel];
+}
+
+template <int Taps = kRunTaps, class T, int Pixels, int Channels>
+__device__ __forceinline__ void sum_any_run(const DirectArgs& args, const T* inputs, const T* taps,
+                                            int rows, int cols, T (&sums)[Channels][Pixels]) {
+  if (cols >= Taps) return sum_run<Taps>(args, inputs, taps, rows, sums);
+  if constexpr (Taps > 1) sum_any_run<Taps - 1>(args, inputs, taps, rows, cols, sums);
+}
+
+// From shared memory, so that writes are coalesced.
+template <class T>
+__device__ __forceinline__ void store_plane(const Arrays& arrays, const Tile& tile, Index channel,
+                                            const T* sums, int pitch, int width) {
+  const Planes<std::byte> to = outputs_of(arrays, tile, channel);
+  const T bias = arrays.bias_of<T>(channel);
+  // A narrow tile's lanes take several rows at once.
+  const int shift = __ffs(width < kWarp ? width : kWarp) - 1;
+  const int first = lane_index() >> shift;
+  const int turns =
+      (static_cast<int>(tile.rows.count) - first + (kWarp >> shift) - 1) >> (5 - shift);
+  const Index step = (kWarp >> shift) * to.stride.row;
+  const int gap = (kWarp >> shift) * pitch;
+  FALTUNG_NO_UNROLL
+  for (int col = lane_index() & ((1 << shift) - 1);
+       turns > 0 && col < static_cast<int>(tile.cols.count); col += kWarp) {
+    std::byte* const start = to.at(0, first, col).data;
+    const T* const from = sums + (first * pitch + col);
+    with_stored(arrays.output_type, [&]<class Stored>(Stored) {
+      FALTUNG_UNROLL_SOME
+      for (int turn = 0; turn < turns; ++turn)
+        store_as<Stored>(start + turn * step, from[turn * gap] + bias);
+    });
   }
 }
 
-template <class Stored, class T, int Channels>
-__device__ __forceinline__ void sum_block(const DirectArgs<Stored>& args) {
-  auto& memory = *shared_memory<DirectMemory<T, Channels>>();
-  const Problem& problem = args.problem;
-  const Strides& stride = args.input.stride;
-  const Index group = args.group();
-  Range channels = part_of(problem.out_channels, Channels, blockIdx.x % args.channel_blocks);
-  channels.first += group * problem.out_channels;
-  const Index first_pixel = args.first_pixel();
-  const Index pixels = args.pixels();
-
-  Corner corners[kThreadPixels];
-  Index targets[kThreadPixels];
-  bool inside = true;
-  FALTUNG_UNROLL
-  for (int pixel = 0; pixel < kThreadPixels; ++pixel) {
-    const auto [image, row, col] = args.place_of(first_pixel + pixel * kDirectThreads);
-    targets[pixel] = args.output.item(image).at(channels.first, row, col).data - args.output.data;
-    const Corner corner{
-        image * args.input.item_stride + group * problem.in_channels * stride.channel,
-        problem.rows.position(row, 0), problem.cols.position(col, 0)};
-    inside = inside && corner.row >= 0 &&
-             corner.row + problem.rows.window() <= problem.rows.input && corner.col >= 0 &&
-             corner.col + problem.cols.window() <= problem.cols.input;
-    corners[pixel] = corner;
-  }
-
-  inside = __all_sync(~0U, inside ? 1 : 0) != 0;  // A divided warp would run two loops.
-
-  const auto within = [&](int tap, int pixel) -> T {
-    const Corner& corner = corners[pixel];
-    return __ldg(args.input.data +
-                 static_cast<Index>(offset_of(corner.planes, corner.row, corner.col, stride) +
-                                    memory.offsets[tap]));
-  };
-  const auto amid_zeros = [&](int tap, int pixel) -> T {
-    const Corner& corner = corners[pixel];
-    const bool live = static_cast<std::uint64_t>(corner.row + memory.rows[tap]) <
-                          static_cast<std::uint64_t>(problem.rows.input) &&
-                      static_cast<std::uint64_t>(corner.col + memory.cols[tap]) <
-                          static_cast<std::uint64_t>(problem.cols.input);
-    return live ? within(tap, pixel) : 0;
-  };
-  const auto across_borders = [&](int tap, int pixel) -> T {
-    const Corner& corner = corners[pixel];
-    const Index row =
-        source_index(corner.row + memory.rows[tap], problem.rows.input, problem.border);
-    const Index col =
-        source_index(corner.col + memory.cols[tap], problem.cols.input, problem.border);
-    if (row < 0 || col < 0) return 0;
-    return __ldg(args.input.data +
-                 (corner.planes + memory.planes[tap] + row * stride.row + col * stride.col));
-  };
-
-  // A lone plane's kernel can have millions of taps, and there are registers to spare for it.
-  std::conditional_t<Channels == 1, double, T> sums[Channels][kThreadPixels] = {};
-  const Index taps = problem.in_channels * problem.rows.kernel * problem.cols.kernel;
-  for (Index pass = 0; pass * kPassTaps < taps; ++pass) {
-    const Range part = part_of(taps, kPassTaps, pass);
-    __syncthreads();
-    stage_taps(args, channels, part, memory);
-    __syncthreads();
-    if (inside) {
-      sum_pass(memory, static_cast<int>(part.count), sums, within);
-    } else if (problem.border == Border::zeros) {
-      sum_pass(memory, static_cast<int>(part.count), sums, amid_zeros);
-    } else {
-      sum_pass(memory, static_cast<int>(part.count), sums, across_borders);
-    }
-  }
-
-  FALTUNG_UNROLL
-  for (int channel = 0; channel < Channels; ++channel) {
-    if (channel >= channels.count) break;
-    const T bias =
-        args.bias == nullptr ? 0 : args.bias[(channels.first + channel) * args.bias_stride];
+template <class T, int Pixels, int Channels>
+__device__ __forceinline__ void sum_tile(const DirectArgs& args, const Tile& tile) {
+  const Tiles& tiles = args.tiles;
+  const DirectMemory<T> memory(args);
+  const Index first_channel = args.first_channel(Channels);
+  const Index channels =
+      std::min<Index>(Channels, (args.group() + 1) * tiles.problem.out_channels - first_channel);
+  T* const own = memory.inputs + (lane_index() % args.lane_rows * args.input_pitch +
+                                  lane_index() / args.lane_rows * Pixels);
+  T totals[Channels][Pixels] = {};
+  T sums[Channels][Pixels] = {};
+  const auto move_sums = [&] {
     FALTUNG_UNROLL
-    for (int pixel = 0; pixel < kThreadPixels; ++pixel) {
-      if (first_pixel + pixel * kDirectThreads >= pixels) break;
-      args.output.data[targets[pixel] + channel * args.output.stride.channel] =
-          static_cast<Stored>(sums[channel][pixel] + bias);
+    for (int at = 0; at < Channels * Pixels; ++at) {
+      totals[at / Pixels][at % Pixels] += sums[at / Pixels][at % Pixels];
+      sums[at / Pixels][at % Pixels] = 0;
     }
+  };
+  int summed = 0;
+  for (Index term = 0; term < tiles.terms(); term += tiles.in_channels) {
+    const Piece piece(args, tile, first_channel, term);
+    if (piece.is_empty()) continue;
+    const Extents size{channels, piece.size.rows, piece.size.cols};
+    list_offsets(piece.inputs, memory);
+    for (Index plane = 0; plane < tiles.in_channels; ++plane) {
+      __syncwarp();
+      stage_inputs(args, piece, plane, memory);
+      Planes<const std::byte> taps = piece.taps.at(plane);
+      taps.stride.channel = args.arrays.weight.item_stride;
+      stage_taps<T, Channels>(args, taps, size, memory);
+      __pipeline_wait_prior(0);
+      __syncwarp();
+      const auto rows = static_cast<int>(size.rows);
+      const auto cols = static_cast<int>(size.cols);
+      FALTUNG_NO_UNROLL
+      for (int col = 0; col < cols; col += kRunTaps)
+        sum_any_run(args, own + col, memory.taps + col * Channels, rows, cols - col, sums);
+      summed += rows * cols;
+      if (summed < kSummedTaps) continue;
+      move_sums();
+      summed = 0;
+    }
+  }
+  move_sums();
+  FALTUNG_NO_UNROLL
+  for (int channel = 0; channel < channels; ++channel) {
+    __syncwarp();
+    FALTUNG_UNROLL
+    for (int each = 0; each < Channels; ++each) {
+      if (each != channel) continue;
+      FALTUNG_UNROLL
+      for (int at = 0; at < Pixels; at += kVector<T>) store_vector(own + at, totals[each] + at);
+    }
+    __syncwarp();
+    store_plane(args.arrays, tile, first_channel + channel, memory.inputs, args.input_pitch,
+                kWarp / args.lane_rows * Pixels);
   }
 }
 
-template <class Stored, class T, int Channels>
-__global__ void __launch_bounds__(kDirectThreads, Channels == 1 ? 3 : 2)
-    sum_directly(const DirectArgs<Stored> args) {
-  sum_block<Stored, T, Channels>(args);
+// Left to itself, ptxas spills to fit more blocks on a multiprocessor.
+template <class T, int Sums>
+inline constexpr int kDirectBlocks = Sums * sizeof(T) <= 32 ? 16
+                                                            : (Sums * sizeof(T) <= 64 ? 12 : 8);
+
+template <class T, int Pixels, int Channels>
+__global__ void __launch_bounds__(kWarp, kDirectBlocks<T, Pixels * Channels>)
+    sum_directly(const DirectArgs args) {
+  const Tile tile = args.tiles.at(args.tile_index());
+  if (!tile.empty()) sum_tile<T, Pixels, Channels>(args, tile);
 }
 
 }  // namespace faltung::cuda

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cuda/kernels/device.cuh"
+#include "cuda/kernels/stored.cuh"
 
 namespace faltung::cuda {
 
@@ -110,20 +110,22 @@ __global__ void __launch_bounds__(kElementThreads) gray_pixels(const GrayArgs<T>
   args.gray[to] = args.mix(red[0], red[args.channel_stride], red[2 * args.channel_stride]);
 }
 
-template <class T>
+// Strides count bytes.
 struct CopyArgs {
-  const T* from;
-  T* to;
+  const std::byte* from;
+  std::byte* to;
+  DType from_type;
+  DType to_type;
   Walk elements;
 };
 
-template <class T>
-__global__ void __launch_bounds__(kElementThreads) copy_strided(const CopyArgs<T> args) {
+static __global__ void __launch_bounds__(kElementThreads) copy_strided(const CopyArgs args) {
   if (element_index() >= args.elements.count) return;
   Index from = 0;
   Index to = 0;
   args.elements.locate(element_index(), from, to);
-  args.to[to] = args.from == nullptr ? T{0} : args.from[from];
+  store_as(args.to_type, args.to + to,
+           args.from == nullptr ? 0 : load_as<double>(args.from_type, args.from + from));
 }
 
 }  // namespace faltung::cuda

@@ -1,148 +1,195 @@
-// The 2D FFT of one tile by one block, which has a warp for each band of 32 rows.
+// The 2D FFT of one tile by one block, which has a warp for each band of 32 rows. A tile is 64
+// wide.
 //
 // A spectrum lives in registers: the thread in lane u of warp b holds band b of column u.
 #pragma once
 
+#include "cuda/kernels/marks.cuh"
 #include "cuda/kernels/tiles.cuh"
 
 namespace faltung::cuda {
 
+inline constexpr int kTileCols = 2 * kBand;
+
+// As many as the smallest card's shared memory holds.
+template <class T>
+inline constexpr int kMaxBands = sizeof(T) == 4 ? 8 : 5;
+template <class T>
+inline constexpr int kTileBlocks = sizeof(T) == 4 ? 2
+                                                  : 1;  // That a multiprocessor's registers hold.
+
 // Odd, so that lanes reach different banks whether they run along rows or along columns.
 inline constexpr int kLinePitch = kBand + 1;
 
-// A warp's part of shared memory.
-struct BandMemory {
-  float2 lines[kBand * kLinePitch];  // [row][point]
-  const float* row_starts[kBand];
-  BandTwiddles row_twiddles;
-  BandTwiddles column_twiddles;
-  Tile tile;
-  Extremes* marks;  // Of that tile.
-
-  __device__ __forceinline__ float2* own_row() { return lines + lane_index() * kLinePitch; }
-  __device__ __forceinline__ float2* own_column() { return lines + lane_index(); }
+// Which of a round's, as plane_fft.cuh numbers them.
+struct TileJob {
+  unsigned tile;  // In the slab.
+  unsigned filter;
+  unsigned first_input;
 };
 
-__device__ __forceinline__ BandMemory& own_band() {
-  return shared_memory<BandMemory>()[warp_index()];
+// A warp's part of shared memory.
+template <class T>
+struct BandMemory {
+  PairOf<T> lines[kBand * kLinePitch];  // [row][point]
+  const std::byte* row_starts[kBand];
+  BandTwiddles<T> row_twiddles;
+  BandTwiddles<T> column_twiddles;
+  Tile tile;  // These two take no registers here during the transforms.
+  TileJob job;
+  Mark inputs;  // These two are of the warp's rows, if they were asked for.
+  unsigned largest;
+
+  __device__ __forceinline__ PairOf<T>* own_row() { return lines + lane_index() * kLinePitch; }
+  __device__ __forceinline__ PairOf<T>* own_column() { return lines + lane_index(); }
+};
+
+template <class T>
+__device__ __forceinline__ BandMemory<T>& own_band() {
+  return shared_memory<BandMemory<T>>()[warp_index()];
 }
 
+template <class T>
 __device__ __forceinline__ void prepare_twiddles(int bands) {
-  own_band().row_twiddles.fill_for_rows();
-  own_band().column_twiddles.fill_for_band(warp_index(), bands);
+  own_band<T>().row_twiddles.fill_for_rows();
+  own_band<T>().column_twiddles.fill_for_band(warp_index(), bands);
   __syncwarp();
 }
 
-// The index in the plane of sample `which`, or -1 for a zero.
-__device__ __forceinline__ Index source_of(const Samples& samples, Index which, Index length,
-                                           Border border) {
-  return which < samples.count ? source_index(samples.first + which * samples.step, length, border)
-                               : -1;
+// These two are for after a barrier.
+template <class T>
+__device__ __forceinline__ Mark mark_of_block(int bands) {
+  Mark all;
+  FALTUNG_NO_UNROLL
+  for (int band = 0; band < bands; ++band) all.add(shared_memory<BandMemory<T>>()[band].inputs);
+  return all;
+}
+template <class T>
+__device__ __forceinline__ unsigned largest_in_block(int bands) {
+  unsigned all = 0;
+  FALTUNG_NO_UNROLL
+  for (int band = 0; band < bands; ++band)
+    all = std::max(all, shared_memory<BandMemory<T>>()[band].largest);
+  return all;
 }
 
-__device__ __forceinline__ const float* row_start(const Patch& patch, Index which) {
-  const Index row = source_of(patch.rows, which, patch.height, patch.border);
-  return row < 0 ? nullptr : patch.plane.at(0, row).data;
-}
-
-// Each thread names a row, null for zeros, and gets its transform. The warp reads the rows one by
-// one, so that reads are coalesced. All rows have the columns of `patch`. The
-// row's values are added to `seen`, unless that is null.
-__device__ __forceinline__ void transform_rows(const float* row, const Patch& patch,
-                                               Extremes* const& seen, Point (&x)[kBand]) {
-  BandMemory& band = own_band();
-  const Index left = source_of(patch.cols, lane_index(), patch.width, patch.border);
-  const Index right = source_of(patch.cols, lane_index() + kBand, patch.width, patch.border);
+// The warp reads its rows one by one, so that reads are coalesced. Narrow ones have no right half.
+template <class T, bool Narrow = false>
+__device__ __forceinline__ void stage_rows(const Patch& patch) {
+  BandMemory<T>& band = own_band<T>();
+  const Index left = patch.column(lane_index());
+  const Index right = Narrow ? -1 : patch.column(lane_index() + kBand);
   const Index left_offset = left * patch.plane.stride.col;
   const Index right_offset = right * patch.plane.stride.col;
+  const auto read = [&]<class Stored>(Stored, int row) -> Complex<T> {
+    const std::byte* start = band.row_starts[row];
+    return {start != nullptr && left >= 0 ? load_as<T, Stored>(start + left_offset) : 0,
+            start != nullptr && right >= 0 ? load_as<T, Stored>(start + right_offset) : 0};
+  };
+  if (patch.dtype == dtype_of<T>()) {
+    Band<T> x;
+    FALTUNG_UNROLL
+    for (int row = 0; row < kBand; ++row) x[row] = read(T{}, row);
+    return store_band(x, band.own_column(), kLinePitch);
+  }
+  with_stored(patch.dtype, [&](auto stored) {
+    constexpr int kTogether = 4;
+    FALTUNG_NO_UNROLL
+    for (int first = 0; first < kBand; first += kTogether) {
+      Complex<T> x[kTogether];
+      FALTUNG_UNROLL
+      for (int i = 0; i < kTogether; ++i) x[i] = read(stored, first + i);
+      FALTUNG_UNROLL
+      for (int i = 0; i < kTogether; ++i)
+        band.own_column()[(first + i) * kLinePitch] = pair_of(x[i]);
+    }
+  });
+}
+
+// Each thread names a row, null for zeros, and gets its transform. All rows have the columns of
+// `patch`.
+template <bool Narrow = false, class T>
+__device__ __forceinline__ void transform_rows(const std::byte* row, const Patch& patch,
+                                               bool marking, Band<T>& x) {
+  BandMemory<T>& band = own_band<T>();
   band.row_starts[lane_index()] = row;
   __syncwarp();
-  FALTUNG_UNROLL
-  for (int i = 0; i < kBand; ++i) {
-    const float* start = band.row_starts[i];
-    x[i] = {start != nullptr && left >= 0 ? __ldg(start + left_offset) : 0.0F,
-            start != nullptr && right >= 0 ? __ldg(start + right_offset) : 0.0F};
-  }
-  store_band(x, band.own_column(), kLinePitch);
+  stage_rows<T, Narrow>(patch);
   __syncwarp();
   load_band(x, band.own_row(), 1);
-  if (seen != nullptr) seen->add(x);
+  if (marking) {
+    const Mark mark = Mark::of_warp(x);
+    if (lane_index() == 0) band.inputs = mark;
+  }
   forward_band(x, band.row_twiddles);
 }
 
 // The pass across bands, which splits x^(32 bands) - 1 into the bands' own moduli, or joins them.
-template <int Bands, bool Inverse>
+template <class T, int Bands, bool Inverse>
 __device__ __forceinline__ void mix_bands() {
-  BandMemory* memory = shared_memory<BandMemory>();
+  BandMemory<T>* memory = shared_memory<BandMemory<T>>();
   FALTUNG_NO_UNROLL
   for (int row = warp_index(); row < kBand; row += Bands) {
     const int at = row * kLinePitch + lane_index();
     const auto load = [=](int j) {
-      const Point value = point_of(memory[j].lines[at]);
+      const Complex<T> value = point_of(memory[j].lines[at]);
       return Inverse ? swapped(value) : value;
     };
-    const auto store = [=](int k, Point value) {
+    const auto store = [=](int k, Complex<T> value) {
       memory[k].lines[at] = pair_of(Inverse ? swapped(value) : value);
     };
-    dft<Bands, float>(load, store);
+    dft<Bands, T>(load, store);
   }
 }
 
-template <bool Inverse, int Bands = kMaxBands>
+template <class T, bool Inverse, int Bands = kMaxBands<T>>
 __device__ __forceinline__ void mix_any_bands(int bands) {
   if constexpr (Bands > 1) {
     if (bands == Bands) {
-      mix_bands<Bands, Inverse>();
+      mix_bands<T, Bands, Inverse>();
     } else {
-      mix_any_bands<Inverse, Bands - 1>(bands);
+      mix_any_bands<T, Inverse, Bands - 1>(bands);
     }
   }
 }
 
 // Afterwards a thread may reuse its own column of its warp's lines.
-__device__ __forceinline__ void forward_tile(const Patch& patch, Extremes* const& seen, int bands,
-                                             Point (&x)[kBand]) {
-  BandMemory& band = own_band();
-  transform_rows(row_start(patch, thread_index()), patch, seen, x);
+template <class T>
+__device__ __forceinline__ void forward_tile(const Patch& patch, bool marking, int bands,
+                                             Band<T>& x) {
+  BandMemory<T>& band = own_band<T>();
+  transform_rows(patch.row_start(thread_index()), patch, marking, x);
   store_band(x, band.own_row(), 1);
   __syncthreads();
-  mix_any_bands<false>(bands);
+  mix_any_bands<T, false>(bands);
   __syncthreads();
   load_band(x, band.own_column(), kLinePitch);
   forward_band(x, band.column_twiddles);
 }
 
-// Inverts a spectrum, and stores the outputs that are valid. Begins by writing its own column.
-__device__ __forceinline__ void finish_tile(Point (&x)[kBand], int bands, const Tile& tile,
-                                            Index channel, const Results& results) {
-  BandMemory& band = own_band();
+template <class T>
+__device__ __forceinline__ T inverse_scale(int bands) {
+  return 1 / static_cast<T>(bands * kBand * kBand);
+}
+
+// Leaves the sums, over inverse_scale(), in each warp's lines. Begins by writing its own column.
+// Sums that wrap around leave their errors in the others, so marking sees those too.
+template <class T>
+__device__ __forceinline__ void invert_tile(Band<T>& x, bool marking, int bands) {
+  BandMemory<T>& band = own_band<T>();
   inverse_band(x, band.column_twiddles);
   store_band(x, band.own_column(), kLinePitch);
   __syncthreads();
-  mix_any_bands<true>(bands);
+  mix_any_bands<T, true>(bands);
   __syncthreads();
-  const int first_row = warp_index() * kBand;
-  if (first_row >= tile.rows.count || tile.cols.count <= 0) return;
+  if (!marking && warp_index() * kBand >= band.tile.rows.count) return;
   load_band(x, band.own_row(), 1);
   inverse_band(x, band.row_twiddles);
   store_band(x, band.own_row(), 1);
-  __syncwarp();
-
-  const float scale = 1.0F / static_cast<float>(bands * kBand * kBand);
-  const float bias = results.bias == nullptr ? 0.0F : results.bias[channel * results.bias_stride];
-  const Planes<float> to =
-      results.output.item(tile.image)
-          .at(channel, tile.rows.first + first_row * tile.rows.step, tile.cols.first)
-          .every(tile.rows.step, tile.cols.step);
-  const int lane = lane_index();
-  const int rows =
-      static_cast<int>(tile.rows.count - first_row < kBand ? tile.rows.count - first_row : kBand);
-  for (int row = 0; row < rows; ++row) {
-    const float2 halves = band.own_column()[row * kLinePitch];
-    if (lane < tile.cols.count) *to.at(0, row, lane).data = mul_add(halves.x, scale, bias);
-    if (lane + kBand < tile.cols.count)
-      *to.at(0, row, lane + kBand).data = mul_add(halves.y, scale, bias);
-  }
+  if (!marking) return __syncwarp();
+  const unsigned largest = largest_in_warp(x);
+  if (lane_index() == 0) band.largest = largest;
+  __syncthreads();
 }
 
 }  // namespace faltung::cuda

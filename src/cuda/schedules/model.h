@@ -27,20 +27,34 @@ cudaError_t allow_shared_memory(Kernel kernel, const Grid& grid) {
   return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 99 * 1024);
 }
 
-// The totals of one launch.
+// The totals of one launch. Instructions are counted in all threads.
 struct Work {
   const char* name;
-  double bytes;             // To and from memory. What neighbouring blocks share counts once.
-  double instructions;      // Floating-point ones, in all threads; a multiply-add counts as one.
+  double bytes;  // To and from memory. What neighbouring blocks share counts once.
+  // Floating-point instructions. A multiply-add counts as one, and in float64 as two.
+  double instructions;
   double shared_bytes = 0;  // Through shared memory and the first-level cache.
+  double issued = 0;        // All instructions, from machine_code.h.
+  double cached_bytes = 0;  // From the second-level cache.
+  double tensor_terms = 0;  // Multiply-adds on tensor cores. In half precision they count half.
 };
 
 // An A100's ceilings. Plans are ranked for it on every card, so they do not depend on the card.
 inline constexpr double kClock = 1.41e9;
 inline constexpr double kMultiprocessors = 108;
 inline constexpr double kBytesPerSecond = 2039e9;
-inline constexpr double kInstructionsPerSecond = 64 * kMultiprocessors * kClock;
-inline constexpr double kSharedBytesPerSecond = 128 * kMultiprocessors * kClock;
+
+// Of the busiest part of a multiprocessor, or of the second-level cache, at its peak.
+inline double busy_seconds(const Work& work) {
+  const double own = std::max({work.instructions / 64, work.shared_bytes / 128, work.issued / 128,
+                               work.tensor_terms / 512});
+  return std::max(own / kMultiprocessors, work.cached_bytes / 5120) / kClock;
+}
+
+// Which no kernel can beat.
+inline double roofline_seconds(const Work& work) {
+  return std::max(work.bytes / kBytesPerSecond, busy_seconds(work));
+}
 
 // How many times its roofline share each kind of work takes. The two were fitted to the four stage
 // times that another FFT convolution reports on an A100; docs/gpu.md has the fit.
@@ -50,8 +64,7 @@ inline constexpr double kLaunchSeconds = 3e-6;
 
 inline double modelled_seconds(const Grid& grid, const Work& work) {
   const double memory = kMemoryFactor * work.bytes / kBytesPerSecond;
-  const double compute = kComputeFactor * std::max(work.instructions / kInstructionsPerSecond,
-                                                   work.shared_bytes / kSharedBytesPerSecond);
+  const double compute = kComputeFactor * busy_seconds(work);
   // A multiprocessor needs a block, and at least four warps, to be kept busy.
   const double blocks = static_cast<double>(grid.blocks) * grid.rows;
   const double busy =
@@ -66,10 +79,14 @@ struct Tally {
   template <class Kernel, class Args>
   void operator()(Kernel /*kernel*/, const Grid& grid, const Args& /*args*/, const Work& work) {
     seconds += modelled_seconds(grid, work);
-    instructions += work.instructions;
+    instructions += work.instructions + work.tensor_terms;
   }
 };
 
 constexpr double real(Index count) { return static_cast<double>(count); }
+
+// Of an instruction in that type, in Work::instructions.
+template <class T>
+inline constexpr double kPrice = sizeof(T) / 4.0;
 
 }  // namespace faltung::cuda

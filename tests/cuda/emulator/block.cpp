@@ -41,13 +41,16 @@ struct Thread {
   State state = State::done;
   std::deque<Copy> copies;
   std::size_t committed = 0;
-  std::size_t first_of_warp = 0;
-  bool vote = true;
+  std::size_t index = 0;
+  dim3 position;
+  std::size_t exchanges = 0;
 };
 
 struct Machine {
   std::deque<Thread> threads;
-  std::mt19937 order{1};
+  // [warp][turn]. A thread can be at most one exchange ahead of the others.
+  std::array<std::array<std::array<Words, kWarp>, 2>, kWarp> words;
+  std::minstd_rand order{1};
   const std::function<void()>* kernel = nullptr;
   Thread* running = nullptr;
   std::byte* shared = nullptr;
@@ -91,23 +94,30 @@ bool release(std::size_t first, std::size_t end, State barrier) {
 }
 
 // Until each thread is at the block's barrier or done. False if the warp was split between
-// barriers.
-bool run_warp(std::size_t first, std::size_t end, dim3 block) {
+// barriers, or some threads waited for those that had left.
+bool run_warp(std::size_t first, std::size_t end) {
   bool together = true;
   do {
     bool at_warp = false;
     bool at_block = false;
-    for (const std::size_t index : shuffled(first, end)) {
+    bool at_end = false;
+    // An odd step visits every lane, and costs less than a shuffle.
+    const std::size_t start = machine().order() >> 8;
+    for (std::size_t turn = 0; turn < kWarp; ++turn) {
+      const std::size_t index = first + (start + turn * (start >> 8 | 1)) % kWarp;
+      if (index >= end) continue;
       Thread& thread = machine().threads[index];
+      at_end = at_end || thread.state == State::done;
       if (thread.state != State::ready) continue;
       machine().running = &thread;
-      thread.first_of_warp = first;
-      thread_index = position_in(block, index);
+      thread_index = thread.position;
       thread.fiber.resume();
       at_warp = at_warp || thread.state == State::at_warp_barrier;
       at_block = at_block || thread.state == State::at_block_barrier;
+      at_end = at_end || thread.state == State::done;
     }
-    together = together && !(at_warp && at_block);
+    together = together && !(at_warp && (at_block || at_end));
+    if (observer != nullptr) observer->after_stretch();
   } while (release(first, end, State::at_warp_barrier));
   return together;
 }
@@ -117,12 +127,15 @@ bool run_block(dim3 block) {
   while (machine().threads.size() < count) machine().threads.emplace_back();
   for (std::size_t index = 0; index < count; ++index) {
     machine().threads[index].copies.clear();
+    machine().threads[index].exchanges = 0;
+    machine().threads[index].index = index;
+    machine().threads[index].position = position_in(block, index);
     machine().threads[index].state = State::ready;
   }
   bool sound = true;
   do {
     for (const std::size_t warp : shuffled(0, (count + kWarp - 1) / kWarp)) {
-      sound = run_warp(warp * kWarp, std::min(count, (warp + 1) * kWarp), block) && sound;
+      sound = run_warp(warp * kWarp, std::min(count, (warp + 1) * kWarp)) && sound;
     }
   } while (release(0, count, State::at_block_barrier));
   return sound;
@@ -138,6 +151,7 @@ cudaError_t run_grid(dim3 grid, dim3 block, std::size_t shared_bytes,
   machine().kernel = &thread;
   machine().shared = shared.get();
   for (const std::size_t index : shuffled(0, std::size_t{grid.x} * grid.y * grid.z)) {
+    if (observer != nullptr && !observer->wants_block(index)) continue;
     std::memset(shared.get(), 0xFF, shared_bytes);
     block_index = position_in(grid, index);
     if (!run_block(block))
@@ -151,16 +165,12 @@ void* shared_memory() { return machine().shared; }
 void synchronise_block() { machine().running->stop_at(State::at_block_barrier); }
 void synchronise_warp() { machine().running->stop_at(State::at_warp_barrier); }
 
-// For full warps.
-bool whole_warp_agrees(bool vote) {
-  machine().running->vote = vote;
+const std::array<Words, kWarp>& exchange(const Words& own) {
+  Thread& thread = *machine().running;
+  auto& words = machine().words[thread.index / kWarp][thread.exchanges++ % 2];
+  words[thread.index % kWarp] = own;
   synchronise_warp();
-  const auto first =
-      machine().threads.begin() + static_cast<std::ptrdiff_t>(machine().running->first_of_warp);
-  const bool all =
-      std::all_of(first, first + kWarp, [](const Thread& thread) { return thread.vote; });
-  synchronise_warp();
-  return all;
+  return words;
 }
 
 void copy_later(void* to, const void* from, std::size_t bytes) {
@@ -169,6 +179,7 @@ void copy_later(void* to, const void* from, std::size_t bytes) {
     std::fputs("misaligned address in an asynchronous copy\n", stderr);
     std::abort();
   }
+  if (observer != nullptr) observer->on_copy(to, from, bytes, __builtin_return_address(0));
   // On a card the old contents may vanish at any moment from now on.
   std::memset(to, 0xFF, bytes);
   machine().running->copies.push_back({to, from, bytes, machine().running->committed});

@@ -4,14 +4,17 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <functional>
-#include <numbers>
 #include <span>
 #include <utility>
+
+#include "vectors.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
 
@@ -20,15 +23,6 @@
 #define __host__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
-
-struct alignas(8) float2 {
-  float x, y;
-};
-struct alignas(16) float4 {
-  float x, y, z, w;
-};
-inline float2 make_float2(float x, float y) { return {x, y}; }
-inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 
 struct dim3 {
   dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1)
@@ -72,6 +66,7 @@ namespace emulator {
 struct Stream;
 struct Graph;
 struct Pool;
+struct Event;
 
 // Those of the thread that is running. Kernels run on one host thread.
 inline dim3 thread_index;
@@ -80,7 +75,13 @@ inline dim3 block_index;
 void* shared_memory();
 void synchronise_block();
 void synchronise_warp();
-bool whole_warp_agrees(bool vote);
+
+// Each thread of a whole warp gives a few words, and sees those of all.
+using Words = std::array<std::uint32_t, 6>;
+const std::array<Words, 32>& exchange(const Words& own);
+
+enum class Factors { tf32, f16, bf16 };
+void mma(Factors factors, float (&d)[4], const unsigned (&a)[4], const unsigned (&b)[2]);
 
 // Copies to shared memory take effect only when they are waited for.
 void copy_later(void* to, const void* from, std::size_t bytes);
@@ -100,6 +101,7 @@ cudaError_t launch(const void* kernel, dim3 grid, dim3 block, std::size_t shared
 using cudaStream_t = emulator::Stream*;
 using cudaGraph_t = emulator::Graph*;
 using cudaGraphExec_t = emulator::Graph*;
+using cudaEvent_t = emulator::Event*;
 using cudaMemPool_t = emulator::Pool*;
 
 #define threadIdx emulator::thread_index
@@ -108,9 +110,31 @@ using cudaMemPool_t = emulator::Pool*;
 inline void __syncthreads() { emulator::synchronise_block(); }
 inline void __syncwarp() { emulator::synchronise_warp(); }
 
-inline int __all_sync(unsigned /*lanes*/, int vote) {
-  return emulator::whole_warp_agrees(vote != 0) ? 1 : 0;
+template <class T>
+T __shfl_sync(unsigned /*lanes*/, T value, int lane) {
+  emulator::Words own{};
+  std::memcpy(own.data(), &value, sizeof value);
+  std::memcpy(&value, emulator::exchange(own).at(lane).data(), sizeof value);
+  return value;
 }
+template <class T>
+T __shfl_xor_sync(unsigned lanes, T value, int bits) {
+  return __shfl_sync(lanes, value, static_cast<int>(threadIdx.x % 32) ^ bits);
+}
+inline unsigned __ballot_sync(unsigned /*lanes*/, int vote) {
+  unsigned bits = 0;
+  for (int lane = 0; const emulator::Words& each : emulator::exchange({vote != 0 ? 1U : 0U}))
+    bits |= each[0] << lane++;
+  return bits;
+}
+inline unsigned __reduce_max_sync(unsigned /*lanes*/, unsigned value) {
+  for (const emulator::Words& each : emulator::exchange({value})) value = std::max(value, each[0]);
+  return value;
+}
+
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __clz(int bits) { return std::countl_zero(static_cast<unsigned>(bits)); }
+inline int __popc(unsigned bits) { return std::popcount(bits); }
 
 template <class T>
 T __ldg(const T* address) {
@@ -120,14 +144,18 @@ T __ldg(const T* address) {
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 
-template <class T>
-T atomicMax(T* address, T value) {
-  return std::exchange(*address, T{std::max(*address, value)});
+inline int __double2hiint(double value) {
+  return static_cast<int>(std::bit_cast<std::uint64_t>(value) >> 32);
+}
+inline int __double2loint(double value) {
+  return static_cast<int>(std::bit_cast<std::uint64_t>(value));
+}
+inline double __hiloint2double(int high, int low) {
+  return std::bit_cast<double>(static_cast<std::uint64_t>(high) << 32 | static_cast<unsigned>(low));
 }
 
-inline void sincospi(double half_turns, double* sine, double* cosine) {
-  *sine = std::sin(std::numbers::pi * half_turns);
-  *cosine = std::cos(std::numbers::pi * half_turns);
+inline unsigned atomicOr(unsigned* address, unsigned bits) {
+  return std::exchange(*address, *address | bits);
 }
 
 // NOLINTEND(bugprone-reserved-identifier)
@@ -157,6 +185,7 @@ cudaError_t cudaGetLastError();
 
 struct cudaDeviceProp {
   char name[256];
+  int l2CacheSize;
 };
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
@@ -168,6 +197,7 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes);
 cudaError_t cudaFree(void* memory);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
+cudaError_t cudaMemsetAsync(void* to, int byte, std::size_t bytes, cudaStream_t stream);
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties);
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value);
@@ -178,6 +208,10 @@ cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaEventCreate(cudaEvent_t* event);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end);
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,

@@ -11,22 +11,24 @@ constexpr std::size_t kStackBytes = std::size_t{128} << 10;
 
 Fiber* resuming = nullptr;
 
-// Not swapcontext(): AddressSanitizer intercepts that, and wipes its record of the stack.
-[[gnu::noinline]] void switch_context(ucontext_t& from, const ucontext_t& to) {
-  volatile bool back = false;
-  getcontext(&from);
-  if (back) return;
-  back = true;
-  setcontext(&to);
+[[gnu::noinline, gnu::no_sanitize_address]] void jump(void** to) { __builtin_longjmp(to, 1); }
+
+// Not swapcontext(): that calls the system twice, and AddressSanitizer intercepts it, and wipes its
+// record of the stack. Only a fiber's start is a context.
+[[gnu::noinline, gnu::no_sanitize_address]] void switch_context(void** from, void** to,
+                                                                const ucontext_t* start = nullptr) {
+  if (__builtin_setjmp(from) != 0) return;
+  if (start != nullptr) setcontext(start);
+  jump(to);
 }
 
 }  // namespace
 
 Fiber::Fiber(std::function<void()> body) : body_(std::move(body)), stack_(kStackBytes) {
-  getcontext(&own_);
-  own_.uc_stack.ss_sp = stack_.data();
-  own_.uc_stack.ss_size = stack_.size();
-  makecontext(&own_, start, 0);
+  getcontext(&first_);
+  first_.uc_stack.ss_sp = stack_.data();
+  first_.uc_stack.ss_size = stack_.size();
+  makecontext(&first_, start, 0);
 }
 
 void Fiber::start() {
@@ -39,7 +41,7 @@ void Fiber::resume() {
   resuming = this;
   void* saved = nullptr;
   start_switch(&saved, stack_.data(), stack_.size());
-  switch_context(caller_, own_);
+  switch_context(caller_, own_, std::exchange(started_, true) ? nullptr : &first_);
   finish_switch(saved, nullptr, nullptr);
 }
 

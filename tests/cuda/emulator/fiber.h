@@ -24,8 +24,10 @@ class Fiber {
 
   std::function<void()> body_;
   std::vector<std::byte> stack_;
-  ucontext_t own_{};
-  ucontext_t caller_{};
+  ucontext_t first_{};
+  bool started_ = false;
+  void* own_[5] = {};  // These two are for __builtin_setjmp.
+  void* caller_[5] = {};
   const void* caller_stack_ = nullptr;
   std::size_t caller_stack_bytes_ = 0;
 };

@@ -16,6 +16,17 @@ cudaError_t fail(cudaError_t error, std::string reason);
 cudaError_t run_grid(dim3 grid, dim3 block, std::size_t shared_bytes,
                      const std::function<void()>& thread);
 
+// Follows the kernels that run while it is set.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual bool wants_block(std::size_t index) = 0;
+  virtual void on_copy(const void* to, const void* from, std::size_t bytes, const void* site) = 0;
+  // One warp has run from one barrier to the next.
+  virtual void after_stretch() = 0;
+};
+inline Observer* observer = nullptr;
+
 // Work runs only when its stream is synchronised.
 cudaError_t enqueue(Stream* stream, std::function<cudaError_t()> work);
 cudaError_t synchronise_all();

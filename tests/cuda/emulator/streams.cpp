@@ -1,6 +1,7 @@
 // Streams and graphs. Queued work waits for its own stream to be synchronised, so code that reads a
 // result too early, or queues on the wrong stream, gets a wrong answer.
 #include <algorithm>
+#include <chrono>
 #include <list>
 #include <utility>
 #include <vector>
@@ -18,6 +19,10 @@ struct Graph {
     }
     return cudaSuccess;
   }
+};
+
+struct Event {
+  std::chrono::steady_clock::time_point time;
 };
 
 struct Stream {
@@ -63,6 +68,28 @@ using emulator::resolve;
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   *stream = &emulator::streams().emplace_back();
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreate(cudaEvent_t* event) {
+  *event = new emulator::Event();
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return emulator::enqueue(stream, [event] {
+    event->time = std::chrono::steady_clock::now();
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  *milliseconds = std::chrono::duration<float, std::milli>(end->time - start->time).count();
   return cudaSuccess;
 }
 
