@@ -190,7 +190,9 @@ struct TileTransforms {
       const Vec<T> likeness = together / (apart + apart);
       // Where all 32 of this pass are alike, so may those of the others be.
       const Vec<T> across = likeness * likeness * hn::Set(d, passes / 256);
-      const Vec<T> factor = hn::Max(hn::Set(d, 1), hn::Max(likeness, likeness * across));
+      // Equal terms also round a running sum the same way, time after time.
+      const Vec<T> drift = hn::Max(hn::Set(d, 1), likeness * hn::Set(d, T{0.4}));
+      const Vec<T> factor = drift * hn::Max(hn::Set(d, 1), hn::Max(likeness, likeness * across));
       for (Index row = 0; row < size.rows; ++row) {
         T* const energy = to.data + row * to.pitch + channel;
         hn::Store(hn::Load(d, energy) * factor, d, energy);

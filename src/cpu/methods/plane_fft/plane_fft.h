@@ -178,8 +178,9 @@ inline Smear plane_fft_smear(Index channels) {
   const double terms = real(std::min<Index>(channels, 128));
   // Where their sums cancel, the roundings of equal terms add up along each running sum.
   const double run = std::min(terms - 1, 32.0);
-  return {std::sqrt(64 + terms), std::sqrt(1100 + 4 * terms), std::sqrt(256 + 4 * terms),
-          std::sqrt(49 + terms / 3 + 3 * std::min(run, 8.0) + run * run / 6)};
+  return {std::sqrt(64 + terms), std::sqrt(1100 + 4 * terms),
+          std::sqrt(256 + 4 * terms + 50 * std::min(run, 1.0)),
+          std::sqrt(49 + terms / 3 + 12 * std::sqrt(std::min(run, 8.0)) + run * run / 6)};
 }
 
 // From the square of each channel's largest gain. Errors that repeat in each channel add up, but to

@@ -76,10 +76,11 @@ class Winograd final : public Watchable {
 
   Exposure exposure() const override {
     const double channels = real(problem_.in_channels);
-    Exposure own = exposure_of(shape_.grid,
-                               {std::sqrt(900 + 50 * std::min(channels, 40.0)), 0,
-                                400 * std::sqrt(1 + channels / 1000), 0},
-                               dtype_of<T>(), 256, Sight::spreads);
+    // Among a few channels, filters that differ only in sign hide that they are alike.
+    const double of_spread = channels < 48 ? 620 : 400 * std::sqrt(1 + channels / 1000);
+    Exposure own =
+        exposure_of(shape_.grid, {std::sqrt(900 + 50 * std::min(channels, 40.0)), 0, of_spread, 0},
+                    dtype_of<T>(), 256, Sight::spreads);
     own.vouches = shape_.vouches;
     return own;
   }
