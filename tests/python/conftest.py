@@ -1,4 +1,6 @@
 import os
+import subprocess
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -14,6 +16,14 @@ def _same_environment():
     """A Dask cluster leaves OMP_NUM_THREADS=1 behind, which later commands would obey."""
     with mock.patch.dict(os.environ):
         yield
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    build = Path(__file__).parents[2] / "build"
+    subprocess.run(["cmake", "--install", build, "--prefix", folder], check=True)
+    return folder
 
 
 @pytest.fixture

@@ -27,27 +27,29 @@ def test_python_examples(page):
         exec(block, {})
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
-    subprocess.run(["cmake", "--install", ROOT / "build", "--prefix", folder], check=True)
-    return folder
-
-
-def test_the_cpp_project_builds_against_the_installed_package(prefix, tmp_path):
+def test_the_cpp_project_builds_against_the_installed_package(installed, tmp_path):
     source = ROOT / "examples/cpp"
     project = (source / "CMakeLists.txt").read_text().replace("blur", "my_program").splitlines()
     for line in examples("docs/cpp.md", "cmake")[0].splitlines():
         assert line.partition("#")[0].strip() in project
-    configure = ["cmake", "-G", "Ninja", "-S", source, "-B", ".", f"-DCMAKE_PREFIX_PATH={prefix}"]
+    configure = [
+        "cmake",
+        "-G",
+        "Ninja",
+        "-S",
+        source,
+        "-B",
+        ".",
+        f"-DCMAKE_PREFIX_PATH={installed}",
+    ]
     for command in configure, ["cmake", "--build", "."]:
         subprocess.run(command, cwd=tmp_path, check=True)
     assert subprocess.check_output([tmp_path / "blur"], text=True) == "0.299 and 0.598\n"
 
 
-def test_the_cpp_example_builds_with_pkg_config(prefix, tmp_path):
+def test_the_cpp_example_builds_with_pkg_config(installed, tmp_path):
     (tmp_path / "main.cpp").write_text(examples("docs/cpp.md", "cpp")[0])
-    environment = {**os.environ, "PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig")))}
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(next(installed.rglob("pkgconfig")))}
     command = "c++ -std=c++20 main.cpp $(pkg-config --cflags --libs faltung)"
     subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=True)
     assert float(subprocess.check_output([tmp_path / "a.out"])) == pytest.approx(961)
