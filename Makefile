@@ -1,5 +1,5 @@
 # The project's habits. `make help` lists them.
-.PHONY: help build build-tests test-packages run test test-cpp test-python test-slow test-aarch64 dist lint lint-tools lint-quick tidy format bench sanitize fuzz test-fuzz package clean
+.PHONY: help build build-tests test-packages run test test-cpp test-python test-slow test-aarch64 test-libcxx test-windows dist lint lint-tools lint-quick tidy format bench sanitize fuzz test-fuzz package clean
 .NOTPARALLEL:
 
 PYTHON ?= python3
@@ -8,19 +8,24 @@ DIST ?= dist
 STUDIES := sizes sweep threads call scaling layouts filter guard hostile
 VENV := build/venv
 BIN := $(VENV)/bin
-CPP_FILES = $(shell find include src cli python tests bench examples -name '*.h' -o -name '*.cpp' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh')
+CPP_FILES = $(shell find include src cli python tests bench examples -name '*.h' -o -name '*.c' -o -name '*.cpp' -o -name '*.inc' -o -name '*.cu' -o -name '*.cuh')
+
+# clang-tidy would need their systems' headers.
+OTHER_SYSTEMS := src/runtime/os/macos.cpp src/runtime/os/windows.cpp
 
 # The tests and the Python package each build the library. With ccache the second time is free.
 export CCACHE_DIR ?= $(CURDIR)/build/ccache
 CACHED = $(if $(shell command -v ccache),$(foreach language,CXX CUDA,CMAKE_$(language)_COMPILER_LAUNCHER=ccache))
+# Later cards compile its PTX on first use. `make test-slow` compiles for each.
+ONE_CARD := FALTUNG_CUDA_CARDS=sm_80
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
-build: ## Build the library and build/bin/faltung
+build: ## Build the libraries and build/bin/faltung
 	@scripts/install-packages build images
-	cmake --preset release
-	cmake --build build --target faltung_command
+	cmake --preset release -UFALTUNG_CUDA_CARDS
+	cmake --build build --target faltung_command faltung_c
 
 run: build ## Build, time and check KernelBot's two problems, and filter a picture
 	build/bin/faltung bench
@@ -34,7 +39,7 @@ test-packages:
 	@scripts/install-packages build images test
 
 build-tests: test-packages
-	cmake --preset test $(CACHED:%=-D%)
+	cmake --preset test $(CACHED:%=-D%) -D$(ONE_CARD)
 	cmake --build build
 
 test-cpp: build-tests ## Run the C++ tests: each instruction set that this machine has, and emulated CUDA
@@ -44,13 +49,21 @@ test-python: build-tests package ## Run the tests of the Python package and of t
 	$(BIN)/python -m pytest
 
 test-slow: build-tests package $(VENV)/slow.stamp ## Run the tests that take minutes, or download
+	cmake --build build --target faltung_emulated_search mma_driver
+	build/bin/faltung_emulated_search
+	build/bin/faltung_emulated_test slow_tensor_sums slow_shared_inputs slow_stored_types
 	$(BIN)/python -m pytest -m slow
 
 test-aarch64: ## Cross-compile for aarch64, and run the C++ tests under qemu-user
-	@scripts/install-packages build aarch64
-	cmake --preset aarch64
-	cmake --build build/aarch64 --target faltung_tests faltung_allocation_test
-	ctest --test-dir build/aarch64 --output-on-failure -j 2 -R 'library|allocation'
+test-libcxx: ## Build with Clang and libc++, and run the C++ tests
+test-windows: ## Cross-compile with MinGW, and run the C++ tests under Wine
+# A cross-compiler must not see the rest of /usr/include.
+test-aarch64 test-libcxx test-windows: test-%:
+	@scripts/install-packages build test $*
+	mkdir -p build/highway && ln -sfn /usr/include/hwy build/highway/hwy
+	cmake --preset $*
+	cmake --build build/$*
+	WINEPREFIX="$(CURDIR)/build/wine" WINEDEBUG=-all ctest --test-dir build/$* --output-on-failure -j 2
 
 test-fuzz: build-tests ## Run each fuzzer briefly, from a fixed seed
 	@scripts/install-packages fuzz
@@ -72,18 +85,17 @@ lint-tools: $(VENV)/lint.stamp
 	@scripts/install-packages build images test fuzz lint
 
 lint-quick: lint-tools
-	@clang-format --dry-run --Werror $(CPP_FILES)
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 
 tidy: lint-tools
 	cmake --preset lint -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
-	@scripts/tidy build/lint $(filter %.cpp %.cu,$(CPP_FILES))
+	@scripts/tidy build/lint $(filter-out $(OTHER_SYSTEMS),$(filter %.cpp %.cu,$(CPP_FILES)))
 
 format: $(VENV)/lint.stamp ## Format all code
-	@scripts/install-packages lint
-	@clang-format -i $(CPP_FILES)
+	@$(BIN)/clang-format -i $(CPP_FILES)
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
@@ -92,6 +104,9 @@ ifeq ($(SUITE),)
 	@scripts/install-packages peers
 	$(MAKE) build-tests package $(VENV)/bench.stamp
 	$(BIN)/python bench/publish.py $(ARGS)
+else ifeq ($(SUITE),gpu_counts)
+	$(MAKE) build-tests $(VENV)/test.stamp
+	$(BIN)/python bench/gpu_counts.py
 else ifneq ($(filter planner stages,$(SUITE)),)
 	$(MAKE) build-tests
 	build/bin/faltung_$(SUITE)_bench $(if $(filter stages,$(SUITE)),bench/workloads.tsv) $(ARGS)
@@ -121,7 +136,7 @@ sanitize: $(VENV)/test.stamp ## Run the tests of C++ and the command under ASan 
 package: $(VENV)/test.stamp ## Install the Python package into build/venv
 	@scripts/install-packages build python
 	CXX="$${CXX:-c++}" $(BIN)/pip install --quiet --no-build-isolation --no-deps -Cbuild-dir=build/wheel \
-	  $(CACHED:%=-Ccmake.define.%) .
+	  $(CACHED:%=-Ccmake.define.%) -Ccmake.define.$(ONE_CARD) .
 
 dist: $(VENV)/dist.stamp ## Make an sdist, and from it a wheel that needs no system library, in DIST=dist
 	@scripts/install-packages build python

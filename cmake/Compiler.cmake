@@ -11,6 +11,16 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
+string(REGEX MATCH "aarch64|arm64|ARM64" FALTUNG_ARM "${CMAKE_SYSTEM_PROCESSOR}")
+
+if(MSVC)
+  message(FATAL_ERROR "faltung needs GCC's options and built-ins. On Windows, set CXX to clang++ or g++.")
+endif()
+# GCC cannot align its stack for AVX on Windows, and yet assumes that it has.
+if(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT FALTUNG_ARM)
+  add_compile_options(-Wa,-muse-unaligned-vector-move)
+endif()
+
 if(FALTUNG_SANITIZE)
   add_compile_options(-fsanitize=${FALTUNG_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -1,6 +1,14 @@
 file(GLOB compositions CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" compose/*.cpp)
+if(WIN32)
+  set(system_sources runtime/os/windows.cpp)
+elseif(APPLE)
+  set(system_sources runtime/os/macos.cpp runtime/os/posix.cpp)
+else()
+  set(system_sources runtime/os/linux.cpp runtime/os/posix.cpp)
+endif()
 set(common_sources
     ${compositions}
+    ${system_sources}
     api/array_copy.cpp
     api/arrays.cpp
     api/call.cpp
@@ -39,7 +47,6 @@ set(common_sources
     runtime/interrupt.cpp
     runtime/per_process.cpp
     runtime/pool.cpp
-    runtime/shared_file.cpp
     runtime/team.cpp
     runtime/threads.cpp)
 set(cpu_sources
@@ -124,8 +131,8 @@ target_link_libraries(faltung PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # The kernels unroll what they need unrolled. More only makes the build slower. They also fuse what
 # they need fused: a compiler may contract a loop and its tail differently, and bits would then
 # depend on where tasks are cut.
-target_compile_options(faltung PRIVATE $<$<COMPILE_LANGUAGE:CXX>:$<$<CONFIG:Release>:-O2>
-                                       -fno-semantic-interposition -ffp-contract=off>)
+target_compile_options(faltung PRIVATE $<$<COMPILE_LANGUAGE:CXX>:$<$<CONFIG:Release>:-O2> -ffp-contract=off
+                                       $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>>)
 faltung_warnings(faltung)
 # ccache could not share such objects with the Python package's build.
 if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -137,9 +144,9 @@ if(FALTUNG_CPU)
   set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_DEFINITIONS
                                                         "${FALTUNG_HIGHWAY_DEFINITIONS}")
   # Highway builds NEON with the attribute "+crypto", which GCC leaves off the constructors that it
-  # generates. No code here uses those instructions.
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND NOT CMAKE_CXX_FLAGS MATCHES "-m(arch|cpu)=")
-    target_compile_options(faltung PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-march=armv8-a+crypto>)
+  # generates, and which Clang needs from the start. No code here uses those instructions.
+  if(FALTUNG_ARM AND NOT APPLE AND NOT CMAKE_CXX_FLAGS MATCHES "-m(arch|cpu)=")
+    target_compile_options(faltung PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-march=armv8-a+crypto>)
   endif()
   set(vectorised_by_compiler
       api/convolve/magnitudes.cpp api/filters/deconvolve.cpp api/filters/match.cpp
@@ -155,7 +162,7 @@ if(FALTUNG_CPU)
       set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined,fuzzer-no-link)
     endif()
   endif()
-  target_link_libraries(faltung PRIVATE hwy::hwy)
+  target_include_directories(faltung SYSTEM PRIVATE "${FALTUNG_HIGHWAY}")
 else()
   target_sources(faltung PRIVATE cpu/no_cpu.cpp)
 endif()

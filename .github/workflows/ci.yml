@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-slow, sanitize, dist]
+        target: [lint, test, test-slow, test-libcxx, test-windows, sanitize, dist]
     steps:
       - uses: actions/checkout@v4
       - run: make ${{ matrix.target }}

@@ -131,6 +131,7 @@ void bind_conv(nb::module_& module) {
       .def_prop_ro("rank", [](const Conv2dOptions& self) { return std::max(1, self.rank); })
       .def_prop_ro("name",
                    [](const Conv2dOptions& self) { return name_of(std::max(1, self.rank)); })
+      .def_ro("tune", &Conv2dOptions::tune)
       .def_prop_ro("stages_well", stages_well);
 
   module.def("rank_of", [](const Numbers& weight) { return rank_of(Dims(weight), {}); });

@@ -1,6 +1,7 @@
 #include "shortcut.h"
 
 #include <faltung/conv2d.h>
+#include <nanobind/stl/string_view.h>
 
 #include <optional>
 
@@ -20,17 +21,17 @@ bool read(nb::handle value, std::int64_t& to) {
 }
 
 bool read(nb::handle value, PerAxis& to) {
-  const bool two = PyTuple_CheckExact(value.ptr()) && PyTuple_GET_SIZE(value.ptr()) == 2;
-  return read(two ? PyTuple_GET_ITEM(value.ptr(), 0) : value, to.height) &&
-         read(two ? PyTuple_GET_ITEM(value.ptr(), 1) : value, to.width);
+  const bool two = PyTuple_CheckExact(value.ptr()) && PyTuple_Size(value.ptr()) == 2;
+  return read(two ? PyTuple_GetItem(value.ptr(), 0) : value, to.height) &&
+         read(two ? PyTuple_GetItem(value.ptr(), 1) : value, to.width);
 }
 
 template <class Value>
 bool read(nb::handle value, Value& to, Value (*parse)(std::string_view)) {
-  if (!PyUnicode_CheckExact(value.ptr()) || !PyUnicode_IS_ASCII(value.ptr())) return false;
+  std::string_view name;
+  if (!PyUnicode_CheckExact(value.ptr()) || !nb::try_cast(value, name)) return false;
   try {
-    to = parse({static_cast<const char*>(PyUnicode_DATA(value.ptr())),
-                static_cast<std::size_t>(PyUnicode_GET_LENGTH(value.ptr()))});
+    to = parse(name);
     return true;
   } catch (const ValueError&) {
     return false;  // The long way says why.
@@ -58,7 +59,7 @@ nb::object allocate(nb::handle empty, nb::handle recycle, const Layout& layout, 
   const auto shape = nb::steal(PyTuple_New(layout.shape.size()));
   if (!shape.is_valid()) throw nb::python_error();
   for (int axis = 0; axis < layout.shape.size(); ++axis)
-    PyTuple_SET_ITEM(shape.ptr(), axis, nb::int_(layout.shape[axis]).release().ptr());
+    PyTuple_SetItem(shape.ptr(), axis, nb::int_(layout.shape[axis]).release().ptr());
   const bool small = element_count(layout.shape) * size_of(layout.dtype) < kMostBytes;
   return (small ? empty : recycle)(shape, dtype);
 }

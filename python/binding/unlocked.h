@@ -4,7 +4,9 @@
 #include <faltung/error.h>
 #include <faltung/interrupt.h>
 #include <nanobind/nanobind.h>
-#include <unistd.h>
+
+#include <chrono>
+#include <thread>
 
 namespace faltung {
 
@@ -14,7 +16,7 @@ namespace faltung {
 [[gnu::noinline]] inline void take_lock(PyThreadState* state) {
   struct Sleeper {
     ~Sleeper() {
-      while (unwinding) pause();
+      while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
     }
     volatile bool unwinding = true;
   } sleeper;

@@ -2,19 +2,21 @@
 
 #include <array>
 #include <atomic>
-#include <charconv>
+#include <chrono>
 #include <cstdio>
-#include <cstdlib>
+#include <iomanip>
 #include <mutex>
 #include <set>
+#include <sstream>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 #include "faltung/error.h"
 #include "faltung/tuning.h"
 #include "runtime/message.h"
+#include "runtime/os/os.h"
 #include "runtime/per_process.h"
-#include "runtime/shared_file.h"
 #include "runtime/trimmed.h"
 
 namespace faltung {
@@ -28,6 +30,9 @@ constexpr std::string_view kColumns =
 // The oldest entries make room for new ones.
 constexpr std::size_t kMostLines = 20'000;
 constexpr std::size_t kMostBytes = std::size_t{32} << 20;
+
+// A writer holds the lock for milliseconds, unless it has been stopped.
+constexpr std::chrono::seconds kLockPatience{10};
 
 constinit std::atomic<WarningHandler> warning_handler{nullptr};
 
@@ -52,10 +57,12 @@ std::string_view take(std::string_view& rest, std::string_view separators) {
   return trimmed(part);
 }
 
+// In the classic locale, whatever the program's. Apple's library has no charconv for doubles.
 template <class Number>
 bool read_number(std::string_view text, Number& number) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() && number > 0;
+  std::istringstream stream{std::string(text)};
+  stream.imbue(std::locale::classic());
+  return stream >> std::noskipws >> number && stream.eof() && number > 0;
 }
 
 struct Entry {
@@ -85,11 +92,11 @@ std::optional<Entry> parse_entry(std::string_view line) {
 }
 
 std::string line_of(const TuningKey& key, const Timing& winner) {
-  std::array<char, 32> time{};
-  std::to_chars(time.data(), &time.back(), std::max(winner.seconds * 1e6, 0.1),
-                std::chars_format::fixed, 1);
+  std::ostringstream time;
+  time.imbue(std::locale::classic());
+  time << std::fixed << std::setprecision(1) << std::max(winner.seconds * 1e6, 0.1);
   return message(key.processor, " | ", key.threads, " | ", key.problem, " | ", winner.algorithm,
-                 " | ", winner.detail, " | ", time.data());
+                 " | ", winner.detail, " | ", time.str());
 }
 
 // A file, with regard to one key.
@@ -141,18 +148,11 @@ struct Contents {
 }  // namespace
 
 std::string tuning_file() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::string(value == nullptr ? "" : value);
-  };
-  const std::string home = variable("HOME");
-  if (const std::string given = variable("FALTUNG_TUNING_FILE"); !given.empty()) {
+  const std::string home = os::home_folder();
+  if (const std::string given = os::variable("FALTUNG_TUNING_FILE"); !given.empty()) {
     return given.starts_with("~/") && !home.empty() ? home + given.substr(1) : given;
   }
-  if (const std::string cache = variable("XDG_CACHE_HOME"); cache.starts_with('/')) {
-    return cache + "/faltung/tuning.txt";
-  }
-  return home.empty() ? "" : home + "/.cache/faltung/tuning.txt";
+  return os::cache_folder().empty() ? "" : os::cache_folder() + "/faltung/tuning.txt";
 }
 
 void set_warning_handler(WarningHandler handler) { warning_handler.store(handler); }
@@ -160,7 +160,7 @@ void set_warning_handler(WarningHandler handler) { warning_handler.store(handler
 std::optional<Timing> find_winner(const std::string& path, const TuningKey& key) {
   std::string text;
   try {
-    text = read_shared_file(path, kMostBytes);
+    text = os::read_shared_file(path, kMostBytes);
   } catch (const std::system_error& error) {
     warn_once(path, message("cannot be read: ", error.what()));
   }
@@ -184,7 +184,12 @@ void save_winner(const std::string& path, const TuningKey& key, const Timing& wi
     return text + line_of(key, winner) + "\n";
   };
   try {
-    update_shared_file(path, kMostBytes, updated);
+    const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
+    while (!os::try_to_update(path, kMostBytes, updated)) {
+      if (std::chrono::steady_clock::now() > deadline)
+        throw std::system_error(std::make_error_code(std::errc::device_or_resource_busy));
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
   } catch (const std::system_error& error) {
     warn_once(path, message("cannot be written, so results are not saved: ", error.what()));
   }

@@ -1,7 +1,5 @@
 #include "runtime/arena.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -9,6 +7,7 @@
 
 #include "faltung/error.h"
 #include "runtime/message.h"
+#include "runtime/os/os.h"
 #include "runtime/per_process.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
@@ -28,10 +27,8 @@ constexpr std::size_t kMaxIdleBlocks = 64;
 
 Pages scratch_pages(std::size_t bytes) {
   Pages block(bytes);
-#ifdef MADV_WIPEONFORK
   // A child starts its own arena, and sharing these pages would make the parent copy each on write.
-  madvise(block.data(), block.size(), MADV_WIPEONFORK);
-#endif
+  os::drop_in_forked_children(block.data(), block.size());
   return block;
 }
 
@@ -89,20 +86,18 @@ Pages::Pages(std::size_t bytes) {
   size_ = huge ? (bytes + kHugePage - 1) / kHugePage * kHugePage : kSmallBlock;
   // Only aligned stretches can become huge pages.
   std::size_t mapped = size_ + (huge ? kHugePage : 0);
-  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) {
+  void* start = os::map_pages(mapped);
+  if (start == nullptr) {
     throw MemoryError(message("cannot allocate ", bytes, " bytes of scratch memory"));
   }
   mapping_ = {start, Unmap{mapped}};
   data_ = static_cast<std::byte*>(huge ? std::align(kHugePage, size_, start, mapped) : start);
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(data_, size_, MADV_HUGEPAGE);
-#endif
+  if (huge) os::prefer_huge_pages(data_, size_);
 }
 
 void Pages::Unmap::operator()(void* mapping) const {
   ASAN_UNPOISON_MEMORY_REGION(mapping, bytes);
-  munmap(mapping, bytes);
+  os::unmap_pages(mapping, bytes);
 }
 
 ArenaLease::ArenaLease(std::size_t bytes)

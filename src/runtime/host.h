@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <optional>
 #include <string>
 
 namespace faltung {
@@ -21,16 +19,10 @@ struct Caches {
 
 const Caches& caches();
 
-// With its family and model numbers, since a virtual machine may give a generic name.
+// As the tuning file has it.
 std::string processor_name();
 
 // The cores in the affinity mask, or fewer under a CPU quota.
 int usable_cores();
-
-// For a new thread, whose maker OpenMP may have tied to one core.
-void use_all_cores();
-
-// The tightest cgroup CPU quota on this process, in whole cores. `root` is "/" outside tests.
-std::optional<int> cpu_quota(const std::filesystem::path& root);
 
 }  // namespace faltung

@@ -1,6 +1,6 @@
 #include "runtime/per_process.h"
 
-#include <pthread.h>
+#include "runtime/os/os.h"
 
 namespace faltung {
 namespace {
@@ -11,10 +11,10 @@ constinit std::atomic<bool> watching{false};
 }  // namespace
 
 std::mutex& fork_safe_mutex() {
-  static constinit std::mutex mutex;
-  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] {
-    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+  static std::mutex mutex;  // Its initialiser is constant wherever there are forks.
+  static constinit std::once_flag once;
+  std::call_once(once, [] {
+    os::around_forks([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
   });
   return mutex;
 }
@@ -22,7 +22,7 @@ std::mutex& fork_safe_mutex() {
 unsigned fork_generation() {
   // Racing threads may each register a handler, which only makes the count climb faster.
   if (!watching.load(std::memory_order_acquire)) {
-    pthread_atfork(nullptr, nullptr, [] { generation.fetch_add(1, std::memory_order_relaxed); });
+    os::around_forks(nullptr, nullptr, [] { generation.fetch_add(1, std::memory_order_relaxed); });
     watching.store(true, std::memory_order_release);
   }
   return generation.load(std::memory_order_relaxed);

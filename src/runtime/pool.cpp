@@ -1,16 +1,14 @@
 #include "runtime/pool.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <cstdint>
 #include <mutex>
+#include <thread>
 
 #include "runtime/float_mode.h"
-#include "runtime/host.h"
+#include "runtime/os/os.h"
 #include "runtime/per_process.h"
 
 namespace faltung {
@@ -37,7 +35,7 @@ bool spin_until(Condition done) {
       relax();
     }
     // Where threads outnumber cores, the one being waited for may need this core.
-    sched_yield();
+    std::this_thread::yield();
   } while (std::chrono::steady_clock::now() < deadline);
   return false;
 }
@@ -52,7 +50,7 @@ struct Job {
   Job* next = nullptr;
 };
 
-class Pool {
+class Pool final : os::Task {
  public:
   void run(Job& job) {
     post(job);
@@ -69,7 +67,8 @@ class Pool {
     int to_wake = 0;
     {
       const std::lock_guard lock(mutex_);
-      while (threads_ < job.workers - 1 && start_thread()) ++threads_;
+      // Failure only means fewer helpers.
+      while (threads_ < job.workers - 1 && os::start_thread(*this)) ++threads_;
       job.next = jobs_;
       jobs_ = &job;
       posts_.fetch_add(1, std::memory_order_relaxed);
@@ -85,31 +84,14 @@ class Pool {
     *link = job.next;
   }
 
-  // Failure only means fewer helpers. Signals are for the program's own threads to handle.
-  bool start_thread() {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    pthread_t thread{};
-    const auto entry = [](void* pool) -> void* {
-      use_all_cores();
-      static_cast<Pool*>(pool)->serve();
-    };
-    const bool started = pthread_create(&thread, nullptr, entry, this) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (started) pthread_detach(thread);
-    return started;
-  }
-
   Job* job_with_room() const {
     Job* job = jobs_;
     while (job != nullptr && job->joined == job->workers) job = job->next;
     return job;
   }
 
-  [[noreturn]] void serve() {
+  void operator()() override {
+    os::use_all_cores();
     const StandardFloatMode mode;
     std::unique_lock lock(mutex_);
     for (;;) {

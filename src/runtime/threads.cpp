@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
-#include <cstdlib>
 #include <optional>
 #include <string_view>
 
 #include "faltung/error.h"
 #include "runtime/host.h"
 #include "runtime/message.h"
+#include "runtime/os/os.h"
 #include "runtime/per_process.h"
 #include "runtime/team.h"
 #include "runtime/trimmed.h"
@@ -19,10 +19,7 @@ namespace {
 
 constinit std::atomic<int> chosen_threads{0};
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return trimmed(value == nullptr ? "" : value);
-}
+std::string variable(const char* name) { return std::string(trimmed(os::variable(name))); }
 
 std::optional<int> parse_count(std::string_view text) {
   int count = 0;
@@ -46,13 +43,13 @@ void check_count(std::string_view operation, int count) {
 }  // namespace
 
 int threads_from_environment() {
-  if (const std::string_view ours = variable("FALTUNG_THREADS"); !ours.empty()) {
+  if (const std::string ours = variable("FALTUNG_THREADS"); !ours.empty()) {
     if (const std::optional<int> count = parse_count(ours)) return *count;
     throw ValueError(message("FALTUNG_THREADS must be a whole number from 1 to ", kMaxThreads,
                              ", not \"", ours, "\""));
   }
   // OpenMP's variable is a list, outermost level first. It is not ours to refuse.
-  const std::string_view theirs = variable("OMP_NUM_THREADS");
+  const std::string theirs = variable("OMP_NUM_THREADS");
   return parse_count(trimmed(theirs.substr(0, theirs.find(','))))
       .value_or(std::min(usable_cores(), kMaxThreads));
 }

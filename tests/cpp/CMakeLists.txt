@@ -16,9 +16,10 @@ add_executable(
   guard/estimate_test.cpp
   guard/forecast_test.cpp
   gray_test.cpp
-  host_test.cpp
   lane_fft_test.cpp
+  $<$<PLATFORM_ID:Linux>:linux_test.cpp>
   main.cpp
+  os_test.cpp
   plan_test.cpp
   process_test.cpp
   guard/promise_test.cpp
@@ -32,14 +33,14 @@ target_link_libraries(faltung_tests PRIVATE test_support GTest::gtest)
 faltung_warnings(faltung_tests)
 faltung_precompile(faltung_tests random gtest/gtest.h)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+if(FALTUNG_ARM)
   set(instruction_sets scalar neon)
 else()
   set(instruction_sets scalar sse4 avx2 avx512)
 endif()
 set(left_out "")
 set(seconds 900)
-if(CMAKE_CROSSCOMPILING_EMULATOR)
+if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES qemu)
   # qemu-user ignores RLIMIT_AS, and aborts if the child of a threaded process starts a thread.
   set(left_out --gtest_filter=-Memory.AfterAFailedAllocation*:Calls.InAChildForked*)
   set(seconds 3600)
@@ -62,4 +63,6 @@ endif()
 add_executable(faltung_stress_test stress_test.cpp)
 target_link_libraries(faltung_stress_test PRIVATE test_support GTest::gtest_main)
 faltung_warnings(faltung_stress_test)
-add_test(NAME stress COMMAND faltung_stress_test)
+if(NOT left_out)
+  add_test(NAME stress COMMAND faltung_stress_test)
+endif()

@@ -1,10 +1,10 @@
 // Small cases whose answers are known.
-#include <sys/mman.h>
 
 #include <cmath>
 
 #include "support/algorithms.h"
 #include "support/cases.h"
+#include "support/system.h"
 
 namespace faltung::test {
 namespace {
@@ -111,11 +111,9 @@ TEST_P(Values, OutputMayBeTheInput) {
 
 TEST_P(Values, RowsGigabytesApart) {
   constexpr Index kPitch = (Index{1} << 31) + 16;
-  constexpr std::size_t kBytes = (kPitch + 16) * sizeof(float);
-  void* memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED) GTEST_SKIP() << "no room for 8 GiB of addresses";
-  auto* pixels = static_cast<float*>(memory);
+  const Sparse memory(kPitch + 16);
+  float* const pixels = memory.data();
+  if (pixels == nullptr) GTEST_SKIP() << "no room for 8 GiB of addresses";
   std::iota(pixels, pixels + 3, 1.0F);
   std::iota(pixels + kPitch, pixels + kPitch + 3, 10.0F);
   const Floats weight = Floats::filled({2, 2}, 1);
@@ -123,7 +121,6 @@ TEST_P(Values, RowsGigabytesApart) {
   conv2d(ConstView(pixels, {2, 3}, {kPitch, 1}), weight.view(), output.view(),
          {.algorithm = algorithm_for(weight)});
   expect_near(output.values(), {24, 28});
-  munmap(memory, kBytes);
 }
 
 INSTANTIATE_TEST_SUITE_P(Conv2d, Values, kEachAlgorithm, algorithm_name);

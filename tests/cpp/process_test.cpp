@@ -1,8 +1,9 @@
 // What a call owes the process around it: its floating-point mode, a way to stop, and its memory.
 #include <gtest/gtest.h>
-#include <sys/mman.h>
+
+#ifdef __linux__
 #include <sys/resource.h>
-#include <sys/wait.h>
+#endif
 
 #include <cfenv>
 #include <fstream>
@@ -16,6 +17,7 @@
 #include "support/errors.h"
 #include "support/hostile.h"
 #include "support/sanitizers.h"
+#include "support/system.h"
 
 namespace faltung::test {
 namespace {
@@ -25,7 +27,7 @@ class FreshThreads : public ThreadPool {
  public:
   int size() const override { return 3; }
   void run(int workers, Work work, void* context) override {
-    std::vector<std::jthread> threads;
+    std::vector<std::thread> threads;
     threads.reserve(workers);
     for (int worker = 0; worker < workers; ++worker) {
       threads.emplace_back([=] {
@@ -33,6 +35,7 @@ class FreshThreads : public ThreadPool {
         work(context, worker);
       });
     }
+    for (std::thread& thread : threads) thread.join();
   }
 };
 
@@ -72,24 +75,6 @@ TEST_P(Process, TheCallersFloatingPointModeIsNeitherFeltNorChanged) {
   data.run(shape.options);
   for (const auto& result : results) EXPECT_TRUE(same_bits(result, data.output.values()));
 }
-
-// Address space that takes memory only where it is written.
-class Sparse {
- public:
-  explicit Sparse(Index count)
-      : bytes_(count * sizeof(float)),
-        start_(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {}
-  ~Sparse() { munmap(start_, bytes_); }
-  Sparse(const Sparse&) = delete;
-  Sparse& operator=(const Sparse&) = delete;
-
-  float* data() const { return start_ == MAP_FAILED ? nullptr : static_cast<float*>(start_); }
-
- private:
-  std::size_t bytes_;
-  void* start_;
-};
 
 TEST_P(Process, RowsAndChannelsMayLieMoreThanTwoToThe31ElementsApart) {
   constexpr Index kFar = (Index{1} << 31) + 24;
@@ -136,6 +121,7 @@ TEST_P(Process, AnInterruptedCallThrowsAndTheNextOneWorks) {
 
 INSTANTIATE_TEST_SUITE_P(Conv2d, Process, kEachAlgorithm, algorithm_name);
 
+#ifdef __linux__
 TEST(Memory, AfterAFailedAllocationTheOutputIsUntouchedAndTheLibraryWorks) {
   if (kSanitized) GTEST_SKIP() << "sanitizers need their address space";
   Random random(4);
@@ -152,17 +138,12 @@ TEST(Memory, AfterAFailedAllocationTheOutputIsUntouchedAndTheLibraryWorks) {
     const std::string message = message_of<MemoryError>(
         [&] { conv2d(input.view(), weight.view(), output.view(), {.padding = Padding::same()}); });
     conv2d(small.input.view(), small.weight.view(), small.bias_view(), small.output.view());
-    _exit(message.starts_with("conv2d: cannot allocate") && output.is_untouched() &&
-                  small.fault().empty()
-              ? 0
-              : 1);
+    return message.starts_with("conv2d: cannot allocate") && output.is_untouched() &&
+           small.fault().empty();
   };
-  const pid_t forked = fork();
-  if (forked == 0) child();
-  int status = -1;
-  waitpid(forked, &status, 0);
-  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(holds_in_a_child(child));
 }
+#endif
 
 }  // namespace
 }  // namespace faltung::test

@@ -41,7 +41,7 @@ TEST(Filter, ServesManyShapesFromManyThreads) {
   const Floats weight = Floats::normal({11, 12}, random);
   const Conv2dOptions options{.padding = Padding::same(), .algorithm = Algorithm::fft};
   const Filter filter(weight.view(), options);
-  std::vector<std::jthread> threads;
+  std::vector<std::thread> threads;
   threads.reserve(4);
   for (unsigned seed = 0; seed < 4; ++seed) {
     threads.emplace_back([&, seed] {
@@ -54,15 +54,16 @@ TEST(Filter, ServesManyShapesFromManyThreads) {
       }
     });
   }
+  for (std::thread& thread : threads) thread.join();
 }
 
 TEST(Filter, RefusesBadArgumentsAtOnce) {
   const Floats weight = Floats::filled({4, 1, 3, 3}, 1);
-  EXPECT_EQ(message_of<ValueError>([&] { Filter(weight.view(), {.groups = 3}); }),
+  EXPECT_EQ(message_of<ValueError>([&] { Filter(weight.view(), Conv2dOptions{.groups = 3}); }),
             "conv2d: weight (4, 1, 3, 3) has 4 output channels, which groups=3 does not divide");
   EXPECT_EQ(message_of<ValueError>([&] { Filter(weight.view(), Floats({3}).view()); }),
             "conv2d: bias must have shape (4,), not (3,)");
-  EXPECT_EQ(message_of<ValueError>([&] { Filter(Floats({3}).view(), {.rank = 2}); }),
+  EXPECT_EQ(message_of<ValueError>([&] { Filter(Floats({3}).view(), Conv2dOptions{.rank = 2}); }),
             "conv2d: weight must have shape (K, C/groups, kh, kw) or (kh, kw), not (3,)");
 }
 

@@ -1,18 +1,16 @@
 // Eight threads make 10,000 mixed calls, with forks among them.
 #include <gtest/gtest.h>
-#include <pthread.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <atomic>
-#include <fstream>
 #include <functional>
 #include <mutex>
 #include <thread>
 
+#include "runtime/os/os.h"
 #include "runtime/team.h"
 #include "support/hostile.h"
 #include "support/sanitizers.h"
+#include "support/system.h"
 
 #if FALTUNG_ASAN
 // Before GCC 14 and Clang 18, a child could inherit a lock of AddressSanitizer's allocator from
@@ -22,7 +20,7 @@ constinit std::mutex heap;
 
 // Registered first, and so locked after every lock under which the library allocates.
 [[gnu::constructor(101)]] void hold_heap_across_forks() {
-  pthread_atfork([] { heap.lock(); }, [] { heap.unlock(); }, [] { heap.unlock(); });
+  faltung::os::around_forks([] { heap.lock(); }, [] { heap.unlock(); }, [] { heap.unlock(); });
 }
 }  // namespace
 
@@ -85,11 +83,8 @@ Job conv2d_job(Random& random, ResultCache& cache) {
   };
 }
 
-double resident_megabytes() {
-  double pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * static_cast<double>(sysconf(_SC_PAGESIZE)) / 0x1p20;
-}
+// ThreadSanitizer forbids new threads in a child.
+constexpr bool kForks = kCanFork && !kThreadSanitizer;
 
 TEST(Stress, ThreadsAndForksGiveOneThreadsBitsInFlatMemory) {
   Random random(1);
@@ -121,31 +116,20 @@ TEST(Stress, ThreadsAndForksGiveOneThreadsBitsInFlatMemory) {
       wrong += is_right() ? 0 : 1;
       if (call == kCalls / 2 || call == kCalls - 1)
         megabytes.at(call / (kCalls - 1)) = resident_megabytes();
-      // ThreadSanitizer forbids new threads in such a child.
-      if (kThreadSanitizer || call % 100 != 25) continue;
-      const pid_t child = fork();
-      if (child == 0) {
-        alarm(120);
-        bool right = true;
-        for (int turn = 0; turn < 3; ++turn) right = right && is_right();
-        _exit(right ? 0 : 1);
-      }
-      int status = -1;
-      waitpid(child, &status, 0);
-      wrong += status == 0 ? 0 : 1;
+      if (!kForks || call % 100 != 25) continue;
+      wrong += holds_in_a_child([&] { return is_right() && is_right() && is_right(); }) ? 0 : 1;
       ++forks;
     }
     for (++ready; ready < 2 * kThreads;) std::this_thread::yield();
   };
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(kThreads);
-    for (unsigned seed = 1; seed <= kThreads; ++seed) threads.emplace_back(work, seed);
-  }
+  std::vector<std::thread> threads;
+  threads.reserve(kThreads);
+  for (unsigned seed = 1; seed <= kThreads; ++seed) threads.emplace_back(work, seed);
+  for (std::thread& thread : threads) thread.join();
   std::printf("%d forks; %.0f MiB halfway and %.0f MiB at the end\n", forks.load(), megabytes[0],
               megabytes[1]);
   EXPECT_EQ(wrong, 0);
-  EXPECT_EQ(forks, kThreadSanitizer ? 0 : kCalls / 100);
+  EXPECT_EQ(forks, kForks ? kCalls / 100 : 0);
   EXPECT_LE(megabytes[1], 1.1 * megabytes[0] + 8);
 }
 

@@ -1,9 +1,6 @@
 // The pool: many callers, forks, and the default count.
 #include <gtest/gtest.h>
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <thread>
 
@@ -11,6 +8,7 @@
 #include "support/cases.h"
 #include "support/errors.h"
 #include "support/sanitizers.h"
+#include "support/system.h"
 
 namespace faltung::test {
 namespace {
@@ -76,6 +74,7 @@ TEST_F(Calls, FromManyThreadsAtOnce) {
 }
 
 TEST_F(Calls, InAChildForkedWhileAnotherThreadIsCalling) {
+  if (!kCanFork) GTEST_SKIP();
   if (kThreadSanitizer) GTEST_SKIP() << "ThreadSanitizer forbids new threads in such a child";
   // The busy thread must not allocate: AddressSanitizer's own allocator is not fork-safe.
   const Plan plan(input.view(), weight.view(), {.algorithm = Algorithm::fft, .threads = 3});
@@ -86,16 +85,8 @@ TEST_F(Calls, InAChildForkedWhileAnotherThreadIsCalling) {
     for (; !stop; ++calls) plan.run(input.view(), weight.view(), output.view());
   });
   while (calls < 20) std::this_thread::yield();
-  for (int round = 0; round < 20; ++round) {
-    const pid_t child = fork();
-    if (child == 0) {
-      alarm(60);
-      _exit(can_meet(3) && gives_the_same_bits(3) ? 0 : 1);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
-  }
+  for (int round = 0; round < 20; ++round)
+    EXPECT_TRUE(holds_in_a_child([&] { return can_meet(3) && gives_the_same_bits(3); }));
   stop = true;
   busy.join();
   EXPECT_TRUE(output.values() == expected);

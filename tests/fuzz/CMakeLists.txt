@@ -11,7 +11,7 @@ if(NOT TARGET faltung::faltung)
   set(FALTUNG_SANITIZE address,undefined,fuzzer-no-link)
   include("${root}/cmake/Compiler.cmake")
   find_package(faltung REQUIRED)
-  set(settings_parsers ${root}/src/runtime/host.cpp ${root}/src/runtime/threads.cpp)
+  set(settings_parsers ${root}/src/runtime/os/linux.cpp ${root}/src/runtime/threads.cpp)
   set(tuning_parsers ${root}/src/planner/tuning_file.cpp)
 endif()
 

@@ -3,7 +3,7 @@
 
 #include "commands/flags.h"
 #include "cpu/simd/isa.h"
-#include "runtime/host.h"
+#include "runtime/os/linux.h"
 #include "runtime/team.h"
 #include "support.h"
 
@@ -52,7 +52,7 @@ void cgroups(std::string_view text) {
   written("sys/fs/cgroup/cpu.max", text);
   written("sys/fs/cgroup/cpu/cpu.cfs_quota_us", text);
   written("sys/fs/cgroup/cpu/cpu.cfs_period_us", text.substr(text.size() / 2));
-  require(cpu_quota(folder()).value_or(1) >= 1, "a quota is below one core");
+  require(os::cpu_quota(folder()).value_or(1) >= 1, "a quota is below one core");
 }
 
 }  // namespace

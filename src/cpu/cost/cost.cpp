@@ -47,13 +47,7 @@ constexpr Price kPrices[] = {
 static_assert(std::size(kPrices) == static_cast<std::size_t>(Unit::count));
 
 // Most Xeons have two 512-bit multiply-add units, where Zen 4 has one.
-bool has_two_wide_units() {
-#ifdef __x86_64__
-  return active_isa() == Isa::avx512 && __builtin_cpu_is("intel");
-#else
-  return false;
-#endif
-}
+bool has_two_wide_units() { return active_isa() == Isa::avx512 && is_intel(); }
 
 }  // namespace
 

@@ -1,22 +1,11 @@
 #include "cpu/guard/ledger.h"
 
-#include <atomic>
 #include <cmath>
 
 #include "cpu/cost/cost.h"
+#include "runtime/relaxed.h"
 
 namespace faltung::cpu {
-namespace {
-
-template <class Bits>
-void raise_to(Bits& shared, Bits least) {
-  const std::atomic_ref value(shared);
-  Bits seen = value.load(std::memory_order_relaxed);
-  while (seen < least && !value.compare_exchange_weak(seen, least, std::memory_order_relaxed)) {
-  }
-}
-
-}  // namespace
 
 Index Ledger::entries_for(const Problem& problem) {
   constexpr Index kLeastSide = 16;
@@ -69,10 +58,10 @@ void Ledger::discard(const Tile& tile, Index group) const {
 
 void Ledger::raise(Index region, Index filter, Estimate estimate) const {
   Entry& entry = entry_of(region, filter);
-  if (estimate.negative) std::atomic_ref(entry.negative).store(1, std::memory_order_relaxed);
-  raise_to(entry.error, std::bit_cast<std::uint64_t>(estimate.error));
-  raise_to(entry.peak,
-           static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(estimate.peak) >> 32));
+  if (estimate.negative) Relaxed(entry.negative).raise_to(1);
+  Relaxed(entry.error).raise_to(std::bit_cast<std::uint64_t>(estimate.error));
+  Relaxed(entry.peak)
+      .raise_to(static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(estimate.peak) >> 32));
 }
 
 void Ledger::discard_all() const {

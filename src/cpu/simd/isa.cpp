@@ -1,6 +1,10 @@
 #include "cpu/simd/isa.h"
 
-#include <hwy/targets.h>
+#include <hwy/detect_targets.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include <cctype>
 #include <cstdint>
@@ -27,10 +31,40 @@ constexpr Level kLevels[] = {{"scalar", 0, 0},
                              {"avx2", HWY_AVX2, 256},
                              {"avx512", HWY_AVX3, 512}};
 
+// Asked here so that Highway's library need not be linked. It would also want AES, which no kernel
+// uses, and which many Arm boards lack.
+#ifdef __x86_64__
+std::int64_t supported_targets() {
+  const auto has = [](unsigned found, unsigned wanted) { return (found & wanted) == wanted; };
+  unsigned basic = 0;
+  unsigned extended = 0;
+  unsigned kept = 0;  // The registers that the system saves.
+  unsigned unused[3] = {};
+  __get_cpuid(1, unused, unused + 1, &basic, unused + 2);
+  __get_cpuid_count(7, 0, unused, &extended, unused + 1, unused + 2);
+  if (!has(basic, bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT)) return 0;
+  if (has(basic, bit_OSXSAVE)) asm volatile("xgetbv" : "=a"(kept), "=d"(unused[0]) : "c"(0));
+  if (!has(kept, 0x6) || !has(basic, bit_AVX | bit_FMA | bit_F16C) ||
+      !has(extended, bit_AVX2 | bit_BMI | bit_BMI2))
+    return HWY_SSE4;
+  constexpr unsigned kWide =
+      bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW | bit_AVX512CD;
+  return HWY_SSE4 | HWY_AVX2 | (has(kept, 0xE0) && has(extended, kWide) ? HWY_AVX3 : 0);
+}
+
+bool made_by_intel() {
+  unsigned maker = 0;
+  return __get_cpuid_max(0, &maker) != 0 && maker == signature_INTEL_ebx;
+}
+#else
+std::int64_t supported_targets() { return HWY_ARCH_ARM_A64 != 0 ? HWY_NEON : 0; }
+bool made_by_intel() { return false; }
+#endif
+
 struct Active {
   Active() {
     const int bits = vector_bits_from_environment();
-    const std::int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+    const std::int64_t usable = supported_targets() & HWY_TARGETS;
     for (int index = 0; const Level& level : kLevels) {
       if ((usable & level.target) != 0 && level.bits <= bits) isa = static_cast<Isa>(index);
       ++index;
@@ -38,6 +72,7 @@ struct Active {
   }
 
   Isa isa = Isa::scalar;
+  bool intel = made_by_intel();
 };
 
 }  // namespace
@@ -59,5 +94,6 @@ int vector_bits_from_environment() {
 std::string_view to_string(Isa isa) { return kLevels[static_cast<int>(isa)].name; }
 
 Isa active_isa() { return per_process<Active>().isa; }
+bool is_intel() { return per_process<Active>().intel; }
 
 }  // namespace faltung::cpu

@@ -15,6 +15,8 @@ int vector_bits_from_environment();
 // The best that the processor has, within the cap of FALTUNG_SIMD. Fixed for the process.
 Isa active_isa();
 
+bool is_intel();
+
 template <class Table>
 using FillTable = void (*)(Table&);
 

@@ -8,27 +8,45 @@
 #include <cstring>
 #include <limits>
 #include <numeric>
+#include <optional>
 #include <random>
+#include <utility>
 #include <vector>
 
 namespace faltung::test {
 
 using Index = std::int64_t;
 
+// The standard's distributions differ between libraries, and a seed must mean the same in all.
 class Random {
  public:
   explicit Random(unsigned seed) : engine(seed) {}
 
   Index between(Index least, Index most) {
-    return std::uniform_int_distribution<Index>(least, most)(engine);
+    return least + static_cast<Index>(0x1p-32 * static_cast<double>(engine()) *
+                                      static_cast<double>(most - least + 1));
   }
   bool one_in(Index count) { return between(1, count) == 1; }
-  double normal() { return normal_(engine); }
+
+  // By the polar method, which gives two at a time.
+  double normal() {
+    if (spare_) return *std::exchange(spare_, std::nullopt);
+    const auto draw = [&] { return 2 * std::generate_canonical<double, 53>(engine) - 1; };
+    for (;;) {
+      const double x = draw();
+      const double y = draw();
+      const double square = x * x + y * y;
+      if (square > 1 || square == 0) continue;
+      const double scale = std::sqrt(-2 * std::log(square) / square);
+      spare_ = x * scale;
+      return y * scale;
+    }
+  }
 
   std::mt19937 engine;
 
  private:
-  std::normal_distribution<double> normal_;
+  std::optional<double> spare_;
 };
 
 // Calls visit(index) for each element, in row-major order.
@@ -49,7 +67,10 @@ inline Dims random_strides(const Dims& shape, Random& random) {
   if (random.one_in(2)) return channels_last_strides(shape);
   std::vector<int> order(shape.size());
   std::iota(order.rbegin(), order.rend(), 0);
-  if (random.one_in(2)) std::shuffle(order.begin(), order.end(), random.engine);
+  if (random.one_in(2)) {
+    for (int last = 1; last < shape.size(); ++last)
+      std::swap(order[last], order[random.between(0, last)]);
+  }
   Dims strides = shape;
   Index stride = random.one_in(3) ? 2 : 1;
   for (const int axis : order) {

@@ -14,14 +14,15 @@ namespace faltung::test {
 class Poisoned {
  public:
   explicit Poisoned(std::size_t bytes)
-      : memory_(static_cast<std::byte*>(std::aligned_alloc(
-                    kCacheLine, round_up(static_cast<Index>(bytes) + 1, kCacheLine))),
-                std::free) {
+      : memory_(static_cast<std::byte*>(operator new(bytes + 1, kAlignment)),
+                [](void* own) { operator delete(own, kAlignment); }) {
     std::memset(data(), 0xFF, bytes);
   }
   std::byte* data() const { return memory_.get(); }
 
  private:
+  static constexpr std::align_val_t kAlignment{kCacheLine};
+
   std::unique_ptr<std::byte, void (*)(void*)> memory_;
 };
 

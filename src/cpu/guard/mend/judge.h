@@ -2,7 +2,6 @@
 // lenses of lenses.h. It reads the user's input.
 #pragma once
 
-#include <atomic>
 #include <span>
 #include <utility>
 
@@ -11,6 +10,7 @@
 #include "cpu/io/planes.h"
 #include "cpu/kernels/guard/bounds.h"
 #include "cpu/kernels/guard/levels.h"
+#include "runtime/relaxed.h"
 
 namespace faltung::cpu {
 
@@ -95,11 +95,11 @@ class Judge {
       if (!get_ready(name, doubts, scale, [](const Doubt<T>& doubt) { return doubt.left > 0; }))
         return;
       for_each_part_of(name, std::ssize(doubts), [&](Index out, BoundArgs<T> args, Index row) {
-        const std::atomic_ref left(doubts[out].left);
+        const Relaxed left(doubts[out].left);
         args.witnesses += out * args.count;
-        if (left.load(std::memory_order_relaxed) > 0)
-          left -= kernels_.clear_reached(args, doubts[out].least, needs.at(out, row).data,
-                                         needs.stride.row);
+        if (left.load() > 0)
+          left.add(-kernels_.clear_reached(args, doubts[out].least, needs.at(out, row).data,
+                                           needs.stride.row));
       });
     }
   }

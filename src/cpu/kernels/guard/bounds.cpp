@@ -1,11 +1,11 @@
 #include "cpu/kernels/guard/bounds.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cmath>
 
 #include "cpu/simd/isa.h"
+#include "runtime/relaxed.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/guard/bounds.cpp"
@@ -75,8 +75,8 @@ HWY_INLINE bool screen_place(const BoundArgs<T>& args, Index first, Index bands,
   const auto lanes = live_lanes(args, col + (Vectors - 1) * kLanes<T>);
   bool wanted = false;
   for (Index filter = 0; filter < filters; ++filter) {
-    const std::atomic_ref left(doubts[filter].left);
-    if (doubts[filter].least == 0 || left.load(std::memory_order_relaxed) > 0) continue;
+    const Relaxed left(doubts[filter].left);
+    if (doubts[filter].least == 0 || left.load() > 0) continue;
     wanted = true;
     const Vec<T> least = hn::Set(Tag<T>(), doubts[filter].least);
     const Vec<T> last = hn::IfThenElseZero(lanes, least);
@@ -89,7 +89,7 @@ HWY_INLINE bool screen_place(const BoundArgs<T>& args, Index first, Index bands,
         break;
       next += kWitnessesAtOnce;
       if (next < end) continue;
-      left.store(1, std::memory_order_relaxed);
+      left.raise_to(1);
       break;
     }
   }

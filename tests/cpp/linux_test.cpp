@@ -1,5 +1,5 @@
-// CPU quotas, read from made-up /proc and /sys trees.
-#include "runtime/host.h"
+// CPU quotas and caches, read from made-up /proc and /sys trees.
+#include "runtime/os/linux.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -8,6 +8,8 @@
 
 namespace faltung::test {
 namespace {
+
+using os::cpu_quota;
 
 class Quota : public testing::Test {
  protected:
@@ -40,6 +42,22 @@ TEST_F(Quota, Version1InAContainer) {
   EXPECT_EQ(cpu_quota(root), std::nullopt);
   write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
   EXPECT_EQ(cpu_quota(root), 1);
+}
+
+using Caches = Quota;
+
+TEST_F(Caches, AreThoseOfData) {
+  for (int index = 0;
+       const auto& [level, type, size] :
+       {std::tuple("1", "Instruction", "64K"), {"1", "Data", "48K"}, {"2", "Unified", "1280K"}}) {
+    const std::string folder = "sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index++);
+    write(folder + "/level", level);
+    write(folder + "/type", type);
+    write(folder + "/size", size);
+  }
+  EXPECT_EQ(os::listed_cache_bytes(root, 1), 48 << 10);
+  EXPECT_EQ(os::listed_cache_bytes(root, 2), 1280 << 10);
+  EXPECT_EQ(os::listed_cache_bytes(root, 3), 0);
 }
 
 }  // namespace

@@ -1,23 +1,24 @@
-#include "runtime/shared_file.h"
-
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
 #include <filesystem>
 #include <system_error>
-#include <thread>
 
-namespace faltung {
+#include "runtime/os/os.h"
+
+namespace faltung::os {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A writer holds the lock for milliseconds, unless it has been stopped.
-constexpr std::chrono::seconds kLockPatience{10};
 
 [[noreturn]] void fail(int error) { throw std::system_error(error, std::generic_category()); }
 
@@ -101,27 +102,88 @@ void replace(const fs::path& target, std::string_view text, mode_t mode) {
 
 }  // namespace
 
+void* map_pages(std::size_t bytes) {
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  return start == MAP_FAILED ? nullptr : start;
+}
+
+void unmap_pages(void* start, std::size_t bytes) { munmap(start, bytes); }
+
+void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+void drop_in_forked_children([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_WIPEONFORK
+  madvise(start, bytes, MADV_WIPEONFORK);
+#endif
+}
+
+bool start_thread(Task& task) {
+  pthread_attr_t settings;
+  std::size_t stack_bytes = 0;
+  pthread_attr_init(&settings);
+  pthread_attr_getstacksize(&settings, &stack_bytes);
+  pthread_attr_setstacksize(&settings, std::max(stack_bytes, kLeastStackBytes));
+  pthread_attr_setdetachstate(&settings, PTHREAD_CREATE_DETACHED);
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  pthread_t thread{};
+  const auto entry = [](void* own) -> void* {
+    (*static_cast<Task*>(own))();
+    return nullptr;
+  };
+  const bool started = pthread_create(&thread, &settings, entry, &task) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_attr_destroy(&settings);
+  return started;
+}
+
+void around_forks(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  pthread_atfork(before, in_parent, in_child);
+}
+
+std::int64_t milliseconds() {
+  timespec now{};
+#ifdef CLOCK_MONOTONIC_COARSE
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
+  clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
+  return std::int64_t{now.tv_sec} * 1000 + now.tv_nsec / 1'000'000;
+}
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::string home_folder() { return variable("HOME"); }
+
+std::string cache_folder() {
+  if (std::string cache = variable("XDG_CACHE_HOME"); cache.starts_with('/')) return cache;
+  return home_folder().empty() ? "" : home_folder() + "/.cache";
+}
+
 std::string read_shared_file(const std::string& path, std::size_t most_bytes) {
   if (access(path.c_str(), F_OK) != 0) return "";
   return File(path, O_RDONLY).read_all(most_bytes);
 }
 
-void update_shared_file(const std::string& path, std::size_t most_bytes,
-                        const std::function<std::optional<std::string>(std::string_view)>& update) {
+bool try_to_update(const std::string& path, std::size_t most_bytes, const Update& update) {
   std::error_code ignored;  // Opening the file will say what is wrong.
   fs::create_directories(fs::path(path).parent_path(), ignored);
-  const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
-  while (std::chrono::steady_clock::now() < deadline) {
-    // The lock is on the file itself, so it counts only if nobody has replaced that meanwhile.
-    const File file(path, O_RDWR | O_CREAT);
-    if (file.try_lock() && file.is_at(path)) {
-      const std::optional<std::string> text = update(file.read_all(most_bytes));
-      if (text) replace(fs::canonical(path), *text, file.status().st_mode);
-      return;
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
-  fail(EBUSY);
+  // The lock is on the file itself, so it counts only if nobody has replaced that meanwhile.
+  const File file(path, O_RDWR | O_CREAT);
+  if (!file.try_lock() || !file.is_at(path)) return false;
+  const std::optional<std::string> text = update(file.read_all(most_bytes));
+  if (text) replace(fs::canonical(path), *text, file.status().st_mode);
+  return true;
 }
 
-}  // namespace faltung
+}  // namespace faltung::os
