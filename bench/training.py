@@ -22,6 +22,8 @@ MEMORY = 12 << 30
 SAMPLES = 20
 LAYOUTS = {"NCHW": torch.contiguous_format, "NHWC": torch.channels_last}
 
+NETWORKS = {"resnet18": "resnet18.a1_in1k", "convnext": "convnext_tiny"}
+
 Call = Callable[[], Any]
 
 
@@ -94,26 +96,35 @@ def time_step(work: Conv, device: str, dtype: Any, seconds: float) -> None:
     )
 
 
-def time_resnet(device: str, seconds: float) -> None:
+def time_network(name: str, device: str, dtype: Any, seconds: float) -> None:
     import timm
 
-    original = timm.create_model("resnet18.a1_in1k", pretrained=True).eval().to(device)
-    models = {"PyTorch": original}
-    for tune in False, True:
-        models[f"tune={tune}"] = faltung.torch.convert(copy.deepcopy(original), tune=tune)
-    print("\n| resnet18, batch | Layout | PyTorch | Converted | With `tune` | Logits differ by |")
-    print("|--:|---|--:|--:|--:|--:|")
+    # ConvNeXt's convolutions meet no zeros, so its time does not depend on training.
+    original = timm.create_model(NETWORKS[name], pretrained=name == "resnet18")
+    models = [original.eval().to(device, dtype)]
+    models += [faltung.torch.convert(copy.deepcopy(original), tune=tune) for tune in (False, True)]
     for batch in 1, 8:
-        for name, layout in LAYOUTS.items():
-            x = torch.empty(batch, 3, 224, 224, device=device, memory_format=layout)
+        for label, layout in LAYOUTS.items():
+            x = torch.empty(batch, 3, 224, 224, dtype=dtype, device=device, memory_format=layout)
             calls: dict[str, Call] = {
-                label: partial(model.to(memory_format=layout), x) for label, model in models.items()
+                str(at): partial(model.to(memory_format=layout), x)
+                for at, model in enumerate(models)
             }
             with torch.no_grad():
-                times = in_turns(calls, x.normal_, device, seconds)
-                gap = max(float((call() - original(x)).abs().max()) for call in calls.values())
-            cells = " | ".join(f"{each:.3g} ms" for each in times.values())
-            print(f"| {batch} | {name} | {cells} | {gap:.0e} |", flush=True)
+                theirs, *ours = in_turns(calls, x.normal_, device, seconds).values()
+                truth, *others = (call() for call in calls.values())
+            gap = max(float((each - truth).abs().max() / truth.abs().max()) for each in others)
+            if not gap <= max(1e-4, 8 * torch.finfo(dtype).eps):
+                raise SystemExit(f"{name}: the logits differ by {gap:.1e} of the largest")
+            cells = (
+                name,
+                str(dtype).removeprefix("torch."),
+                batch,
+                label,
+                milliseconds(theirs / 1e3),
+            )
+            ratios = (f"{theirs / each:.2f}" for each in ours)
+            print("|", " | ".join(map(str, (*cells, *ratios))), "|", flush=True)
 
 
 def main() -> None:
@@ -123,24 +134,31 @@ def main() -> None:
         if isinstance(work, Conv) and work.groups == work.in_channels == work.out_channels > 1
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    names = ["replknet-stage1", "replknet-stage3", "convnext-7x7", "resnet18"]
-    parser.add_argument("names", nargs="*", default=names, help="depthwise workloads, or resnet18")
+    names = ["replknet-stage1", "replknet-stage3", "convnext-7x7", *NETWORKS]
+    parser.add_argument("names", nargs="*", default=names, help="depthwise workloads, or networks")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--dtypes", nargs="+", choices=["float32", "bfloat16"], default=["float32"])
     parser.add_argument("--seconds", type=float, default=1, help="for each contender")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - {"resnet18", *depthwise}:
+    if unknown := set(arguments.names) - {*NETWORKS, *depthwise}:
         parser.error(f"there is no depthwise workload {', '.join(sorted(unknown))}")
     if arguments.device == "cpu":  # CUDA maps far more than it uses.
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     torch.backends.cudnn.benchmark = True
-    print("| Layer | Type | faltung's step | Over its forward pass | PyTorch's step | Ratio |")
-    print("|---|---|--:|--:|--:|--:|")
-    for name in filter(depthwise.__contains__, arguments.names):
+    if layers := [name for name in arguments.names if name in depthwise]:
+        print("| Layer | Type | faltung's step | Over its forward pass | PyTorch's step | Ratio |")
+        print("|---|---|--:|--:|--:|--:|")
+    for name in layers:
         for dtype in arguments.dtypes:
             time_step(depthwise[name], arguments.device, getattr(torch, dtype), arguments.seconds)
-    if "resnet18" in arguments.names:
-        time_resnet(arguments.device, 5 * arguments.seconds)
+    if networks := [name for name in arguments.names if name in NETWORKS]:
+        print(
+            "\n| Network | Type | Batch | Layout | PyTorch, ms | Converted, times as fast | With `tune` |"
+        )
+        print("|---|---|--:|---|--:|--:|--:|")
+    for name in networks:
+        for dtype in arguments.dtypes:
+            time_network(name, arguments.device, getattr(torch, dtype), 3 * arguments.seconds)
 
 
 if __name__ == "__main__":

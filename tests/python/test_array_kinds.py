@@ -114,6 +114,16 @@ def test_other_dlpack_arrays():
     assert got.array.tolist() == [[4, 4]]
 
 
+@pytest.mark.slow
+def test_jax_in_bfloat16():
+    script = """
+import faltung, jax.numpy as jnp
+x = jnp.full((3, 3), 1.5, jnp.bfloat16)
+print(faltung.conv2d(x, x).item(), faltung.convolve(x, x, mode="valid").item())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "20.25 20.25\n"
+
+
 def test_importing_faltung_does_not_import_torch():
     script = "import faltung, sys; faltung.conv2d([[1]], [[1]]); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

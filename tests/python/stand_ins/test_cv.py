@@ -77,6 +77,15 @@ def test_separable_filters(data, name, dtype, channels, ksize, border):
     agree(getattr(cv, name), getattr(cv2, name), image, slack=1, single=True, **options)
 
 
+@pytest.mark.parametrize("kernel", [np.array([1.0, 2, 4]), (1.0, 2.0, 4.0), cv2.UMat(np.eye(3))])
+@pytest.mark.parametrize("kind", [np.asarray, cv2.UMat])
+def test_a_kernel_of_one_axis_a_tuple_and_a_umat(kernel, kind, normal):
+    image = kind(normal(9, 11))
+    got, expected = (each.filter2D(image, -1, kernel) for each in (cv, cv2))
+    assert type(got) is type(expected)
+    np.testing.assert_allclose(cv2.UMat(got).get(), cv2.UMat(expected).get(), atol=1e-5)
+
+
 def test_a_umat_goes_to_opencv():
     blurred = cv.GaussianBlur(cv2.UMat(np.full((9, 9), 7, np.uint8)), (3, 3), 0)
     assert (blurred.get() == 7).all()

@@ -276,6 +276,20 @@ def test_small_layers_stay_with_pytorch(passes):
     assert passes == []
 
 
+@pytest.mark.parametrize(("units", "ours"), [((), True), (("avx512_bf16", "amx_tile"), False)])
+def test_bfloat16_goes_by_the_processors_units(units, ours, monkeypatch):
+    from faltung.torch import _choice, _geometry
+
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: bool(units))
+    for unit in "avx512_bf16", "amx_tile":
+        monkeypatch.setattr(torch.cpu, f"_is_{unit}_supported", lambda u=unit: u in units, False)
+    monkeypatch.setattr(_choice, "_half_speed", _choice._half_speed.__wrapped__)
+    geometry = _geometry.Geometry((1, 1), (1, 1, 1, 1), (1, 1), 1)
+    like = torch.empty(0, dtype=torch.bfloat16)
+    case = _choice.case_of((1, 64, 56, 56), (64, 64, 3, 3), geometry, False, like)
+    assert _choice.prefers_ours.__wrapped__("output", case, False) == ours
+
+
 def test_tuning_leaves_values_and_random_numbers_alone():
     original, x = nn.Conv2d(8, 8, 7, padding=3, groups=8), torch.randn(2, 8, 30, 30)
     layer, state = convert(copy.deepcopy(original), tune=True), torch.get_rng_state()

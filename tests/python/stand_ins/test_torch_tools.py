@@ -1,6 +1,7 @@
 """A converted model gives the original's answer under PyTorch's transforms and tools."""
 
 import copy
+import io
 import os
 import subprocess
 import sys
@@ -9,6 +10,9 @@ import pytest
 import torch
 from torch import func, nn
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.utils import prune
+from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import faltung.torch
@@ -55,7 +59,74 @@ def energy(model):
     return lambda x: model(x).square().sum()
 
 
+def checkpointed(model, x, _, reentrant=False):
+    y = checkpoint(model, x.requires_grad_(), use_reentrant=reentrant)
+    y.square().sum().backward()
+    return x.grad
+
+
+def by_sample(model, x, _):
+    def loss(parameters, sample):
+        return func.functional_call(model, parameters, sample).square().sum()
+
+    return func.vmap(func.grad(loss), (None, 0))(dict(model.named_parameters()), x)["0.weight"]
+
+
+def batched_gradients(model, x, v):
+    y = model(x.requires_grad_())
+    return torch.autograd.grad(y, x, torch.stack([y, model(v)]).detach(), is_grads_batched=True)[0]
+
+
+def reloaded(save, load, made):
+    save(made, file := io.BytesIO())
+    file.seek(0)
+    return load(file)
+
+
+def wrapped(wrap):
+    def tool(model, x, _):
+        model = copy.deepcopy(model)
+        torch.manual_seed(1)
+        model[0] = wrap(model[0])
+        model(x).square().sum().backward()
+        return torch.cat([each.grad.ravel() for each in model.parameters()])
+
+    return tool
+
+
+def on_another_size(model, x, _):
+    sides = {axis: torch.export.Dim.AUTO for axis in (0, 2, 3)}
+    module = torch.export.export(model, (x,), dynamic_shapes=(sides,)).module()
+    return module(torch.cat([x, x])[..., 3:, 2:].contiguous())
+
+
 TOOLS = {
+    "hessian": lambda m, x, v: func.hessian(energy(m))(x[0, :, :9, :9]),
+    "linearize": lambda m, x, v: func.linearize(m, x)[1](v),
+    "functionalize": lambda m, x, v: func.functionalize(m)(x),
+    "gradients by sample": by_sample,
+    "batched gradients": batched_gradients,
+    "hvp": lambda m, x, v: torch.autograd.functional.hvp(energy(m), x, v)[1],
+    "checkpoint": checkpointed,
+    "reentrant checkpoint": lambda m, x, v: checkpointed(m, x, v, True),
+    "compiled checkpoint": lambda m, x, v: checkpointed(compiled(m), x, v),
+    "fx": lambda m, x, v: torch.fx.symbolic_trace(m)(x),
+    "fx jvp": lambda m, x, v: func.jvp(torch.fx.symbolic_trace(m), (x,), (v,))[1],
+    "make_fx": lambda m, x, v: make_fx(m)(x)(v),
+    "traced gradient": lambda m, x, v: checkpointed(torch.jit._trace.trace(m, x), v, x, True),
+    "saved export": lambda m, x, v: reloaded(
+        torch.export.save, torch.export.load, torch.export.export(m, (x,))
+    ).module()(v),
+    "decomposed export": lambda m, x, v: (
+        torch.export.export(m, (x,)).run_decompositions().module()(v)
+    ),
+    "dynamic export": on_another_size,
+    "exported vmap": lambda m, x, v: func.vmap(exported(m, x))(torch.stack([x, v])),
+    "exported batched gradients": lambda m, x, v: batched_gradients(exported(m, x), x, v),
+    "weight_norm": wrapped(nn.utils.parametrizations.weight_norm),
+    "spectral_norm": wrapped(nn.utils.spectral_norm),
+    "prune": wrapped(lambda layer: prune.l1_unstructured(layer, "weight", 0.5)),
+    "DataParallel": wrapped(nn.DataParallel),
     "compiled jvp": lambda m, x, v: compiled(lambda x, v: func.jvp(m, (x,), (v,))[1])(x, v),
     "compiled grad": lambda m, x, v: compiled(func.grad(energy(m)))(x),
     "compiled vmap": lambda m, x, v: compiled(func.vmap(m))(torch.stack([x, v])),
@@ -102,6 +173,39 @@ def test_fusing_and_quantising(fused):
     torch.testing.assert_close(
         results[1](x), results[0](x), rtol=0, atol=1.01 * results[0][1].scale
     )
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_quantising_a_graph(training):
+    from torch.ao import quantization
+    from torch.ao.quantization import quantize_fx
+
+    model = nn.Sequential(nn.Conv2d(3, 4, 9), nn.BatchNorm2d(4, momentum=1.0), nn.ReLU())
+    x, errors = torch.randn(2, 3, 20, 20), []
+    expected = model(x)  # The running statistics are then those of x.
+    model.train(training)
+    for each in copy.deepcopy(model), faltung.torch.convert(copy.deepcopy(model)):
+        prepare = quantize_fx.prepare_qat_fx if training else quantize_fx.prepare_fx
+        settings = getattr(quantization, f"get_default{'_qat' * training}_qconfig_mapping")()
+        observed = prepare(each, settings, (x,))
+        observed(x)
+        errors.append(
+            (quantize_fx.convert_fx(observed.eval())(x) - expected).square().mean().sqrt()
+        )
+    # The normalisation is not folded into a converted layer, which costs one more rounding.
+    assert errors[1] < 2 * errors[0] < 0.1 * expected.std()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_onnx(dynamo, tmp_path):
+    from onnx.reference import ReferenceEvaluator
+
+    model, x = nn.Sequential(nn.Conv2d(4, 4, 15, groups=4)).eval(), torch.randn(2, 4, 24, 24)
+    expected, path = model(x), str(tmp_path / "model.onnx")
+    torch.onnx.export(faltung.torch.convert(model), (x,), path, input_names=["x"], dynamo=dynamo)
+    (got,) = ReferenceEvaluator(path).run(None, {"x": x.numpy()})
+    torch.testing.assert_close(torch.from_numpy(got), expected)
 
 
 def test_one_channel_can_be_channels_last():
