@@ -29,6 +29,14 @@ class StandardFloatMode {
   static constexpr unsigned kFlags = _MM_EXCEPT_MASK;
   static constexpr unsigned kStandard = _MM_MASK_MASK;
   unsigned own_ = _mm_getcsr();
+#ifdef __MINGW32__
+  // Its logarithms and powers do use that unit.
+  struct X87 {
+    X87() { asm volatile("fnstenv %0\n fninit" : "=m"(state)); }
+    ~X87() { asm volatile("fldenv %0" : : "m"(state)); }
+    char state[28];
+  } x87_;
+#endif
 #else
   StandardFloatMode() {
     std::fegetenv(&own_);

@@ -55,6 +55,9 @@ TEST_P(Process, TheCallersFloatingPointModeIsNeitherFeltNorChanged) {
        {static_cast<ThreadPool*>(nullptr), static_cast<ThreadPool*>(&pool)}) {
     std::fenv_t before;
     std::fegetenv(&before);
+#if defined(__x86_64__)
+    const unsigned usual = _mm_getcsr();  // MinGW's fesetenv does not restore it.
+#endif
     std::feclearexcept(FE_ALL_EXCEPT);
     std::fesetround(FE_UPWARD);
 #if defined(__x86_64__)
@@ -70,6 +73,9 @@ TEST_P(Process, TheCallersFloatingPointModeIsNeitherFeltNorChanged) {
     EXPECT_EQ(std::fegetround(), FE_UPWARD);
     EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);
     std::fesetenv(&before);
+#if defined(__x86_64__)
+    _mm_setcsr(usual);
+#endif
     results.push_back(data.output.values());
   }
   data.run(shape.options);
