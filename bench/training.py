@@ -5,10 +5,12 @@ The contenders take turns in one process, with new values before every call.
 
 import argparse
 import copy
+import operator
 import resource
 import time
 from collections.abc import Callable
 from functools import partial
+from statistics import median
 from typing import Any
 
 import torch
@@ -27,20 +29,22 @@ NETWORKS = {"resnet18": "resnet18.a1_in1k", "convnext": "convnext_tiny"}
 Call = Callable[[], Any]
 
 
-def in_turns(calls: dict[str, Call], refill: Call, device: str, seconds: float) -> dict[str, float]:
-    """The least time of each, in milliseconds. A slow one gets two turns."""
+def in_turns(
+    calls: dict[str, Call], refill: Call, device: str, seconds: float
+) -> dict[str, list[float]]:
+    """The times of each, in milliseconds. A slow one gets two turns."""
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
     times: dict[str, list[float]] = {name: [] for name in calls}
     for turn in range(200):
         for name, call in calls.items():
-            if turn < 2 or sum(times[name]) < seconds:
+            if turn < 2 or sum(times[name]) < 1e3 * seconds:
                 refill()
                 wait()
                 start = time.perf_counter()
                 call()
                 wait()
-                times[name].append(time.perf_counter() - start)
-    return {name: 1e3 * min(each) for name, each in times.items()}
+                times[name].append(1e3 * (time.perf_counter() - start))
+    return times
 
 
 def check_step(work: Conv, tensors: list[Any], results: list[Any]) -> None:
@@ -85,7 +89,7 @@ def time_step(work: Conv, device: str, dtype: Any, seconds: float) -> None:
         "step": partial(step, faltung.torch.conv2d, "NCHW"),
         **{name: partial(step, torch.nn.functional.conv2d, name) for name in LAYOUTS},
     }
-    times = in_turns(calls, refill, device, seconds)
+    times = {name: min(each) for name, each in in_turns(calls, refill, device, seconds).items()}
     check_step(work, operands["NCHW"], calls["step"]())
     best = min(LAYOUTS, key=times.__getitem__)
     print(
@@ -121,9 +125,9 @@ def time_network(name: str, device: str, dtype: Any, seconds: float) -> None:
                 str(dtype).removeprefix("torch."),
                 batch,
                 label,
-                milliseconds(theirs / 1e3),
+                milliseconds(median(theirs) / 1e3),
             )
-            ratios = (f"{theirs / each:.2f}" for each in ours)
+            ratios = (f"{median(map(operator.truediv, theirs, each)):.2f}" for each in ours)
             print("|", " | ".join(map(str, (*cells, *ratios))), "|", flush=True)
 
 

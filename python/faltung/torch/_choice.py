@@ -19,7 +19,7 @@ _MARGINS = {1: 1.6, 2: 1.3, 3: 1.6}  # By rank. The model's prices were fitted o
 _RIM_COST = 6
 # With this lead over the best that PyTorch could do, timing it would only waste seconds and memory.
 _CERTAIN = 8.0
-_CALL_CYCLES = {"cpu": 2e5, "cuda": 1e5}  # Of Python, for each correlation.
+_CALL_CYCLES = {"cpu": 8e5, "cuda": 1e5}  # Of Python on cold caches, for each correlation.
 _VECTOR_BYTES = {"avx512": 64, "avx2": 32}
 _A100_LANES = 6912
 

@@ -141,10 +141,10 @@ def _signature(input: Any, weight: Any, options: Sequence[Any], kernels: str) ->
     if kernels == "faltung" or torch.compiler.is_compiling() or type(input) is not Tensor:
         return None
     try:
-        image = input.shape, input.stride(), input.dtype, input.device
         gradients = torch.is_grad_enabled() and (input.requires_grad, weight.requires_grad)
-        state = gradients, _autocast(input), torch.get_num_threads(), _choice.races(input.device)
-        signature = image, weight.shape, options, kernels, state
+        card = input.is_cuda and (input.device, _choice.races(input.device))
+        state = gradients, torch._C._is_any_autocast_enabled(), card
+        signature = input.shape, input.stride(), input.dtype, weight.shape, options, kernels, state
         hash(signature)
     except (AttributeError, RuntimeError, TypeError):
         return None
