@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -187,7 +187,7 @@ def scenes_for(work: Conv, rng: np.random.Generator) -> dict[str, Array]:
     return {"noise": noise, "ReLU": np.maximum(noise, 0), "photograph": np.array(crops)}
 
 
-def time_over_noise(name: str, **smaller: int) -> dict[str, float]:
+def time_over_noise(name: str, **smaller: Any) -> dict[str, float]:
     """The model's time, plus what the guard's requests show of its further work on a smaller layer.
 
     A round of witnesses has four requests. The mending has about 18 instructions for each.

@@ -157,7 +157,7 @@ def main() -> None:
             time_step(depthwise[name], arguments.device, getattr(torch, dtype), arguments.seconds)
     if networks := [name for name in arguments.names if name in NETWORKS]:
         print(
-            "\n| Network | Type | Batch | Layout | PyTorch, ms | Converted, times as fast | With `tune` |"
+            "\n| Network | Type | Batch | Layout | PyTorch, ms | Converted, ratio | With `tune` |"
         )
         print("|---|---|--:|---|--:|--:|--:|")
     for name in networks:

@@ -117,7 +117,12 @@ TEST(Stress, ThreadsAndForksGiveOneThreadsBitsInFlatMemory) {
       if (call == kCalls / 2 || call == kCalls - 1)
         megabytes.at(call / (kCalls - 1)) = resident_megabytes();
       if (!kForks || call % 100 != 25) continue;
-      wrong += holds_in_a_child([&] { return is_right() && is_right() && is_right(); }) ? 0 : 1;
+      const auto thrice = [&] {
+        bool right = true;
+        for (int turn = 0; turn < 3; ++turn) right = right && is_right();
+        return right;
+      };
+      wrong += holds_in_a_child(thrice) ? 0 : 1;
       ++forks;
     }
     for (++ready; ready < 2 * kThreads;) std::this_thread::yield();

@@ -20,13 +20,13 @@ struct WithoutMending {
   void operator()(void (*kernel)(Args), const cuda::Grid& grid, const Args& args,
                   const cuda::Work& work) {
     if constexpr (std::is_same_v<Args, cuda::MendArgs>) {
-      mending.emplace(args);
+      mending.push_back(args);
     } else {
       cuda::Launcher{test_stream()}(kernel, grid, args, work);
     }
   }
 
-  std::optional<cuda::MendArgs> mending;
+  std::vector<cuda::MendArgs> mending;
 };
 
 template <class Fft, class T>
@@ -38,7 +38,7 @@ double worst_share(const cuda::Guarded<Fft>& schedule, const DeviceData<T>& data
       {as_tensor<const void>(data.input.view()), as_tensor<const void>(data.weight.view()), nullptr,
        0, as_tensor(data.output.view())},
       workspace.bytes().data(), launch);
-  const cuda::MendArgs& mending = launch.mending.value();
+  const cuda::MendArgs& mending = launch.mending.at(0);
   const cuda::Guard& guard = mending.guard;
   std::vector<double> least(guard.channels * guard.tiles);
   require_success(cudaMemcpyAsync(least.data(), guard.least, least.size() * sizeof(double),

@@ -25,7 +25,7 @@ rng = np.random.default_rng(0)
 kernel = rng.integers(-9, 10, (9, 9)).astype(np.float32)
 images = rng.integers(0, 256, (4, 540, 540)).astype(np.float32)  # Their results are recycled.
 truths = np.einsum(
-    "nijkl,kl", sliding_window_view(images, kernel.shape, (1, 2)), kernel, dtype=float
+    "nijkl,kl->nij", sliding_window_view(images, kernel.shape, (1, 2)), kernel, dtype=float
 )
 shared, cache = faltung.Filter(kernel), faltung.ResultCache()
 ways = [

@@ -41,8 +41,9 @@ def correlate(
     if _cuda.holds(input):
         _cuda.run(image, kernel, offsets, out, options)
         return
-    arrays = [None if each is None else _arrays.numpy_of(each) for each in (image, kernel, offsets)]
-    _core.conv_on_openmp(*arrays, _arrays.numpy_of(out), options, _openmp)
+    x, w, y = (_arrays.numpy_of(each) for each in (image, kernel, out))
+    shifts = None if offsets is None else _arrays.numpy_of(offsets)
+    _core.conv_on_openmp(x, w, shifts, y, options, _openmp)
 
 
 def widens(which: Pass, rank: int, on_cuda: bool) -> bool:

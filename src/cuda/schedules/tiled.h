@@ -71,7 +71,7 @@ struct TileWork {
   double shared_bytes;  // Of one transform.
 
  private:
-  static constexpr double kMixing = kBand / 8 * code::kMixedRow;
+  static constexpr double kMixing = kBand / 8.0 * code::kMixedRow;
 
   // A thread has a row and a band of a column.
   static double instructions(const Tiles& tiles, int each_band) {

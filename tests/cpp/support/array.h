@@ -8,7 +8,6 @@
 #include <cstring>
 #include <limits>
 #include <numeric>
-#include <optional>
 #include <random>
 #include <utility>
 #include <vector>
@@ -30,7 +29,7 @@ class Random {
 
   // By the polar method, which gives two at a time.
   double normal() {
-    if (spare_) return *std::exchange(spare_, std::nullopt);
+    if (spare_ != 0) return std::exchange(spare_, 0.0);
     const auto draw = [&] { return 2 * std::generate_canonical<double, 53>(engine) - 1; };
     for (;;) {
       const double x = draw();
@@ -46,7 +45,7 @@ class Random {
   std::mt19937 engine;
 
  private:
-  std::optional<double> spare_;
+  double spare_ = 0;
 };
 
 // Calls visit(index) for each element, in row-major order.

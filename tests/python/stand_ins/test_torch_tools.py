@@ -95,7 +95,7 @@ def wrapped(wrap):
 
 
 def on_another_size(model, x, _):
-    sides = {axis: torch.export.Dim.AUTO for axis in (0, 2, 3)}
+    sides = dict.fromkeys((0, 2, 3), torch.export.Dim.AUTO)
     module = torch.export.export(model, (x,), dynamic_shapes=(sides,)).module()
     return module(torch.cat([x, x])[..., 3:, 2:].contiguous())
 
