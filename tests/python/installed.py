@@ -31,7 +31,7 @@ shared, cache = faltung.Filter(kernel), faltung.ResultCache()
 ways = [
     *(lambda x, a=a: faltung.conv2d(x, kernel, algorithm=a) for a in ("auto", "direct", "fft")),
     lambda x: faltung.convolve(x, kernel, mode="valid", flip=False),
-    lambda x: faltung.conv2d(x, kernel, cache=cache),
+    lambda x: cache.conv2d(x, kernel),
     shared,
 ]
 

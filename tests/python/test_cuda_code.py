@@ -67,7 +67,8 @@ def test_traffic(name):
     for kernel, launch in gpu_counts.counted(*WORKS[name].numbers)[1].items():
         assert launch.sector_ratio <= 1.1, kernel
         assert launch.conflicts < 0.05, kernel
-        assert launch.shared_bytes == pytest.approx(128 * launch.wavefronts, rel=0.5), kernel
+        cached = 128 * launch.wavefronts + 32 * launch.sectors  # Both pass the first-level cache.
+        assert launch.shared_bytes == pytest.approx(cached, rel=0.4), kernel
 
 
 @pytest.mark.slow

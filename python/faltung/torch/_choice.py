@@ -19,7 +19,9 @@ _MARGINS = {1: 1.6, 2: 1.3, 3: 1.6}  # By rank. The model's prices were fitted o
 _RIM_COST = 6
 # With this lead over the best that PyTorch could do, timing it would only waste seconds and memory.
 _CERTAIN = 8.0
-_CALL_CYCLES = {"cpu": 8e5, "cuda": 1e5}  # Of Python on cold caches, for each correlation.
+_CALL_CYCLES = {"cpu": 2e5, "cuda": 1e5}  # Of Python, for each correlation.
+# More on a network's cold caches. That decides only where PyTorch does come near its peak.
+_DENSE_CALL_CYCLES = 6e5
 _VECTOR_BYTES = {"avx512": 64, "avx2": 32}
 _A100_LANES = 6912
 
@@ -77,6 +79,8 @@ def _our_cycles(which: Pass, case: Case) -> float:
     if widened and card is not None and _cuda.reads_in_place(second.to(case.dtype), out.ndim - 2):
         second = second.to(case.dtype)
     _engines.ours(which, first, second, None, out, case.geometry, price)
+    if card is None and case.weight[1] > 1:
+        cycles.append(_DENSE_CALL_CYCLES)
     if widened:
         elements = first.numel() + second.numel() + out.numel()
         cycles.append(elements * (1.0 if card is None else 0.006))

@@ -22,10 +22,6 @@ class Operators(NamedTuple):
     transposed: Any
 
 
-def _has_tangent(value: Any) -> bool:
-    return isinstance(value, Tensor) and torch._unpack_dual(value, 0).tangent is not None
-
-
 def _register(name: str, rank: int, which: Pass, tensors: str, biased: bool) -> Any:
     """After the tensors come a bias, if `biased`, the result's shape, unless `which` is "output",
     and the options. `kernels` is "faltung", or says how to choose between those and PyTorch's:
@@ -102,9 +98,10 @@ def _differentiate(operator: Any, by_first: Any, by_second: Any) -> None:
     function: Any = type("Faltung", (torch.autograd.Function,), methods)
 
     def tracked(*inputs: Any) -> Tensor:
-        if any(map(_has_tangent, inputs[:3])):
+        tensors = [each for each in inputs[:3] if isinstance(each, Tensor)]
+        if any(torch._unpack_dual(each, 0).tangent is not None for each in tensors):
             return _BY_PYTORCH[operator](*inputs)
-        records = torch.is_grad_enabled() and torch._C._any_requires_grad(*inputs)
+        records = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
         return function.apply(*inputs) if records else untracked(*inputs)
 
     torch.library.impl(operator.name(), "Autograd", tracked)

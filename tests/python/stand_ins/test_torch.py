@@ -31,7 +31,9 @@ def passes(monkeypatch):
     seen, original = [], _engines.ours
 
     def recording(which, first, *rest):
-        calls_again = first.element_size() < 4 and _engines.widens(which, first.is_cuda)
+        calls_again = first.element_size() < 4 and _engines.widens(
+            which, first.ndim - 2, first.is_cuda
+        )
         if not first.is_meta and not calls_again:
             seen.append(which)
         return original(which, first, *rest)
