@@ -134,6 +134,10 @@ target_link_libraries(faltung PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(faltung PRIVATE $<$<COMPILE_LANGUAGE:CXX>:$<$<CONFIG:Release>:-O2> -ffp-contract=off
                                        $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>>)
 faltung_warnings(faltung)
+# Otherwise Microsoft's std::mutex crashes if the process has loaded an older runtime.
+if(CMAKE_CXX_SIMULATE_ID STREQUAL MSVC)
+  target_compile_definitions(faltung PRIVATE _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
+endif()
 # ccache could not share such objects with the Python package's build.
 if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
   faltung_precompile(faltung)

@@ -8,16 +8,18 @@ namespace {
 constinit std::atomic<unsigned> generation{0};
 constinit std::atomic<bool> watching{false};
 
+std::mutex mutex;  // Its initialiser is constant wherever there are forks.
+
+// As the library loads: a fork could interrupt anything that is done once on first use.
+const struct HoldAcrossForks {
+  HoldAcrossForks() noexcept {
+    os::around_forks([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+  }
+} kHoldAcrossForks;
+
 }  // namespace
 
-std::mutex& fork_safe_mutex() {
-  static std::mutex mutex;  // Its initialiser is constant wherever there are forks.
-  static constinit std::once_flag once;
-  std::call_once(once, [] {
-    os::around_forks([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
-  });
-  return mutex;
-}
+std::mutex& fork_safe_mutex() { return mutex; }
 
 unsigned fork_generation() {
   // Racing threads may each register a handler, which only makes the count climb faster.

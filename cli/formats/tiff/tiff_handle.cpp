@@ -33,7 +33,7 @@ TiffBytes TiffBytes::of(std::string& memory) {
     return static_cast<Index>(memory.copy(static_cast<char*>(to), most, offset));
   };
   const auto write = [&memory](Index offset, std::string_view bytes) {
-    memory.resize(std::max(memory.size(), offset + bytes.size()));
+    memory.resize(std::max<std::size_t>(memory.size(), offset + bytes.size()));
     memory.replace(offset, bytes.size(), bytes);
   };
   return {read, write, std::ssize(memory)};

@@ -17,7 +17,7 @@ void unmap_pages(void* start, std::size_t bytes);
 void prefer_huge_pages(void* start, std::size_t bytes);
 void drop_in_forked_children(void* start, std::size_t bytes);
 
-// The stacks of musl and macOS are too small for the kernels' tiles.
+// musl's default of 128 KiB would leave the kernels little to spare.
 inline constexpr std::size_t kLeastStackBytes = std::size_t{4} << 20;
 
 struct Task {

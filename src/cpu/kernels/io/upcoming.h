@@ -47,7 +47,7 @@ class Upcoming {
   [[gnu::noinline]] void catch_up() {
     while (owed_ > 0) {
       std::uintptr_t at = at_;
-      const std::uintptr_t end = std::min(end_, at + ceil_div(owed_, kFine));
+      const std::uintptr_t end = std::min<std::uintptr_t>(end_, at + ceil_div(owed_, kFine));
       for (; at < end; at += kCacheLine) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): a prefetch may miss every array.
         __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
