@@ -16,9 +16,9 @@ namespace faltung {
 //   input (C, H, W)      weight (K, C / groups, kh, kw)   output (K, H', W')
 //   input (H, W)         weight (kh, kw)                  output (H', W')
 //
-// Sums have the type of the weight and the bias (K), which is float32 or float64. On the CPU the
-// input and the output may each have any other. All arrays have one device, and any strides. An
-// output that overlaps another argument is still right, for the price of a copy.
+// Sums have the type of the weight and the bias (K), which is float32 or float64. The input and
+// the output may each have another: on the CPU, any. All arrays have one device, and any strides.
+// An output that overlaps another argument is still right, for the price of a copy.
 void conv2d(const ConstView& input, const ConstView& weight, const View& output,
             const Conv2dOptions& options = {}, const Resources& resources = {});
 void conv2d(const ConstView& input, const ConstView& weight, const std::optional<ConstView>& bias,
