@@ -1,4 +1,4 @@
-"""Runs the benchmarks, and writes their tables and the plot into docs/performance.md.
+"""Runs the benchmarks, and writes their tables and plots into docs/performance.md.
 
 A table stands between `<!-- NAME -->` and `<!-- end -->`. It is replaced only if its run succeeds.
 """
@@ -10,28 +10,15 @@ import sys
 from pathlib import Path
 
 import faltung
+import plot
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/performance.md"
-SAMPLE = "kernelbot-2 replknet-stage1 unireplknet-stage3 deblur image-31 huge-psf resnet-3x3"
-GUARDED = (
-    "replknet-stage1 replknet-stage3 slak-stage1 per-sample-blur gabor-bank few-channels image-15 "
-    "image-31 image-127 huge-psf gaussian-51 astronomy-f64 raster-f64 resnet-3x3 resnet-3x3-deep "
-    "resnet-3x3-stride2 alexnet-5x5"
-)
-COMPUTE_BOUND = (
-    "kernelbot-1 kernelbot-5 replknet-stage1 per-sample-blur few-channels image-7 image-31 "
-    "gaussian-51 resnet-3x3 resnet-stem alexnet-5x5"
-)
+GUARDED = "kernelbot-5 replknet-stage1 replknet-stage3 image-31 raster-f64 resnet-3x3"
 COMMANDS = {
     "workloads": "bench/run.py --brief kernelbot large image small",
     "real": "bench/real.py",
-    "awkward": "bench/run.py --brief --rounds 4 awkward",
-    "avx2": "bench/run.py --brief --rounds 3 --avx2 kernelbot large image",
     "sizes": "bench/studies.py sizes",
-    "threads": f"bench/studies.py threads {COMPUTE_BOUND}",
-    "stages": "build/bin/faltung_stages_bench bench/workloads.tsv",
-    "call": "bench/studies.py call",
     "gray": "bench/run.py --brief --rounds 4 gray",
     "dropins": "bench/dropins.py",
     "ranks": "bench/ranks.py",
@@ -39,15 +26,11 @@ COMMANDS = {
     "training": "bench/training.py replknet-stage1 replknet-stage3 convnext-7x7",
     "networks": "bench/training.py resnet18 convnext --dtypes float32 bfloat16",
     "command": "bench/command.py",
-    "planner": "build/bin/faltung_planner_bench 0 50",
-    "guard": f"bench/studies.py guard kernelbot {GUARDED}",
-    "activations": "bench/activations.py",
-    "cliffs": "bench/cliffs.py",
+    "guard": f"bench/studies.py guard {GUARDED}",
     "hostile": "bench/studies.py hostile",
-    "scaling": "bench/studies.py scaling",
-    "layouts": f"bench/studies.py layouts {SAMPLE}",
-    "filter": f"bench/studies.py filter {SAMPLE}",
+    "planner": "build/bin/faltung_planner_bench 0 50",
 }
+PLOTS = {"sizes": (plot.draw_sizes, "kernel-sizes.svg"), "real": (plot.draw_scenes, "scenes.svg")}
 
 
 def machine() -> str:
@@ -70,13 +53,10 @@ def output_of(command: str) -> str:
 
 
 def section(name: str) -> str:
-    if name == "avx2" and faltung.info()["simd"] != "avx512":
-        return f"The machine of the first table ({machine()}) has no AVX-512 to switch off."
     text = output_of(COMMANDS[name])
-    if name == "sizes":
-        import plot
-
-        plot.draw(text, machine(), ROOT / "docs/kernel-sizes.svg")
+    if name in PLOTS:
+        draw, file = PLOTS[name]
+        draw(text, machine(), PAGE.with_name(file))
     if name == "planner":
         text = text.splitlines()[-1]
     return f"{text}\n\n<sub>{machine()}</sub>"

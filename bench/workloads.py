@@ -78,7 +78,7 @@ class Conv:
 class Gray:
     side: int
     suite: str = "gray"
-    target: float = 1
+    target: float = 1.1
 
     @property
     def name(self) -> str:
