@@ -71,7 +71,7 @@ def draw_scenes(table: str, machine: str, path: Path) -> None:
     ticks[OFF_THE_SCALE] = "not 0 where\nall terms are"
     errors.set_xticks(list(ticks), list(ticks.values()))
     errors.set_xticks([], minor=True)
-    errors.set_xlabel("Worst error of an output, over its terms' magnitudes")
+    errors.set_xlabel("Worst output's error, over its terms' sizes")
     figure.suptitle(f"2048\u00b2 float32 scenes, 31\u00d731 kernels ({machine})", fontsize=10)
     times.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 0.97))
     save(figure, path)
