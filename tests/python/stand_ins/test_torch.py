@@ -135,6 +135,13 @@ def test_opcheck(kernels):
     torch.library.opcheck(torch.ops.faltung.conv2d_weight.default, (y, x, w.shape, *options))
 
 
+@pytest.mark.parametrize("size", [(14, 13), (40, 37)])
+@pytest.mark.parametrize("filters", [3, 6])
+def test_depthwise_gradients_on_small_and_large_planes(size, filters):
+    tensors = [*map(torch.randn, [(4, 3, *size), (filters, 1, 27, 25), (filters,)])]
+    assert_as_pytorch(conv2d, tensors, 1, (13, 12), 1, 3)
+
+
 @pytest.mark.parametrize("groups", [1, 4])
 def test_pytorchs_kernels_behind_the_operator(groups, monkeypatch):
     monkeypatch.setattr(_engines, "ours", _engines.pytorchs)
