@@ -23,6 +23,7 @@ set(common_sources
     api/explanation.cpp
     api/filter.cpp
     api/filters/deconvolve.cpp
+    api/filters/exponent_bands.cpp
     api/filters/in_turn.cpp
     api/filters/match.cpp
     api/filters/window_moments.cpp
@@ -153,9 +154,10 @@ if(FALTUNG_CPU)
     target_compile_options(faltung PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-march=armv8-a+crypto>)
   endif()
   set(vectorised_by_compiler
-      api/convolve/magnitudes.cpp api/filters/deconvolve.cpp api/filters/match.cpp
-      api/filters/window_moments.cpp compose/masked.cpp compose/skipping.cpp compose/staged.cpp
-      cpu/guard/stack/guarded_stack.cpp cpu/kernels/guard/levels.cpp cpu/kernels/io/convert.cpp)
+      api/convolve/magnitudes.cpp api/filters/deconvolve.cpp api/filters/exponent_bands.cpp
+      api/filters/match.cpp api/filters/window_moments.cpp compose/masked.cpp compose/skipping.cpp
+      compose/staged.cpp cpu/guard/stack/guarded_stack.cpp cpu/kernels/guard/levels.cpp
+      cpu/kernels/io/convert.cpp)
   faltung_own_options("${vectorised_by_compiler}" $<$<CONFIG:Release>:-O3> -fno-trapping-math -fno-math-errno)
   if(FALTUNG_SANITIZE)
     # Unrolled and instrumented, the kernels take many minutes to compile.

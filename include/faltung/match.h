@@ -24,7 +24,7 @@ struct MatchOptions {
 // Scores each place where the template lies inside the image, along one to three axes, in float64
 // on the CPU. The arrays may each have any type and strides. A window counts as flat if its
 // standard deviation is under 1e-10 of its mean. It takes 8 bytes of scratch memory for each
-// output.
+// output, or 32 where values lie beyond 2^400 or under 2^-400.
 void match_template(const ConstView& image, const ConstView& pattern, const View& output,
                     const MatchOptions& options = {}, const Resources& resources = {});
 

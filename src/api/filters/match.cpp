@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "api/filters/exponent_bands.h"
 #include "api/filters/window_moments.h"
 #include "api/site.h"
 #include "compose/compositions.h"
@@ -243,6 +244,53 @@ Contrast score_tiles(const ConstView& image, const Pattern& pattern, const View&
   return seen[0];
 }
 
+// For values whose squares stay in range.
+void score(const ConstView& image, const ConstView& pattern, const View& output,
+           const MatchOptions& options, const Resources& resources, const Team& team) {
+  const Pattern taps(pattern, options.score != Score::correlation);
+  const Layout layout(DType::float64, output.shape);
+  const ArenaLease memory(compose::bytes_of(layout));
+  const View sums(static_cast<void*>(memory.data()), layout);
+  const auto attempt = [&](Precision precision) {
+    correlate(image, taps, sums, precision, options, resources);
+    return score_tiles(image, taps, sums, output, options, team);
+  };
+  // A normalised score needs less than the promise: an error that is small beside the norms.
+  if (!options.normalised || options.score == Score::correlation ||
+      !attempt(Precision::fast).needs_no_guard())
+    attempt(Precision::automatic);
+}
+
+// A window takes its score from the band of its largest value, since lower ones give it NaN.
+void score_by_bands(const ConstView& image, const ConstView& pattern, const View& output,
+                    const MatchOptions& options, const Resources& resources, const Team& team) {
+  const bool is_difference = options.score == Score::difference;
+  const bool takes_squares = options.normalised || is_difference;
+  const std::set ordinary{Band::ordinary};
+  std::set<Band> bands = takes_squares ? bands_of(image) : ordinary;
+  const Band own = takes_squares ? *bands_of(pattern).rbegin() : Band::ordinary;
+  if (bands == ordinary && own == Band::ordinary)
+    return score(image, pattern, output, options, resources, team);
+  // A difference needs one factor for both.
+  if (is_difference) {
+    bands.insert(own);
+    std::erase_if(bands, [&](Band band) { return band < own; });
+  }
+
+  std::vector<double> scores(element_count(output.shape), std::nan(""));
+  std::vector<double> latest(scores.size());
+  for (const Band band : bands) {
+    score(ConstView(shifted_to(band, image).data(), image.shape),
+          ConstView(shifted_to(is_difference ? band : own, pattern).data(), pattern.shape),
+          View(latest.data(), output.shape), options, resources, team);
+    const int back = options.normalised ? 0 : -2 * shift_of(band);
+    for (std::size_t i = 0; i < scores.size(); ++i)
+      if (std::isnan(scores[i])) scores[i] = std::ldexp(latest[i], back);
+  }
+  compose::Writer(DType::float64, output.dtype)(ConstView(scores.data(), output.shape), output,
+                                                team);
+}
+
 }  // namespace
 
 void match_template(const ConstView& image, const ConstView& pattern, const View& output,
@@ -261,21 +309,10 @@ void match_template(const ConstView& image, const ConstView& pattern, const View
   const StandardFloatMode mode;
   on_behalf_of(kMatch, [&] {
     const Site site({}, nullptr);
-    const ConstView planes = as_planes(image, options.has_channels);
-    const Pattern taps(as_planes(pattern, options.has_channels),
-                       options.score != Score::correlation);
-    const Layout layout(DType::float64, as_planes(output, false).shape);
-    const ArenaLease memory(compose::bytes_of(layout));
-    const View sums(static_cast<void*>(memory.data()), layout);
     site.fill_output(output, may_overlap(output, image), [&](const View& target) {
-      const auto score = [&](Precision precision) {
-        correlate(planes, taps, sums, precision, options, resources);
-        return score_tiles(planes, taps, sums, as_planes(target, false), options, team);
-      };
-      // A normalised score needs less than the promise: an error that is small beside the norms.
-      if (!options.normalised || options.score == Score::correlation ||
-          !score(Precision::fast).needs_no_guard())
-        score(Precision::automatic);
+      score_by_bands(as_planes(image, options.has_channels),
+                     as_planes(pattern, options.has_channels), as_planes(target, false), options,
+                     resources, team);
     });
   });
 }

@@ -99,6 +99,26 @@ def test_flat_regions_and_offsets_give_no_false_peaks(scene, dtype, offset, rng)
     assert (got[40:59, 100:158] == 0).all()
 
 
+@pytest.mark.skipif(np.finfo(np.longdouble).maxexp <= 1024, reason="the truth needs more range")
+@pytest.mark.parametrize("scene", ["Photograph", "Stars", "Mask"])
+@pytest.mark.parametrize("scale", [1e-310, 1e-170, 1e-121, 1, 1e120, 1e170, 1e300])
+def test_values_whose_squares_leave_float64(scene, scale, rng):
+    image = scenes.SCENES[scene](512, rng)[200:250, :240].astype(float)
+    image[5:20, 20:40] += rng.random((15, 20))
+    image /= image.max()
+    template = image[4:15, 18:31] * scale
+    image *= np.repeat([scale, 1e-300, 1, 1e200, 1e-140, 1e140], 40)
+    image[40, 100], image[30, 140] = np.finfo(float).min, np.nan
+    spoilt = sliding_window_view(np.isnan(image), template.shape).any((2, 3))
+    for method in cv.TM_SQDIFF, cv.TM_SQDIFF_NORMED, cv.TM_CCORR_NORMED, cv.TM_CCOEFF_NORMED:
+        got = np.empty(spoilt.shape)
+        faltung._core.match_template(image, template, got, method // 2, method % 2 == 1, False)
+        with np.errstate(over="ignore", invalid="ignore"):
+            expected = scores(image[..., None], template[..., None], method)
+            slack = min(1e-12 * np.square(template).sum(), 1e308) if method == 0 else 1e-9
+        np.testing.assert_allclose(got, np.where(spoilt, np.nan, expected), 1e-9, slack)
+
+
 def test_a_nan_spoils_only_its_own_windows(normal):
     image = normal(80, 90)
     image[40, 50] = np.nan
