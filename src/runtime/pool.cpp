@@ -91,7 +91,6 @@ class Pool final : os::Task {
   }
 
   void operator()() override {
-    os::use_all_cores();
     const StandardFloatMode mode;
     std::unique_lock lock(mutex_);
     for (;;) {

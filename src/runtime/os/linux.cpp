@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "runtime/os/os.h"
+#include "runtime/os/posix.h"
 
 namespace faltung::os {
 namespace {
@@ -99,9 +100,9 @@ std::string processor_name() {
   return (name.empty() ? "CPU" : name) + " (" + numbers + ")";
 }
 
-void use_all_cores() {
+void give_all_cores(pthread_t thread) {
   const cpu_set_t mask = openmp_places();
-  if (CPU_COUNT(&mask) > 0) sched_setaffinity(0, sizeof mask, &mask);
+  if (CPU_COUNT(&mask) > 0) pthread_setaffinity_np(thread, sizeof mask, &mask);
 }
 
 int cores() { return std::min(cores_in_mask(), cpu_quota("/").value_or(cores_in_mask())); }

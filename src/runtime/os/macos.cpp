@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "runtime/os/os.h"
+#include "runtime/os/posix.h"
 
 namespace faltung::os {
 namespace {
@@ -19,7 +20,7 @@ std::int64_t number_named(const std::string& name) {
 
 }  // namespace
 
-void use_all_cores() {}
+void give_all_cores(pthread_t /*thread*/) {}
 
 int cores() { return static_cast<int>(std::max(1U, std::thread::hardware_concurrency())); }
 

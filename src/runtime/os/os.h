@@ -30,9 +30,6 @@ struct Task {
 // On a detached thread, which leaves signals to the program's own. False if there is none to have.
 bool start_thread(Task& task);
 
-// For a new thread, whose maker OpenMP may have tied to one core.
-void use_all_cores();
-
 // Each may be null. They are called before every fork, and after it on either side.
 void around_forks(void (*before)(), void (*in_parent)(), void (*in_child)());
 

@@ -1,5 +1,6 @@
+#include "runtime/os/posix.h"
+
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -127,7 +128,6 @@ bool start_thread(Task& task) {
   pthread_attr_init(&settings);
   pthread_attr_getstacksize(&settings, &stack_bytes);
   pthread_attr_setstacksize(&settings, std::max(stack_bytes, kLeastStackBytes));
-  pthread_attr_setdetachstate(&settings, PTHREAD_CREATE_DETACHED);
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -141,7 +141,10 @@ bool start_thread(Task& task) {
   const bool started = pthread_create(&thread, &settings, entry, &task) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_attr_destroy(&settings);
-  return started;
+  if (!started) return false;
+  give_all_cores(thread);
+  pthread_detach(thread);
+  return true;
 }
 
 void around_forks(void (*before)(), void (*in_parent)(), void (*in_child)()) {

@@ -148,7 +148,6 @@ bool start_thread(Task& task) {
   return thread != 0;
 }
 
-void use_all_cores() {}  // A new thread has the process's mask.
 void around_forks(void (* /*before*/)(), void (* /*in_parent*/)(), void (* /*in_child*/)()) {}
 
 std::int64_t milliseconds() { return static_cast<std::int64_t>(GetTickCount64()); }
