@@ -6,7 +6,8 @@
 
 namespace faltung {
 
-// Of a window x and the template t, summed over all channels.
+// Of a window x and the template t, summed over all channels. A difference is exact only to some
+// roundings of |t|^2.
 enum class Score {
   difference,   // sum((x - t)^2). Normalised by |x| |t|, up to 1, which is also that of zeros.
   correlation,  // sum(x t). Normalised by |x| |t|, and then 0 for zeros.

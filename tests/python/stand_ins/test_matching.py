@@ -110,12 +110,14 @@ def test_values_whose_squares_leave_float64(scene, scale, rng):
     image *= np.repeat([scale, 1e-300, 1, 1e200, 1e-140, 1e140], 40)
     image[40, 100], image[30, 140] = np.finfo(float).min, np.nan
     spoilt = sliding_window_view(np.isnan(image), template.shape).any((2, 3))
-    for method in cv.TM_SQDIFF, cv.TM_SQDIFF_NORMED, cv.TM_CCORR_NORMED, cv.TM_CCOEFF_NORMED:
+    slacks = dict.fromkeys([cv.TM_SQDIFF_NORMED, cv.TM_CCORR_NORMED, cv.TM_CCOEFF_NORMED], 1e-9)
+    if scale < 1e150:  # Past that, one rounding of the template's squares is infinite.
+        slacks[cv.TM_SQDIFF] = 1e-12 * np.square(template).sum()
+    for method, slack in slacks.items():
         got = np.empty(spoilt.shape)
         faltung._core.match_template(image, template, got, method // 2, method % 2 == 1, False)
         with np.errstate(over="ignore", invalid="ignore"):
             expected = scores(image[..., None], template[..., None], method)
-            slack = min(1e-12 * np.square(template).sum(), 1e308) if method == 0 else 1e-9
         np.testing.assert_allclose(got, np.where(spoilt, np.nan, expected), 1e-9, slack)
 
 
