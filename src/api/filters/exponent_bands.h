@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "faltung/view.h"
+#include "runtime/team.h"
 
 namespace faltung {
 
@@ -15,7 +16,7 @@ enum class Band { tiny, ordinary, huge };
 inline int shift_of(Band band) { return 700 * (1 - static_cast<int>(band)); }
 
 // Those that hold the finite, non-zero values of an array of four axes; or else the ordinary one.
-std::set<Band> bands_of(const ConstView& planes);
+std::set<Band> bands_of(const ConstView& planes, const Team& team);
 
 // A dense copy, shifted. Values of higher bands become NaN.
 std::vector<double> shifted_to(Band band, const ConstView& planes);

@@ -267,8 +267,8 @@ void score_by_bands(const ConstView& image, const ConstView& pattern, const View
   const bool is_difference = options.score == Score::difference;
   const bool takes_squares = options.normalised || is_difference;
   const std::set ordinary{Band::ordinary};
-  std::set<Band> bands = takes_squares ? bands_of(image) : ordinary;
-  const Band own = takes_squares ? *bands_of(pattern).rbegin() : Band::ordinary;
+  std::set<Band> bands = takes_squares ? bands_of(image, team) : ordinary;
+  const Band own = takes_squares ? *bands_of(pattern, team).rbegin() : Band::ordinary;
   if (bands == ordinary && own == Band::ordinary)
     return score(image, pattern, output, options, resources, team);
   // A difference needs one factor for both.
