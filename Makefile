@@ -57,13 +57,16 @@ test-slow: build-tests package $(VENV)/slow.stamp ## Run the tests that take min
 test-aarch64: ## Cross-compile for aarch64, and run the C++ tests under qemu-user
 test-libcxx: ## Build with Clang and libc++, and run the C++ tests
 test-windows: ## Cross-compile with MinGW, and run the C++ tests under Wine
-# A cross-compiler must not see the rest of /usr/include.
+test-windows: export WINEPREFIX = $(CURDIR)/build/wine
+test-windows: export WINEDEBUG = -all
+# A cross-compiler must not see the rest of /usr/include. Two first runs of Wine would race to make its folder.
 test-aarch64 test-libcxx test-windows: test-%:
 	@scripts/install-packages build test $*
 	mkdir -p build/highway && ln -sfn /usr/include/hwy build/highway/hwy
 	cmake --preset $*
 	cmake --build build/$*
-	WINEPREFIX="$(CURDIR)/build/wine" WINEDEBUG=-all ctest --test-dir build/$* --output-on-failure -j 2
+	$(if $(filter windows,$*),wine wineboot --init)
+	ctest --test-dir build/$* --output-on-failure -j 2
 
 test-fuzz: build-tests ## Run each fuzzer briefly, from a fixed seed
 	@scripts/install-packages fuzz
