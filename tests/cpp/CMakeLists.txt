@@ -44,6 +44,8 @@ if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES qemu)
   # qemu-user ignores RLIMIT_AS, and aborts if the child of a threaded process starts a thread.
   set(left_out --gtest_filter=-Memory.AfterAFailedAllocation*:Calls.InAChildForked*)
   set(seconds 3600)
+elseif(FALTUNG_SANITIZE)
+  set(seconds 3600) # ThreadSanitizer is over ten times as slow.
 endif()
 foreach(isa IN LISTS instruction_sets)
   add_test(NAME library.${isa} COMMAND faltung_tests --gtest_brief=1 ${left_out})
