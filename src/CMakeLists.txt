@@ -70,6 +70,7 @@ set(cpu_sources
     cpu/guard/watch.cpp
     cpu/io/finite.cpp
     cpu/io/gray.cpp
+    cpu/kernels/fft/channel_product.cpp
     cpu/kernels/fft/fft_pass.cpp
     cpu/kernels/fft/fused_pass.cpp
     cpu/kernels/fft/line_pass.cpp
@@ -159,6 +160,12 @@ if(FALTUNG_CPU)
       compose/staged.cpp cpu/guard/stack/guarded_stack.cpp cpu/kernels/guard/levels.cpp
       cpu/kernels/io/convert.cpp)
   faltung_own_options("${vectorised_by_compiler}" $<$<CONFIG:Release>:-O3> -fno-trapping-math -fno-math-errno)
+  # GCC would move a butterfly's operations to their uses, which keeps more values alive than fit.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set(butterflies ${cpu_sources})
+    list(FILTER butterflies INCLUDE REGEX "^cpu/kernels/fft/")
+    faltung_own_options("${butterflies}" -fno-tree-ter -fno-tree-sink)
+  endif()
   if(FALTUNG_SANITIZE)
     # Unrolled and instrumented, the kernels take many minutes to compile.
     set(kernels ${cpu_sources})

@@ -22,9 +22,12 @@ double pass_instructions(int radix) {
 
 // For each point. Fitted to passes that run from the first-level cache.
 double pass_cycles(int radix) {
-  // Their constants need registers, or their points take them all.
-  const bool spills = radix % 5 == 0 || radix % 7 == 0 || radix == 9 || radix == 16;
-  return (1.0 + 0.42 * pass_instructions(radix)) * (spills ? 1.15 : 1);
+  // Odd primes are mostly multiply-adds, whose constants need registers. Sixteen points take all.
+  const double crowding = radix % 7 == 0                 ? 1.3
+                          : radix % 5 == 0 || radix == 9 ? 1.15
+                          : radix == 16                  ? 1.05
+                                                         : 1;
+  return (1.0 + 0.42 * pass_instructions(radix)) * crowding;
 }
 
 // The cheapest way to one length, as its last radix. The rest is that of length / radix.

@@ -44,7 +44,6 @@ HWY_INLINE Complex<Vec<T>> load_complex(const T* from) {
 template <class T>
 HWY_INLINE Complex<Vec<T>> load_once(const T* from) {
   const Complex<Vec<T>> value = load_complex(from);
-  if constexpr (kRegisters < 32) return value;
   return {in_register(value.re), in_register(value.im)};
 }
 

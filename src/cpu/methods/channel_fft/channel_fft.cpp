@@ -7,6 +7,7 @@
 #include "cpu/guard/watch.h"
 #include "cpu/io/typed.h"
 #include "cpu/io/window.h"
+#include "cpu/kernels/fft/channel_product.h"
 #include "cpu/kernels/fft/spectrum.h"
 
 namespace faltung::cpu {
@@ -166,17 +167,19 @@ class ChannelFft final : public Watchable {
                                const Scratch& scratch) const {
     const Index per_block = shape_.block_channels / shape_.lanes;
     const Range block = part_of(shape_.channel_vectors(), per_block, vector / per_block);
-    const Index offset = (block.first * shape_.vs() + vector - block.first) * round.tiles.count;
-    const Lines<T> spectra{round.buffers.inputs + (offset + tile) * complex_,
+    const Index run = shape_.run_length;
+    const Index offset = block.first * shape_.vs() * round.tiles.count +
+                         ((vector - block.first) * round.tiles.count + tile) * run;
+    const Lines<T> spectra{round.buffers.inputs + offset * complex_,
                            shape_.input_pitch() * complex_,
-                           block.count * round.tiles.count * complex_};
+                           block.count * round.tiles.count * run * complex_};
     const Lines<T> plane{scratch.plane, shape_.plane_pitch() * complex_, complex_};
     for_each_part(shape_.us(), shape_.columns_at_once(), [&](Range part) {
       const Lines<T> columns = plane.at(part.first);
       column_fft_.forward(columns.read_only(), columns, columns, part.count, live);
       const auto scatter = shape_.uncached_inputs ? spectrum_.scatter_uncached : spectrum_.scatter;
       for (Index u = part.first; u < part.end(); ++u) {
-        scatter(plane.at(u).data, spectra.at(u).data, spectra.point_stride, shape_.vs());
+        scatter(plane.at(u).data, spectra.at(u).data, spectra.point_stride, shape_.vs() / run, run);
       }
     });
     if (shape_.uncached_inputs) spectrum_.fence();
@@ -229,7 +232,7 @@ class ChannelFft final : public Watchable {
       }
     });
     for (Index u = 0; u < shape_.us() && shape_.uncached_filters; ++u)
-      spectrum_.scatter_uncached(spectra.at(0, u).data, shared.at(0, u).data, complex_, rows.count);
+      spectrum_.scatter_uncached(spectra.at(0, u).data, shared.at(0, u).data, 0, 1, rows.count);
   }
 
   // ---- Stage 3
@@ -270,12 +273,13 @@ class ChannelFft final : public Watchable {
 
     for (Index band = 0; band < column_fft_.bands(); ++band) {
       transform_filter_columns(round, u, vectors, channels, band, scratch);
-      spectrum_.product({.inputs = inputs + band * band_length * input_pitch,
+      product_.multiply({.inputs = inputs + band * band_length * input_pitch,
                          .filters = scratch.filters,
                          .sums = scratch.sums + band * band_length * shape_.sum_pitch() * complex_,
                          .filter_pitch = shape_.filter_pitch() * complex_,
                          .sum_pitch = shape_.sum_pitch() * complex_,
                          .frequencies = band_length,
+                         .run_length = shape_.run_length,
                          .tiles = round.tiles.count,
                          .channels = channels.count,
                          .out_vectors = vectors.count,
@@ -312,7 +316,7 @@ class ChannelFft final : public Watchable {
       const Lines<T> own{scratch.lines, shape_.vs() * complex_, complex_};
       column_fft_.inverse(sums.at(part.first), own, own, part.count, height);
       for (Index line = 0; line < part.count; ++line)
-        spectrum_.scatter_uncached(own.at(line).data, columns.at(part.first + line).data, complex_,
+        spectrum_.scatter_uncached(own.at(line).data, columns.at(part.first + line).data, 0, 1,
                                    height);
     });
     if (shape_.uncached_outputs) spectrum_.fence();
@@ -448,6 +452,7 @@ class ChannelFft final : public Watchable {
   LaneFft<T> row_fft_;
   LaneFft<T> column_fft_;
   SpectrumKernels<T> spectrum_ = spectrum_kernels<T>();
+  ProductKernels<T> product_ = product_kernels<T>();
   ScanKernels<T> scan_ = scan_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();

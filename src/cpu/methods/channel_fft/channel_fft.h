@@ -42,6 +42,7 @@ struct ChannelFftShape {
   Index block_vectors = 1;   // Output vectors that share each read of the input spectra.
   Index block_channels = 1;  // Channels summed in registers; a multiple of `lanes`.
   Index blocks_each = 0;     // That a worker needs, to take whole ones; 0 for never.
+  Index run_length = 1;      // Values of v that lie together in the input spectra.
   // Whether these bypass the caches, which they would overflow.
   bool uncached_inputs = false;
   bool uncached_outputs = false;
@@ -70,7 +71,7 @@ struct ChannelFftShape {
     return blocks_each == 0 ? 0 : std::min<Index>(workers, blocks() / blocks_each);
   }
 
-  // Shared: [u][channel block][v][channel vector][tile]
+  // Shared: [u][channel block][run][channel vector][tile][v in the run]
   Index input_pitch() const { return odd(vs() * channel_vectors() * slab_tiles); }
   // Shared: [block][u][channel][out vector][kernel row]
   Index filter_row_pitch() const { return odd(channels * block_vectors * grid.rows.taps()); }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cpu/fft/fft_tiles.h"
-#include "cpu/kernels/fft/spectrum.h"
+#include "cpu/kernels/fft/channel_product.h"
 #include "cpu/methods/channel_fft/channel_fft.h"
 #include "cpu/methods/methods.h"
 #include "runtime/message.h"
@@ -235,6 +235,10 @@ class Model : public Machine {
     const SharedBytes bytes(shape);
     const bool overflow = bytes.all() > real(cache.l3 / 3);
     shape.uncached_inputs = overflow;
+    // Memory takes single lines at a quarter of its speed.
+    constexpr Index kShortestRun = 4;
+    shape.run_length = overflow ? std::min(kShortestRun, shape.band_length()) : 1;
+    while (shape.band_length() % shape.run_length != 0) ++shape.run_length;
     // These are written in short runs over lines that other cores have just read.
     shape.uncached_filters = bytes.filters > real(2 * cache.l2);
     shape.uncached_outputs = overflow && bytes.outputs > real(cache.l2);
@@ -258,7 +262,7 @@ class Model : public Machine {
     }
   }
 
-  Index product_tiles_ = spectrum_kernels<float>().product_tiles;
+  Index product_tiles_ = product_kernels<float>().most_tiles;
 };
 
 }  // namespace
