@@ -133,9 +133,8 @@ class Staged final : public Executable {
         prepares_(shape.blocks > 1 && prepared_bytes() <= problem.max_workspace / 4) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    const auto apart = static_cast<std::size_t>(std::min<Index>(workers, shape_.blocks));
-    return kept_bytes() +
-           std::max(apart * worker_bytes(), shape_.stage_bytes + child_->workspace_bytes(workers));
+    return kept_bytes() + std::max(rooms().bytes(std::min<Index>(workers, shape_.blocks)),
+                                   shape_.stage_bytes + child_->workspace_bytes(workers));
   }
 
   std::size_t prepared_bytes() const override {
@@ -159,8 +158,7 @@ class Staged final : public Executable {
       return;
     }
     context.team.for_each_with_next(shape_.blocks, [&](Index block, Index /*next*/, int worker) {
-      Context own =
-          after(shared, static_cast<std::size_t>(worker) * worker_bytes(), shared.prepared);
+      Context own = after(shared, rooms().start(worker), shared.prepared);
       own.team = own.team.at_most(1);
       run_block(operands, block, own);
     });
@@ -168,8 +166,9 @@ class Staged final : public Executable {
 
  private:
   std::size_t kept_bytes() const { return prepares_ ? prepared_bytes() : 0; }
-  std::size_t worker_bytes() const {
-    return shape_.stage_bytes + whole_lines(child_->workspace_bytes(1));
+  Rooms rooms() const {
+    return {0, shape_.stage_bytes + whole_lines(child_->workspace_bytes(1)),
+            problem_.max_workspace};
   }
 
   void run_block(const Operands& operands, Index number, const Context& context) const {

@@ -112,8 +112,7 @@ class Volume final : public Executable {
                   prepared_bytes() <= room_to_keep(problem)) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    const auto apart = static_cast<std::size_t>(std::min<Index>(workers, shape_.units));
-    return shared_bytes() + std::max(apart * worker_bytes(),
+    return shared_bytes() + std::max(rooms().bytes(std::min<Index>(workers, shape_.units)),
                                      shape_.stage_bytes() + child_->workspace_bytes(workers));
   }
 
@@ -138,8 +137,7 @@ class Volume final : public Executable {
       return;
     }
     context.team.for_each_with_next(shape_.units, [&](Index unit, Index /*next*/, int worker) {
-      Context own =
-          after(shared, static_cast<std::size_t>(worker) * worker_bytes(), shared.prepared);
+      Context own = after(shared, rooms().start(worker), shared.prepared);
       own.team = own.team.at_most(1);
       run_unit(operands, unit, own);
     });
@@ -153,8 +151,9 @@ class Volume final : public Executable {
   std::size_t shared_bytes() const {
     return bytes_of(turned_) + (prepares_ ? prepared_bytes() : 0);
   }
-  std::size_t worker_bytes() const {
-    return shape_.stage_bytes() + whole_lines(child_->workspace_bytes(1));
+  Rooms rooms() const {
+    return {0, shape_.stage_bytes() + whole_lines(child_->workspace_bytes(1)),
+            problem_.max_workspace};
   }
 
   Operands with_turned_weight(Operands operands, const Context& context) const {

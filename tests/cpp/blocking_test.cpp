@@ -70,6 +70,8 @@ TYPED_TEST(Blocking, ChannelFft) {
     shape.uncached_filters = random.one_in(2);
     shape.repacked = random.one_in(2);
     shape.line_points = random.between(1, 200);
+    shape.run_length = random.between(1, shape.band_length());
+    while (shape.band_length() % shape.run_length != 0) ++shape.run_length;
     shape.blocks_each = random.between(0, 2);
     return cpu::make_channel_fft(problem, shape);
   });

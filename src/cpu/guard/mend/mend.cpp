@@ -284,9 +284,9 @@ void mend_as(const MendPlan& plan, const Lenses& lenses, const Operands& operand
     }
   };
   if (plan.shared) return work(team, workspace);
-  const std::size_t each = plan.bytes_for(1);
+  const Rooms rooms(0, plan.bytes_for(1), plan.problem.max_workspace);
   team.for_each(team.size(), [&](Index /*turn*/, int worker) {
-    work(team.at_most(1), workspace + static_cast<std::size_t>(worker) * each);
+    work(team.at_most(1), workspace + rooms.start(worker));
   });
 }
 

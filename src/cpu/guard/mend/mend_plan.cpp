@@ -132,8 +132,8 @@ std::size_t MendPlan::bytes_for(int helpers) const {
   const std::size_t own = with_real_type(shape.part.dtype, [&]<class T>(T) {
     return MendBuffers<T>(*this, *lenses, crew, Carver()).bytes;
   });
-  return (own + static_cast<std::size_t>(round_up(static_cast<Index>(most), kCacheLine))) *
-         static_cast<std::size_t>(helpers / crew);
+  const auto each = own + static_cast<std::size_t>(round_up(static_cast<Index>(most), kCacheLine));
+  return Rooms(0, each, problem.max_workspace).bytes(helpers / crew);
 }
 
 int MendPlan::helpers(int workers) const {

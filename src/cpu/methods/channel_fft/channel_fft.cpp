@@ -27,7 +27,7 @@ class ChannelFft final : public Watchable {
         column_fft_(shape.column_fft, Modulus::cyclic) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return cpu::workspace_bytes(shape_, workers);
+    return ChannelFftBuffers<std::byte>(shape_, problem_.max_workspace, workers, nullptr).bytes;
   }
 
   // The filters' transforms are shared by all tiles, so a whole image is done best.
@@ -39,7 +39,7 @@ class ChannelFft final : public Watchable {
   void run_watched(const Operands& operands, const Context& context,
                    const Watch* watch) const override {
     const Team& team = context.team;
-    const Buffers buffers(shape_, team.size(), context.workspace);
+    const Buffers buffers(shape_, problem_.max_workspace, team.size(), context.workspace);
     for (Index group = 0; group < problem_.groups; ++group) {
       for (Index slab = 0; slab * shape_.slab_tiles < shape_.tiles; ++slab) {
         const Round round{

@@ -96,7 +96,8 @@ struct ChannelFftBuffers {
     T* sums;
   };
 
-  ChannelFftBuffers(const ChannelFftShape& shape, int workers, std::byte* memory)
+  ChannelFftBuffers(const ChannelFftShape& shape, std::size_t max_workspace, int workers,
+                    std::byte* memory)
       : shape_(shape), memory_(memory) {
     Carver carver(memory);
     const Index blocks = std::max(shape.blocks_at_once(workers), shape.owners(workers));
@@ -105,14 +106,14 @@ struct ChannelFftBuffers {
     outputs = take(carver, blocks * shape.block_vectors * shape.slab_tiles * shape.us() *
                                shape.output_pitch());
     peaks = carver.take<Peak>(shape.slab_tiles * shape.channel_vectors());
-    shared_bytes_ = carver.used();
-    carve_worker(carver);
-    worker_bytes_ = carver.used() - shared_bytes_;
-    bytes = shared_bytes_ + static_cast<std::size_t>(workers) * worker_bytes_;
+    Carver own;
+    carve_worker(own);
+    rooms_ = {carver.used(), own.used(), max_workspace};
+    bytes = rooms_.bytes(workers);
   }
 
   Worker worker(int index) const {
-    Carver carver(memory_ + shared_bytes_ + static_cast<std::size_t>(index) * worker_bytes_);
+    Carver carver(memory_ + rooms_.start(first_worker_ + index));
     return carve_worker(carver);
   }
 
@@ -122,7 +123,7 @@ struct ChannelFftBuffers {
     const Index scalars = index * shape_.us() * 2 * shape_.lanes;
     own.filter_rows += scalars * shape_.filter_row_pitch();
     own.outputs += scalars * shape_.block_vectors * shape_.slab_tiles * shape_.output_pitch();
-    own.shared_bytes_ += static_cast<std::size_t>(index) * worker_bytes_;
+    own.first_worker_ = index;
     return own;
   }
 
@@ -148,12 +149,13 @@ struct ChannelFftBuffers {
 
   const ChannelFftShape& shape_;
   std::byte* memory_;
-  std::size_t shared_bytes_;
-  std::size_t worker_bytes_;
+  Rooms rooms_;
+  int first_worker_ = 0;
 };
 
-inline std::size_t workspace_bytes(const ChannelFftShape& shape, int workers) {
-  return ChannelFftBuffers<std::byte>(shape, workers, nullptr).bytes;
+// For one worker.
+inline std::size_t workspace_bytes(const ChannelFftShape& shape) {
+  return ChannelFftBuffers<std::byte>(shape, 0, 1, nullptr).bytes;
 }
 
 // For tiles of this size, with the smallest slab and blocks. `tile_cols` is even.

@@ -68,8 +68,8 @@ class Model : public Machine {
   // The best slab and blocks for one tile size.
   Shortlist<ChannelFftShape>::Entry blocked(ChannelFftShape shape) const {
     Shortlist<ChannelFftShape> best(1, problem.max_workspace);
-    if (workspace_bytes(shape, 1) > problem.max_workspace / 2) {
-      best.consider(shape, work(shape), workspace_bytes(shape, 1));
+    if (workspace_bytes(shape) > problem.max_workspace / 2) {
+      best.consider(shape, work(shape), workspace_bytes(shape));
     }
     const Index tile_bytes = shape.us() * shape.vs() * shape.channel_vectors() * shape.vector_bytes;
     for (const Index vectors : {1, 2}) {
@@ -87,7 +87,7 @@ class Model : public Machine {
         if (std::exchange(previous, shape.slab_tiles) == shape.slab_tiles) continue;
         set_block_channels(shape);
         set_caching(shape);
-        best.consider(shape, work(shape), workspace_bytes(shape, 1));
+        best.consider(shape, work(shape), workspace_bytes(shape));
       }
     }
     return best.entries().front();
@@ -254,7 +254,7 @@ class Model : public Machine {
   Index most_tiles(ChannelFftShape shape, Index most) const {
     shape.slab_tiles = std::min(most, shape.tiles);
     for (;;) {
-      const std::size_t bytes = workspace_bytes(shape, 1);
+      const std::size_t bytes = workspace_bytes(shape);
       if (bytes <= problem.max_workspace || shape.slab_tiles == 1) return shape.slab_tiles;
       const double share = static_cast<double>(problem.max_workspace) / static_cast<double>(bytes);
       shape.slab_tiles = std::clamp<Index>(static_cast<Index>(share * real(shape.slab_tiles)), 1,

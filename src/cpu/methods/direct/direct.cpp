@@ -123,16 +123,14 @@ template <class Stored, class T>
 class Direct final : public Executable {
  public:
   Direct(const Problem& problem, const DirectShape& shape)
-      : problem_(problem), shape_(shape), worker_bytes_(worker_bytes(shape)) {}
+      : problem_(problem), shape_(shape), rooms_(0, worker_bytes(shape), problem.max_workspace) {}
 
-  std::size_t workspace_bytes(int workers) const override {
-    return static_cast<std::size_t>(workers) * worker_bytes_;
-  }
+  std::size_t workspace_bytes(int workers) const override { return rooms_.bytes(workers); }
 
   void run(const Operands& operands, const Context& context) const override {
     context.team.for_each_with_next(
         shape_.tasks(problem_), [&](Index task, Index next, int worker) {
-          Carver carver(context.workspace + workspace_bytes(worker));
+          Carver carver(context.workspace + rooms_.start(worker));
           compute_block(operands, block_of(task), next, Scratch<T>(shape_, carver), context.team);
         });
   }
@@ -311,7 +309,7 @@ class Direct final : public Executable {
 
   Problem problem_;
   DirectShape shape_;
-  std::size_t worker_bytes_;
+  Rooms rooms_;
   DirectKernels<T> kernels_ = direct_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();

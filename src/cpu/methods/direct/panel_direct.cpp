@@ -79,10 +79,10 @@ std::size_t weight_bytes(const Problem& problem, const PanelShape& shape) {
       problem.groups * shape.panels.count() * shape.panel_size() * shape.scalar_bytes, kCacheLine));
 }
 
-std::size_t workspace_bytes(const Problem& problem, const PanelShape& shape, int workers) {
+Rooms rooms_of(const Problem& problem, const PanelShape& shape) {
   Carver carver;
   Scratch<std::byte>(shape, carver);
-  return weight_bytes(problem, shape) + static_cast<std::size_t>(workers) * carver.used();
+  return {weight_bytes(problem, shape), carver.used(), problem.max_workspace};
 }
 
 template <class Stored, class T>
@@ -100,9 +100,7 @@ class PanelDirect final : public Executable {
     }
   }
 
-  std::size_t workspace_bytes(int workers) const override {
-    return cpu::workspace_bytes(problem_, shape_, workers);
-  }
+  std::size_t workspace_bytes(int workers) const override { return rooms_.bytes(workers); }
 
   std::size_t prepared_bytes() const override { return weight_bytes(problem_, shape_); }
 
@@ -137,7 +135,7 @@ class PanelDirect final : public Executable {
     const Index runs = ceil_div(shape_.panels.count(), task_panels);
     context.team.for_each_with_next(problem_.groups * runs * blocks, [&](Index task, Index next,
                                                                          int worker) {
-      Carver carver(context.workspace + workspace_bytes(worker));
+      Carver carver(context.workspace + rooms_.start(worker));
       const Scratch<T> scratch(shape_, carver);
       const Tile tile = grid.at(task % blocks);
       const Index group = task / blocks / runs;
@@ -244,6 +242,7 @@ class PanelDirect final : public Executable {
 
   Problem problem_;
   PanelShape shape_;
+  Rooms rooms_ = rooms_of(problem_, shape_);
   std::vector<std::int32_t> taps_;
   PanelKernels<T> kernels_ = panel_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
@@ -353,7 +352,7 @@ Offer offer_panel_direct(const Problem& problem) {
         continue;
       for (Index runs = 1; runs <= std::min<Index>(16, panels.count()); runs *= 2) {
         shape.task_panels = ceil_div(panels.count(), runs);
-        best.consider(shape, work_of(machine, shape), workspace_bytes(problem, shape, 1));
+        best.consider(shape, work_of(machine, shape), rooms_of(problem, shape).bytes(1));
       }
     }
   }

@@ -70,10 +70,10 @@ std::size_t weight_bytes(const Problem& problem, const StripShape& shape) {
       problem.groups * shape.bundles() * shape.bundle_size() * shape.scalar_bytes, kCacheLine));
 }
 
-std::size_t workspace_bytes(const Problem& problem, const StripShape& shape, int workers) {
+Rooms rooms_of(const Problem& problem, const StripShape& shape) {
   Carver carver;
   Scratch<std::byte>(shape, carver);
-  return weight_bytes(problem, shape) + static_cast<std::size_t>(workers) * carver.used();
+  return {weight_bytes(problem, shape), carver.used(), problem.max_workspace};
 }
 
 template <class Stored, class T>
@@ -81,9 +81,7 @@ class StripDirect final : public Executable {
  public:
   StripDirect(const Problem& problem, const StripShape& shape) : problem_(problem), shape_(shape) {}
 
-  std::size_t workspace_bytes(int workers) const override {
-    return cpu::workspace_bytes(problem_, shape_, workers);
-  }
+  std::size_t workspace_bytes(int workers) const override { return rooms_.bytes(workers); }
 
   std::size_t prepared_bytes() const override { return weight_bytes(problem_, shape_); }
 
@@ -109,7 +107,7 @@ class StripDirect final : public Executable {
         problem_.groups * runs * blocks, [&](Index task, Index /*next*/, int worker) {
           const Index group = task / blocks / runs;
           const Range bundles = part_of(shape_.bundles(), task_bundles, task / blocks % runs);
-          Carver carver(context.workspace + workspace_bytes(worker));
+          Carver carver(context.workspace + rooms_.start(worker));
           multiply(operands,
                    {shape_.blocks.at(task % blocks), group, outputs_of(group, bundles),
                     weights + (group * shape_.bundles() + bundles.first) * shape_.bundle_size()},
@@ -206,6 +204,7 @@ class StripDirect final : public Executable {
 
   Problem problem_;
   StripShape shape_;
+  Rooms rooms_ = rooms_of(problem_, shape_);
   StripKernels<T> kernels_ = strip_kernels<T>();
   CopyKernels<Stored, T> load_ = copy_kernels<Stored, T>();
   CopyKernels<T, Stored> store_ = copy_kernels<T, Stored>();
@@ -276,7 +275,7 @@ Offer offer_strip_direct(const Problem& problem) {
                            most_vectors,
                            machine.scalar_bytes,
                            pass_channels};
-    best.consider(shape, work_of(machine, shape), workspace_bytes(problem, shape, 1));
+    best.consider(shape, work_of(machine, shape), rooms_of(problem, shape).bytes(1));
   }
   Offer offer;
   best.add_to(offer, [&](const StripShape& shape) -> Candidate {

@@ -33,7 +33,7 @@ class PlaneFft final : public Watchable {
         rows_(shape, columns_.fft()) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return cpu::workspace_bytes(shape_, workers);
+    return PlaneFftBuffers<std::byte>(shape_, problem_.max_workspace, workers, nullptr).bytes;
   }
 
   std::size_t prepared_bytes() const override {
@@ -41,7 +41,7 @@ class PlaneFft final : public Watchable {
   }
 
   void prepare(const Operands& operands, const Context& context, std::byte* to) const override {
-    const Buffers buffers(shape_, context.team.size(), context.workspace);
+    const Buffers buffers(shape_, problem_.max_workspace, context.team.size(), context.workspace);
     transform_filters(operands, buffers, context.team, {0, shape_.units}, reinterpret_cast<T*>(to),
                       true);
   }
@@ -53,15 +53,17 @@ class PlaneFft final : public Watchable {
 
   void run_watched(const Operands& operands, const Context& context,
                    const Watch* watch) const override {
-    const Buffers buffers(shape_, context.team.size(), context.workspace);
+    const Buffers buffers(shape_, problem_.max_workspace, context.team.size(), context.workspace);
     if (context.prepared != nullptr) {
       return convolve(operands, watch, buffers, context.team, {0, shape_.units},
                       reinterpret_cast<const T*>(context.prepared));
     }
-    if (problem_.input_packing != Packing::channels_last && shape_.whole_units(context.team.size()))
-      return convolve_units(operands, watch, buffers, context.team);
-    for (Index slab = 0; slab * shape_.slab_units < shape_.units; ++slab) {
-      const Range units = part_of(shape_.units, shape_.slab_units, slab);
+    const Index whole = problem_.input_packing == Packing::channels_last
+                            ? 0
+                            : shape_.whole_units(context.team.size());
+    if (whole > 0) convolve_units(operands, watch, buffers, context.team, whole);
+    for (Index first = whole; first < shape_.units; first += shape_.slab_units) {
+      const Range units{first, std::min(shape_.slab_units, shape_.units - first)};
       transform_filters(operands, buffers, context.team, units, buffers.filters, watch != nullptr);
       convolve(operands, watch, buffers, context.team, units, buffers.filters);
     }
@@ -223,10 +225,12 @@ class PlaneFft final : public Watchable {
   }
 
   void convolve_units(const Operands& operands, const Watch* watch, const Buffers& buffers,
-                      const Team& team) const {
-    team.for_each_with_next(shape_.units, [&](Index unit, Index next_unit, int worker) {
+                      const Team& team, Index units) const {
+    // As far apart as the slab allows, for the same reason as the workers' rooms.
+    const Index pitch = shape_.slab_units / team.size() * shape_.filters() * spectrum_size_;
+    team.for_each_with_next(units, [&](Index unit, Index next_unit, int worker) {
       Crew crew{buffers, buffers.owner(worker), nullptr, worker};
-      T* const spectra = buffers.filters + worker * shape_.filters() * spectrum_size_;
+      T* const spectra = buffers.filters + worker * pitch;
       const auto job_of = [&](Index tile) {
         return tile < shape_.grid.tiles()
                    ? Job{shape_.grid.at(tile), groups_of(unit), spectra, {0, shape_.out_channels}}

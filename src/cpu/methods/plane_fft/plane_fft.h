@@ -80,10 +80,17 @@ struct PlaneFftShape {
     return static_cast<int>(
         std::clamp<Index>(ceil_div(slab_units, task_units()) * grid.tiles() / 4, 1, workers));
   }
-  // Whether a task is a whole unit, filters and all. Their spectra then stay in one core's cache.
-  bool whole_units(int workers) const {
-    return units >= units_each * workers && slab_units >= workers && repacked_units == 0 &&
-           owners(workers) == workers;
+  // How many units, from the first on, are each one task, filters and all. Their spectra then stay
+  // in one core's cache. Where a team would share tiles, it shares only those that are left over.
+  Index whole_units(int workers) const {
+    if (slab_units < workers || repacked_units > 0) return 0;
+    if (owners(workers) < workers) return units / workers * workers;
+    return units >= units_each * workers ? units : 0;
+  }
+  // Enough for both of those, and for any smaller team.
+  int planes(int workers) const {
+    const Index whole = repacked_units > 0 ? 0 : std::min<Index>(workers, slab_units);
+    return std::max(owners(workers), static_cast<int>(whole));
   }
   bool shareable(int workers) const { return plane_size() >= share_points * workers; }
 };
@@ -98,28 +105,33 @@ struct PlaneFftBuffers {
     T* outputs;
   };
 
-  PlaneFftBuffers(const PlaneFftShape& shape, int workers, std::byte* memory)
-      : shape_(shape), memory_(memory) {
-    Carver carver(memory);
-    filters = take(carver, shape.slab_units * shape.filters() * shape.spectrum_size());
-    lines_ = take(carver, workers * line_vectors());
-    tables_ = carver.take<T*>(workers * table_size());
-    shared_bytes_ = carver.used();
-    carve_owner(carver);
-    owner_bytes_ = carver.used() - shared_bytes_;
-    bytes = shared_bytes_ + static_cast<std::size_t>(shape.owners(workers)) * owner_bytes_;
+  // Each worker has lines and a table. The first ones have an Owner's buffers after those.
+  PlaneFftBuffers(const PlaneFftShape& shape, std::size_t max_workspace, int workers,
+                  std::byte* memory)
+      : shape_(shape), memory_(memory), owners_(shape.planes(workers)) {
+    Carver shared(memory);
+    filters = take(shared, shape.slab_units * shape.filters() * shape.spectrum_size());
+    Carver own;
+    take(own, line_vectors());
+    table_start_ = own.used();
+    own.take<T*>(2 * shape.us());
+    owner_start_ = own.used();
+    carve_owner(own);
+    of_owners_ = {shared.used(), own.used(), max_workspace};
+    of_others_ = {of_owners_.start(owners_), owner_start_, max_workspace};
+    bytes = workers > owners_ ? of_others_.bytes(workers - owners_) : of_owners_.bytes(workers);
   }
 
   Owner owner(int index) const {
-    Carver carver(memory_ + shared_bytes_ + static_cast<std::size_t>(index) * owner_bytes_);
+    Carver carver(room(index) + owner_start_);
     return carve_owner(carver);
   }
   std::span<T> lines(int worker) const {
-    const Index size = line_vectors() * 2 * shape_.lanes;
-    return {lines_ + worker * size, static_cast<std::size_t>(size)};
+    return {reinterpret_cast<T*>(room(worker)),
+            static_cast<std::size_t>(line_vectors() * 2 * shape_.lanes)};
   }
   // Room for the address of each row of a tile.
-  T** table(int worker) const { return tables_ + worker * table_size(); }
+  T** table(int worker) const { return reinterpret_cast<T**>(room(worker) + table_start_); }
 
   T* filters;  // [unit][output][channel]
   std::size_t bytes;
@@ -128,7 +140,10 @@ struct PlaneFftBuffers {
   // Outputs gather there too, so it holds a butterfly of any radix.
   Index line_vectors() const { return round_up(shape_.lines_at_once() * shape_.line_pitch(), 16); }
 
-  Index table_size() const { return round_up(2 * shape_.us(), 16); }
+  std::byte* room(int worker) const {
+    return memory_ +
+           (worker < owners_ ? of_owners_.start(worker) : of_others_.start(worker - owners_));
+  }
 
   T* take(Carver& carver, Index vectors) const {
     return carver.take<T>(vectors * (shape_.vector_bytes / static_cast<Index>(sizeof(T))));
@@ -145,14 +160,16 @@ struct PlaneFftBuffers {
 
   const PlaneFftShape& shape_;
   std::byte* memory_;
-  T* lines_;
-  T** tables_;
-  std::size_t shared_bytes_;
-  std::size_t owner_bytes_;
+  int owners_;
+  std::size_t table_start_;
+  std::size_t owner_start_;
+  Rooms of_owners_;
+  Rooms of_others_;
 };
 
-inline std::size_t workspace_bytes(const PlaneFftShape& shape, int workers) {
-  return PlaneFftBuffers<std::byte>(shape, workers, nullptr).bytes;
+// For one worker.
+inline std::size_t workspace_bytes(const PlaneFftShape& shape) {
+  return PlaneFftBuffers<std::byte>(shape, 0, 1, nullptr).bytes;
 }
 
 // For tiles of this size, with the smallest slab. Its transforms must be multiples of pack().

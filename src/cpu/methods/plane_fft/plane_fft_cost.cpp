@@ -112,8 +112,9 @@ class Model : public Machine {
     const double own =
         spectrum * real(shape.fused() ? 1 : 1 + shape.channels()) +
         spectrum * real(shape.repacked_units * (shape.channels() + shape.out_channels));
-    const bool whole =
-        problem.input_packing != Packing::channels_last && shape.whole_units(kUsualWorkers);
+    const bool whole = problem.input_packing != Packing::channels_last &&
+                       shape.owners(kUsualWorkers) == kUsualWorkers &&
+                       shape.whole_units(kUsualWorkers) > 0;
     // The tile's inputs and outputs pass through the cache too.
     const double busy = own + (unit + 1.5 * spectrum) * real(shape.task_units());
 
@@ -301,7 +302,7 @@ Offer offer_plane_fft(const Problem& problem) {
                  [&](const AxisChoice& height, const AxisChoice& width) {
                    const PlaneFftShape shape =
                        model.blocked(model.smallest_shape(height, width, across_groups));
-                   return best.consider(shape, model.work(shape), workspace_bytes(shape, 1));
+                   return best.consider(shape, model.work(shape), workspace_bytes(shape));
                  });
     best.add_to(offer, [&](const PlaneFftShape& shape) -> Candidate {
       return {.detail = message("lanes across ", across_groups ? "groups" : "a plane",

@@ -57,7 +57,7 @@ class PlaneSlices {
   // With `energy`, gives what the guard must know of the sums.
   Sighting<T> invert(const T* spectrum, const Tile& tile, Planes<Stored> to, T bias, T* energy,
                      std::byte* scratch) const {
-    const PlaneFftBuffers<T> buffers(shape_, 1, scratch);
+    const PlaneFftBuffers<T> buffers(shape_, 0, 1, scratch);
     T* const plane = buffers.owner(0).plane;
     const Window window{{0, 1}, tile.rows, tile.cols};
     const Index kept = ceil_div(tile.cols.count, shape_.pack());
@@ -87,7 +87,7 @@ class PlaneSlices {
  private:
   Peak transform(const Bordered<Stored>& from, const Window& window, T scale, T* to,
                  std::byte* scratch, Upcoming* upcoming) const {
-    const PlaneFftBuffers<T> buffers(shape_, 1, scratch);
+    const PlaneFftBuffers<T> buffers(shape_, 0, 1, scratch);
     T* const plane = buffers.owner(0).plane;
     const Index strips = ceil_div(window.cols.count, shape_.pack());
     const Index complex = 2 * shape_.lanes;

@@ -12,7 +12,7 @@ constexpr Index kTaskPoints = 64;
 // What one worker, or a team that shares each step, works in. `T` may be std::byte, to count.
 template <class T>
 struct Desk {
-  Desk(const SlidingFftShape& shape, int workers, Carver&& carver)
+  Desk(const SlidingFftShape& shape, std::size_t max_workspace, int workers, Carver&& carver)
       : filters(spectra(shape, shape.filters(), carver)),
         ring(spectra(shape, shape.ring(), carver)),
         sums(spectra(shape, shape.sums(), carver)),
@@ -20,14 +20,14 @@ struct Desk {
         windows(carver.take<Peak>(shape.chunk)),
         sources(carver.take<const T*>(shape.taps + shape.ring())),
         targets(carver.take<T*>(shape.chunk)),
-        scratch_bytes(round_up(static_cast<Index>(shape.scratch_bytes()), kCacheLine)),
-        scratch(carver.take<std::byte>(workers * scratch_bytes)),
+        rooms(0, round_up(static_cast<Index>(shape.scratch_bytes()), kCacheLine), max_workspace),
+        scratch(carver.take<std::byte>(static_cast<Index>(rooms.bytes(workers)))),
         bytes(carver.used()) {}
 
   static T* spectra(const SlidingFftShape& shape, Index count, Carver& carver) {
     return carver.take<T>(count * shape.pitch() * shape.vector_bytes / Index{sizeof(T)});
   }
-  std::byte* scratch_of(int worker) const { return scratch + worker * scratch_bytes; }
+  std::byte* scratch_of(int worker) const { return scratch + rooms.start(worker); }
 
   T* filters;  // A group's: [output][tap]
   T* ring;
@@ -36,23 +36,28 @@ struct Desk {
   Peak* windows;  // Of all that each of a chunk's outputs meets. Negative if it is not wanted.
   const T** sources;
   T** targets;
-  Index scratch_bytes;
+  Rooms rooms;
   std::byte* scratch;
   std::size_t bytes;
 };
 
-std::size_t desk_bytes(const SlidingFftShape& shape, int workers) {
-  return Desk<std::byte>(shape, workers, Carver()).bytes;
+// For workers that each have a desk of their own.
+Rooms desks_of(const SlidingFftShape& shape, std::size_t max_workspace) {
+  return {0, workspace_bytes(shape), max_workspace};
 }
 
 template <class Stored, class T, class Slices>
 class SlidingFft final : public Watchable {
  public:
   SlidingFft(const Problem& problem, const SlidingFftShape& shape)
-      : shape_(shape), slices_(problem, shape), pitch_(shape.pitch() * 2 * shape.lanes) {}
+      : shape_(shape),
+        max_workspace_(problem.max_workspace),
+        slices_(problem, shape),
+        pitch_(shape.pitch() * 2 * shape.lanes) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return cpu::workspace_bytes(shape_, workers);
+    return shape_.is_small() ? desks_of(shape_, max_workspace_).bytes(workers)
+                             : Desk<std::byte>(shape_, max_workspace_, workers, Carver()).bytes;
   }
 
   std::size_t prepared_bytes() const override {
@@ -60,7 +65,7 @@ class SlidingFft final : public Watchable {
   }
 
   void prepare(const Operands& operands, const Context& context, std::byte* to) const override {
-    const Desk<T> desk(shape_, context.team.size(), Carver(context.workspace));
+    const Desk<T> desk(shape_, max_workspace_, context.team.size(), Carver(context.workspace));
     transform_filters(operands, {0, shape_.groups}, reinterpret_cast<T*>(to), desk, context.team);
   }
 
@@ -81,7 +86,8 @@ class SlidingFft final : public Watchable {
         run_track(job, track, {0, shape_.outputs}, desk, crew);
     };
     const auto own_desk = [&](int worker) {
-      return Desk<T>(shape_, 1, Carver(context.workspace + worker * desk_bytes(shape_, 1)));
+      return Desk<T>(shape_, max_workspace_, 1,
+                     Carver(context.workspace + desks_of(shape_, max_workspace_).start(worker)));
     };
     const auto shares_evenly = [&](Index tasks) {
       return shape_.is_small() && (tasks % team.size() == 0 || tasks >= 4 * team.size());
@@ -97,7 +103,7 @@ class SlidingFft final : public Watchable {
                           4 * (shape_.taps / shape_.step - 1)),
                  shape_.chunk);
     const Index cuts = ceil_div(shape_.outputs, stretch);
-    const Desk<T> common(shape_, team.size(), Carver(context.workspace));
+    const Desk<T> common(shape_, max_workspace_, team.size(), Carver(context.workspace));
     for (Index group = 0; group < shape_.groups; ++group) {
       if (!shares_evenly(shape_.tracks * cuts)) {
         run_group(group, common, team);
@@ -229,6 +235,7 @@ class SlidingFft final : public Watchable {
   }
 
   SlidingFftShape shape_;
+  std::size_t max_workspace_;
   Slices slices_;
   Index pitch_;  // Scalars from one spectrum to the next.
   SlidingKernels<T> sliding_ = sliding_kernels<T>();
@@ -243,9 +250,8 @@ using OfLines = SlidingFft<Stored, T, LineSlices<Stored, T>>;
 
 }  // namespace
 
-std::size_t workspace_bytes(const SlidingFftShape& shape, int workers) {
-  return shape.is_small() ? static_cast<std::size_t>(workers) * desk_bytes(shape, 1)
-                          : desk_bytes(shape, workers);
+std::size_t workspace_bytes(const SlidingFftShape& shape) {
+  return Desk<std::byte>(shape, 0, 1, Carver()).bytes;
 }
 
 std::unique_ptr<Executable> make_sliding_fft(const Problem& problem, const SlidingFftShape& shape) {

@@ -47,12 +47,12 @@ struct SlidingFftShape {
   // Whether each worker has a ring of its own. Otherwise they share each step.
   bool is_small() const { return working_bytes() <= 3 * caches().l2; }
   std::size_t scratch_bytes() const {
-    return plane ? workspace_bytes(*plane, 1)
-                 : static_cast<std::size_t>(2 * pitch() * vector_bytes);
+    return plane ? workspace_bytes(*plane) : static_cast<std::size_t>(2 * pitch() * vector_bytes);
   }
 };
 
-std::size_t workspace_bytes(const SlidingFftShape& shape, int workers);
+// For one worker.
+std::size_t workspace_bytes(const SlidingFftShape& shape);
 
 std::unique_ptr<Executable> make_sliding_fft(const Problem& problem, const SlidingFftShape& shape);
 

@@ -39,7 +39,7 @@ class Model : public Machine {
       if (most > 1 && (chunk == shape.chunk || shape.taps == shape.step)) continue;
       shape.chunk = chunk;
       const Priced priced{shape, flops(shape, slice, live)};
-      best = best_.consider(priced, work(shape, slice, live), workspace_bytes(shape, 1)) || best;
+      best = best_.consider(priced, work(shape, slice, live), workspace_bytes(shape)) || best;
     }
     return best;
   }

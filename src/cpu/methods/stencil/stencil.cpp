@@ -109,9 +109,7 @@ class Stencil final : public Watchable {
   Stencil(const Problem& problem, const StencilShape& shape)
       : problem_(problem), shape_(shape), program_(shape) {}
 
-  std::size_t workspace_bytes(int workers) const override {
-    return cpu::workspace_bytes(shape_, workers);
-  }
+  std::size_t workspace_bytes(int workers) const override { return rooms_.bytes(workers); }
 
   std::size_t prepared_bytes() const override { return weight_bytes(shape_); }
 
@@ -146,7 +144,7 @@ class Stencil final : public Watchable {
     if (!shape_.separable)
       grid.rows.cut_tiles(context.team.parts_of_each(shape_.units * grid.tiles()), kSweepRows / 2);
     context.team.for_each_run(shape_.units * grid.tiles(), [&](Index task, Index end, int worker) {
-      Carver carver(context.workspace + workspace_bytes(worker));
+      Carver carver(context.workspace + rooms_.start(worker));
       Worker state{operands, watch, weights, Scratch(shape_, carver), {}, block_at(grid, task)};
       while (task < end) {
         state.block = std::exchange(state.next, ++task < end ? block_at(grid, task) : Block{});
@@ -378,6 +376,7 @@ class Stencil final : public Watchable {
 
   Problem problem_;
   StencilShape shape_;
+  Rooms rooms_ = rooms_of(problem_, shape_);
   Program program_;
   Sweep<T> sweep_ = sweep_kernel<T>();
   ScanKernels<T> scan_ = scan_kernels<T>();

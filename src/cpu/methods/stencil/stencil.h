@@ -92,10 +92,10 @@ inline std::size_t weight_bytes(const StencilShape& shape) {
       shape.units * shape.out_channels * shape.filter_weights() * shape.scalar_bytes, kCacheLine));
 }
 
-inline std::size_t workspace_bytes(const StencilShape& shape, int workers) {
+inline Rooms rooms_of(const Problem& problem, const StencilShape& shape) {
   Carver carver;
   StencilScratch<std::byte>(shape, carver);
-  return weight_bytes(shape) + static_cast<std::size_t>(workers) * carver.used();
+  return {weight_bytes(shape), carver.used(), problem.max_workspace};
 }
 
 // For blocks of up to this many outputs, with the smallest passes.

@@ -156,7 +156,8 @@ Offer offer_sweeps(const Problem& problem, bool separable) {
         const StencilShape shape =
             model.blocked(stencil_shape(problem, height, width, period, separable));
         if (shape.channel_pitch() > kMostStaged) break;
-        best[period > 0 ? 1 : 0].consider(shape, model.work(shape), workspace_bytes(shape, 1));
+        best[period > 0 ? 1 : 0].consider(shape, model.work(shape),
+                                          rooms_of(problem, shape).bytes(1));
         if (height >= whole.rows.outputs()) break;
       }
     }

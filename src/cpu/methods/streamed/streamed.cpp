@@ -220,12 +220,12 @@ class Stream {
 };
 
 template <class T>
-std::size_t bytes_for(const Problem& problem, const StreamShape& shape, int workers) {
+Rooms rooms_of(const Problem& problem, const StreamShape& shape) {
   Carver shared;
   Carver own;
   [[maybe_unused]] const Factors<T> factors(problem, shared);
   [[maybe_unused]] const Stream<T> stream(problem, shape, own);
-  return shared.used() + static_cast<std::size_t>(workers) * own.used();
+  return {shared.used(), own.used(), problem.max_workspace};
 }
 
 template <class T>
@@ -234,7 +234,7 @@ class Streamed final : public Executable {
   Streamed(const Problem& problem, const StreamShape& shape) : problem_(problem), shape_(shape) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return bytes_for<T>(problem_, shape_, workers);
+    return rooms_of<T>(problem_, shape_).bytes(workers);
   }
 
   void run(const Operands& operands, const Context& context) const override {
@@ -248,7 +248,7 @@ class Streamed final : public Executable {
     const Index band = band_rows(strips, context.team.size());
     const Index bands = ceil_div(height, band);
     context.team.for_each_run(strips * bands, [&](Index task, Index end, int worker) {
-      Carver own(context.workspace + workspace_bytes(worker));
+      Carver own(context.workspace + rooms_of<T>(problem_, shape_).start(worker));
       Stream<T> stream(problem_, shape_, own);
       stream.start(factors);
       for (; task < end; ++task) {
@@ -282,8 +282,8 @@ class Streamed final : public Executable {
 }  // namespace
 
 std::size_t stream_bytes(const Problem& problem, const StreamShape& shape, int workers) {
-  return problem.dtype == DType::float32 ? bytes_for<float>(problem, shape, workers)
-                                         : bytes_for<double>(problem, shape, workers);
+  return problem.dtype == DType::float32 ? rooms_of<float>(problem, shape).bytes(workers)
+                                         : rooms_of<double>(problem, shape).bytes(workers);
 }
 
 std::unique_ptr<Executable> make_streamed(const Problem& problem, const StreamShape& shape) {

@@ -57,9 +57,7 @@ class VerticalFft final : public Watchable {
   VerticalFft(const Problem& problem, const VerticalFftShape& shape)
       : problem_(problem), shape_(shape), pitch_(shape.pitch()), passes_(passes_of<T>(shape.fft)) {}
 
-  std::size_t workspace_bytes(int workers) const override {
-    return cpu::workspace_bytes(shape_, workers);
-  }
+  std::size_t workspace_bytes(int workers) const override { return rooms_.bytes(workers); }
 
   Exposure exposure() const override {
     const double terms = real(shape_.channels() + shape_.grid.cols.taps());
@@ -75,7 +73,7 @@ class VerticalFft final : public Watchable {
     const Index tiles = shape_.grid.tiles();
     const auto job_at = [&](Index task) { return Job{task / tiles, shape_.grid.at(task % tiles)}; };
     context.team.for_each_run(problem_.groups * tiles, [&](Index task, Index end, int worker) {
-      Carver carver(context.workspace + workspace_bytes(worker));
+      Carver carver(context.workspace + rooms_.start(worker));
       Worker state{operands, watch, Scratch(shape_, carver), {}, job_at(task)};
       for (Index transformed = -1; task < end;) {
         context.team.checkpoint();
@@ -341,6 +339,7 @@ class VerticalFft final : public Watchable {
 
   Problem problem_;
   VerticalFftShape shape_;
+  Rooms rooms_ = rooms_of(problem_, shape_);
   Index pitch_;
   std::vector<RowPass<T>> passes_;
   RowCopyKernels<T> copy_ = row_copy_kernels<T>();

@@ -77,10 +77,10 @@ struct VerticalFftScratch {
   double* gains;   // For the guard, of each output.
 };
 
-inline std::size_t workspace_bytes(const VerticalFftShape& shape, int workers) {
+inline Rooms rooms_of(const Problem& problem, const VerticalFftShape& shape) {
   Carver carver;
   VerticalFftScratch<std::byte>(shape, carver);
-  return static_cast<std::size_t>(workers) * carver.used();
+  return {0, carver.used(), problem.max_workspace};
 }
 
 // For tiles of this height, which is even and at least 4, and of up to this many columns of

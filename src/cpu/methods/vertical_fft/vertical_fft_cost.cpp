@@ -187,7 +187,7 @@ Offer offer_vertical_fft(const Problem& problem) {
   Shortlist<VerticalFftShape> best(kOffered, problem.max_workspace);
   search_tiles(down.choices(), widths, [&](const AxisChoice& height, Index width) {
     const VerticalFftShape shape = model.shape_of(height, width);
-    return best.consider(shape, model.work(shape), workspace_bytes(shape, 1));
+    return best.consider(shape, model.work(shape), rooms_of(problem, shape).bytes(1));
   });
   Offer offer;
   best.add_to(offer, [&](const VerticalFftShape& shape) -> Candidate {

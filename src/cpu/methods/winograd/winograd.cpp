@@ -45,9 +45,7 @@ class Winograd final : public Watchable {
     for (std::int32_t channel = 0; channel < kPassChannels; ++channel) channels_.push_back(channel);
   }
 
-  std::size_t workspace_bytes(int workers) const override {
-    return cpu::workspace_bytes(problem_, shape_, workers);
-  }
+  std::size_t workspace_bytes(int workers) const override { return rooms_.bytes(workers); }
 
   std::size_t prepared_bytes() const override { return shape_.filter_bytes(problem_); }
 
@@ -144,7 +142,7 @@ class Winograd final : public Watchable {
 
  private:
   Scratch<T> scratch_of(const Context& context, int worker) const {
-    Carver carver(context.workspace + workspace_bytes(worker));
+    Carver carver(context.workspace + rooms_.start(worker));
     return {shape_, carver};
   }
 
@@ -322,6 +320,7 @@ class Winograd final : public Watchable {
 
   Problem problem_;
   WinogradShape shape_;
+  Rooms rooms_ = rooms_of(problem_, shape_);
   std::vector<std::int32_t> points_;  // Offsets of those that share a value, for the product.
   std::vector<std::int32_t> channels_;
   WinogradKernels<T> transform_ = winograd_kernels<T>(shape_.axes);
@@ -334,10 +333,10 @@ class Winograd final : public Watchable {
 
 }  // namespace
 
-std::size_t workspace_bytes(const Problem& problem, const WinogradShape& shape, int workers) {
+Rooms rooms_of(const Problem& problem, const WinogradShape& shape) {
   Carver carver;
   Scratch<std::byte>(shape, carver);
-  return shape.filter_bytes(problem) + static_cast<std::size_t>(workers) * carver.used();
+  return {shape.filter_bytes(problem), carver.used(), problem.max_workspace};
 }
 
 std::unique_ptr<Executable> make_winograd(const Problem& problem, const WinogradShape& shape) {

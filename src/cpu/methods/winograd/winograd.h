@@ -14,6 +14,7 @@
 
 #include "core/algorithm.h"
 #include "core/tile_grid.h"
+#include "core/workspace.h"
 #include "cpu/kernels/guard/bright_terms.h"
 #include "cpu/kernels/sums/winograd_tile.h"
 #include "cpu/methods/panels.h"
@@ -74,7 +75,7 @@ struct WinogradShape {
   }
 };
 
-std::size_t workspace_bytes(const Problem& problem, const WinogradShape& shape, int workers);
+Rooms rooms_of(const Problem& problem, const WinogradShape& shape);
 
 std::unique_ptr<Executable> make_winograd(const Problem& problem, const WinogradShape& shape);
 

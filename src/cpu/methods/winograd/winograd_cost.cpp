@@ -93,7 +93,7 @@ Offer offer_winograd(const Problem& given) {
       shape.task_blocks = even_part(shape.grid.tiles(), tiles / shape.tiles());
       for (Index runs = 1; runs <= std::min<Index>(8, panels.count()); runs *= 2) {
         shape.task_panels = ceil_div(panels.count(), runs);
-        best.consider(shape, work_of(machine, shape), workspace_bytes(problem, shape, 1));
+        best.consider(shape, work_of(machine, shape), rooms_of(problem, shape).bytes(1));
       }
     }
   }
