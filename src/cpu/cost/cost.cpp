@@ -168,7 +168,7 @@ Work Machine::transfer(const Transfer& transfer) const {
 bool Machine::outputs_overflow() const {
   return real(problem.batch * problem.groups * problem.out_channels) * real(problem.rows.output()) *
              real(problem.cols.output()) * real(scalar_bytes) >
-         real(cache.l3) / 2;
+         real(cache.l3) / 3;
 }
 
 double direct_flops(const Problem& problem) {

@@ -8,6 +8,7 @@
 #include "cpu/io/typed.h"
 #include "cpu/methods/plane_fft/plane_columns.h"
 #include "cpu/methods/plane_fft/plane_rows.h"
+#include "cpu/simd/isa.h"
 
 namespace faltung::cpu {
 namespace {
@@ -25,9 +26,8 @@ class PlaneFft final : public Watchable {
                          shape.column_fft.passes +
                      shape.lines() * shape.vs() *
                          (shape.row_fft.passes + (shape.across_groups ? 0 : 1))),
-        strips_together_(
-            even_part(shape.strips(),
-                      std::max<Index>(16, caches().l2 / 3 / (shape.us() * shape.vector_bytes)))),
+        strips_together_(shape.strips_together(caches().l2)),
+        prefetches_(is_intel() || 2 * shape.plane_size() * shape.vector_bytes <= caches().l2),
         lines_at_once_(shape.lines_at_once()),
         columns_(shape),
         rows_(shape, columns_.fft()) {}
@@ -78,7 +78,8 @@ class PlaneFft final : public Watchable {
     typename Buffers::Owner own;
     const Team* team;  // Null for one worker alone.
     int worker;
-    // What forward transforms prefetch, and what inverse ones do. A team prefetches nothing.
+    bool prefetches;  // A team does not.
+    // What forward transforms prefetch, and what inverse ones do.
     Upcoming inputs = {};
     Upcoming outputs = {};
     Upcoming* backward = &outputs;
@@ -89,7 +90,7 @@ class PlaneFft final : public Watchable {
     std::array<Peak, kMaxLanes> peaks = {};  // For each of its groups.
     std::array<T, kMaxLanes> energies = {};
 
-    Upcoming* if_alone(Upcoming& upcoming) const { return team == nullptr ? &upcoming : nullptr; }
+    Upcoming* if_wanted(Upcoming& upcoming) const { return prefetches ? &upcoming : nullptr; }
 
     // Calls step(part, worker) for the parts of [0, total).
     template <class Step>
@@ -119,12 +120,12 @@ class PlaneFft final : public Watchable {
   void for_each_task(const Buffers& buffers, const Team& team, Index tasks,
                      const Task& task) const {
     if (is_shared(team, tasks)) {
-      Crew crew{buffers, buffers.owner(0), &team, 0};
+      Crew crew{buffers, buffers.owner(0), &team, 0, false};
       for (Index index = 0; index < tasks; ++index) task(index, -1, crew);
       return;
     }
     team.for_each_with_next(tasks, [&](Index index, Index next, int worker) {
-      Crew crew{buffers, buffers.owner(worker), nullptr, worker};
+      Crew crew{buffers, buffers.owner(worker), nullptr, worker, prefetches_};
       task(index, next, crew);
     });
   }
@@ -169,7 +170,7 @@ class PlaneFft final : public Watchable {
     std::fill_n(gains, shape_.lanes, T{0});
     for_each_lines(crew, [&](Range lines, T* work) {
       rows_.forward(crew.own.plane, live, lines, work, scale, to + offset_of(lines),
-                    crew.if_alone(crew.inputs));
+                    crew.if_wanted(crew.inputs));
       if (with_gains)
         raise_lanes(crew, gains,
                     [&](T* own) { rows_.raise_energies(to + offset_of(lines), lines.count, own); });
@@ -229,7 +230,7 @@ class PlaneFft final : public Watchable {
     // As far apart as the slab allows, for the same reason as the workers' rooms.
     const Index pitch = shape_.slab_units / team.size() * shape_.filters() * spectrum_size_;
     team.for_each_with_next(units, [&](Index unit, Index next_unit, int worker) {
-      Crew crew{buffers, buffers.owner(worker), nullptr, worker};
+      Crew crew{buffers, buffers.owner(worker), nullptr, worker, prefetches_};
       T* const spectra = buffers.filters + worker * pitch;
       const auto job_of = [&](Index tile) {
         return tile < shape_.grid.tiles()
@@ -374,7 +375,7 @@ class PlaneFft final : public Watchable {
       for_each_lines(crew, [&](Range lines, T* work) {
         rows_.forward(plane, live, lines, work, 1,
                       crew.own.spectra + channel * spectrum_size_ + offset_of(lines),
-                      crew.if_alone(crew.inputs));
+                      crew.if_wanted(crew.inputs));
       });
     }
     if (crew.watch != nullptr) {
@@ -391,10 +392,10 @@ class PlaneFft final : public Watchable {
             job.filters + out * shape_.channels() * spectrum_size_ + offset_of(lines);
         if (shape_.fused()) {
           rows_.correlate(plane, live, strips, lines, work, own,
-                          {crew.if_alone(crew.inputs), crew.if_alone(*crew.backward)});
+                          {crew.if_wanted(crew.inputs), crew.if_wanted(*crew.backward)});
         } else {
           rows_.invert_sum(crew.own.spectra + offset_of(lines), own, lines, work, plane, strips,
-                           crew.if_alone(*crew.backward));
+                           crew.if_wanted(*crew.backward));
         }
       });
       crew.energies = {};
@@ -453,7 +454,7 @@ class PlaneFft final : public Watchable {
       Extremes<T> own;
       Extremes<T>* seen = crew.team == nullptr ? &crew.seen : &own;
       columns_.load(kernels, from, window, {first + strips.first, strips.count}, crew.own.plane,
-                    crew.buffers.table(worker), crew.if_alone(crew.inputs),
+                    crew.buffers.table(worker), crew.if_wanted(crew.inputs),
                     crew.watch == nullptr ? nullptr : seen);
       if (crew.team == nullptr) return;
       const std::lock_guard lock(crew.seen_mutex);
@@ -479,7 +480,7 @@ class PlaneFft final : public Watchable {
       }
       columns_.store(kernels, crew.own.plane, strips, crew.buffers.table(worker),
                      crew.buffers.lines(worker), operands.bias == nullptr ? nullptr : bias.data(),
-                     window, to, crew.if_alone(*crew.backward));
+                     window, to, crew.if_wanted(*crew.backward));
     });
   }
 
@@ -491,7 +492,9 @@ class PlaneFft final : public Watchable {
   PlaneFftShape shape_;
   Index spectrum_size_;    // In scalars.
   Index pass_points_;      // Of all passes of a tile, one way.
-  Index strips_together_;  // That are loaded or stored, and stay in the cache for their transform.
+  Index strips_together_;
+  // Arrays would not stay in a full cache, and AMD's own prefetching does better then.
+  bool prefetches_;
   Index lines_at_once_;
   PlaneColumns<T> columns_;
   PlaneRows<T> rows_;

@@ -65,6 +65,12 @@ struct PlaneFftShape {
   Index spectrum_size() const { return odd(lines() * line_pitch() + 1); }
 
   Index strips_at_once() const { return std::max<Index>(1, line_points / us()); }
+  // That are loaded or stored in one step, and stay in the cache for their transform. But short
+  // pieces of rows would cost more than leaving it.
+  Index strips_together(Index cache_bytes) const {
+    constexpr Index kShortestPiece = 1024;  // Bytes.
+    return even_part(strips(), std::max(2 * kShortestPiece / vector_bytes, cache_bytes / 3 / (us() * vector_bytes)));
+  }
   Index lines_at_once() const {
     return even_part(lines(), std::max<Index>(1, line_points / 2 / vs()));
   }
