@@ -5,6 +5,7 @@
 
 Paste the table that this prints into src/cpu/cost/cost.cpp. One table serves every
 processor, so by default the prices move only part of the way towards those of this one.
+The guard's price is fitted with the others but stays as it is, since noise needs no mending.
 """
 
 import argparse
@@ -89,7 +90,8 @@ def main() -> None:
     parser.add_argument("--share", type=float, default=1 / 3, help="of the way to the best fit")
     arguments = parser.parse_args()
     times = read(arguments.files)
-    prices = times.prices * (fit(times) / times.prices) ** arguments.share
+    shares = [0 if unit == "guard" else arguments.share for unit in times.units]
+    prices = times.prices * (fit(times) / times.prices) ** shares
     for unit, price in zip(times.units, prices, strict=True):
         print(f'    {{"{unit}", {float(f"{price:.3g}"):g}}},')
     for name, each in ("before", times.prices), ("after", prices):

@@ -37,6 +37,9 @@ class Blocking : public testing::Test {
       const std::unique_ptr<Executable> plan = make(problem_of(test, data), random);
       ASSERT_EQ(fault_of(*plan, data, test.options.threads), "")
           << "seed " << seed << ": " << test.describe();
+      // A smaller team may run in the same workspace.
+      for (int workers = 1; workers < 9; ++workers)
+        ASSERT_LE(plan->workspace_bytes(workers), plan->workspace_bytes(workers + 1)) << seed;
     }
   }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <thread>
 
+#include "core/workspace.h"
 #include "runtime/team.h"
 #include "support/cases.h"
 #include "support/errors.h"
@@ -38,6 +39,18 @@ TEST(Team, RunsEachTaskOnceAndEachWorkerAlone) {
     EXPECT_EQ(std::count(runs.begin(), runs.end(), 1), tasks);
     EXPECT_EQ(std::accumulate(by_worker.begin(), by_worker.end(), Index{0}), tasks);
   }
+}
+
+TEST(Rooms, GapsCostOneWorkerNothingAndGiveWayToATightLimit) {
+  constexpr std::size_t kShared = 640;
+  constexpr std::size_t kEach = 320 << 10;
+  const Rooms roomy(kShared, kEach, std::size_t{1} << 30);
+  EXPECT_EQ(roomy.bytes(1), kShared + kEach);
+  EXPECT_GE(roomy.start(1), roomy.bytes(1) + kEach);
+  EXPECT_EQ(roomy.bytes(3), roomy.start(2) + kEach);
+  const Rooms tight(kShared, kEach, 1'000'000);
+  EXPECT_LE(tight.bytes(3), 1'000'000U);
+  EXPECT_EQ(tight.start(1) % kCacheLine, 0U);
 }
 
 // Each task waits for the others, which takes that many threads running side by side.

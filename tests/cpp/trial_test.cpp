@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "api/describe.h"
+#include "support/plans.h"
 
 namespace faltung::test {
 namespace {
@@ -34,6 +35,32 @@ TEST(Trial, DropsAPlanWhoseOutputIsWrong) {
       EXPECT_EQ(std::isfinite(seconds[i]), i < right) << entries[i].candidate.detail;
     }
   }
+}
+
+// The guard may run a direct sum in a transform's place, but the clock must see the transform.
+TEST(Trial, ATransformRunsOnNoiseThoughItRanksBehind) {
+  Random random(1);
+  const auto input = Array<float>::normal({1, 1, 500, 500}, random);
+  const auto weight = Array<float>::normal({1, 1, 3, 3}, random);
+  const auto output_of = [&](const Candidate& candidate) {
+    Array<float> output({1, 1, 498, 498});
+    const auto plan = candidate.build();
+    plan->run({.input = as_tensor<const void>(input.view()),
+               .weight = as_tensor<const void>(weight.view()),
+               .output = as_tensor(output.view())},
+              {Poisoned(plan->workspace_bytes(1)).data(), Team(1)});
+    return output.values();
+  };
+  Problem problem = describe(input.view(), weight.view(), {});
+  const std::vector<Ranking::Entry> all = rank(problem).entries;
+  ASSERT_EQ(all.front().candidate.algorithm, Algorithm::direct);
+  problem.algorithm = Algorithm::fft;
+  const Candidate forced = rank(problem).entries.front().candidate;
+  const auto same = std::ranges::find(all, forced.detail,
+                                      [](const auto& entry) { return entry.candidate.detail; });
+  ASSERT_NE(same, all.end());
+  EXPECT_TRUE(output_of(same->candidate) == output_of(forced));
+  EXPECT_FALSE(output_of(all.front().candidate) == output_of(forced));
 }
 
 }  // namespace

@@ -11,38 +11,40 @@ namespace {
 
 // Printed by bench/model/fit.py.
 constexpr Price kPrices[] = {
-    {"row_sum", 0.62},
-    {"row_load", 0.756},
-    {"panel_sum", 0.634},
-    {"sweep_sum", 0.357},
-    {"sweep_load", 0.626},
-    {"product_sum", 0.743},
-    {"tap_sum", 0.598},
-    {"sum_end", 3.28},
-    {"fft", 1.67},
-    {"fft_uncached", 0.381},
-    {"short_fft", 1.47},
-    {"row_fft", 1.83},
-    {"pointwise", 3.49},
-    {"square", 25.6},
-    {"crowded_row", 0.766},
-    {"winograd_transform", 4.57},
-    {"vector_copy", 3.93},
-    {"transposing_copy", 3.96},
-    {"scalar_copy", 1.72},
-    {"copy_row", 0.834},
-    {"l2_line", 0.447},
-    {"l3_line", 1.45},
-    {"memory_line", 2.23},
-    {"strided_line", 7.23},
-    {"array_line", 0.926},
-    {"array_memory_line", 8.62},
-    {"array_jump", 6.64},
-    {"prefetched_line", 1.4},
-    {"prefetched_jump", 10.6},
-    {"call", 140},
-    {"stage", 14400},
-    {"tail", 0.283},
+    {"row_sum", 0.64},
+    {"row_load", 0.712},
+    {"panel_sum", 0.658},
+    {"sweep_sum", 0.408},
+    {"sweep_load", 0.577},
+    {"product_sum", 0.697},
+    {"tap_sum", 0.601},
+    {"sum_end", 2.86},
+    {"fft", 1.7},
+    {"fft_uncached", 0.392},
+    {"short_fft", 1.57},
+    {"row_fft", 2.08},
+    {"pointwise", 4.28},
+    {"square", 27.5},
+    {"crowded_row", 0.673},
+    {"winograd_transform", 6.48},
+    {"vector_copy", 3.78},
+    {"transposing_copy", 3.94},
+    {"scalar_copy", 1.76},
+    {"copy_row", 0.831},
+    {"l2_line", 0.422},
+    {"l3_line", 1.34},
+    {"memory_line", 2.26},
+    {"strided_line", 7.2},
+    {"uncached_line", 11.8},
+    {"array_line", 0.73},
+    {"array_memory_line", 7.19},
+    {"array_jump", 5.98},
+    {"prefetched_line", 1.23},
+    {"prefetched_jump", 12.3},
+    {"guard", 1},
+    {"call", 152},
+    {"stage", 16100},
+    {"tail", 0.286},
 };
 static_assert(std::size(kPrices) == static_cast<std::size_t>(Unit::count));
 
@@ -185,6 +187,13 @@ Candidate priced(const Work& work, Candidate candidate) {
   candidate.cycles = work.cycles();
   candidate.work.assign(work.amounts().begin(), work.amounts().end());
   return candidate;
+}
+
+void add_work(Candidate& candidate, Unit unit, double amount) {
+  const auto place = static_cast<std::size_t>(unit);
+  candidate.cycles += amount * kPrices[place].cycles;
+  candidate.work.resize(std::size(kPrices));
+  candidate.work[place] += amount;
 }
 
 }  // namespace faltung::cpu

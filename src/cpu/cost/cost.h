@@ -43,13 +43,15 @@ enum class Unit {
   l2_line,
   l3_line,
   memory_line,
-  strided_line,  // From beyond the second level, on top of those.
+  strided_line,   // From beyond the second level, on top of those.
+  uncached_line,  // Written past the caches.
   // Lines of users' arrays, and the jumps between them that defeat the hardware's prefetching.
   array_line,
   array_memory_line,
   array_jump,
   prefetched_line,
   prefetched_jump,
+  guard,  // Cycles that it expects to spend on judging and mending.
   call,
   stage,  // Starting a stage's tasks,
   tail,   // and cycles of the last one, which other threads wait for.
@@ -130,6 +132,7 @@ class Machine {
 double direct_flops(const Problem& problem);
 
 Candidate priced(const Work& work, Candidate candidate);
+void add_work(Candidate& candidate, Unit unit, double amount);
 
 // The best few of an algorithm's shapes. Fitting the workspace comes first, then speed.
 template <class Shape>

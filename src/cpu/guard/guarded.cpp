@@ -96,8 +96,9 @@ class Guarded final : public Executable {
     const Ledger ledger(problem_, mend_.shape.grid,
                         reinterpret_cast<Ledger::Entry*>(own + survey_bytes_), entries_);
     const Watch watch(problem_, operands.input, mend_.exposure, survey, ledger, &mend_.tally);
-    if (plain_.plan &&
-        plain_.cycles < (1 + expected_mending(mend_, operands.input, survey, watch)) * cycles_)
+    // With nothing to mend, this plan runs even if the model ranks it behind: a clock chose it.
+    const double mending = plain_.plan ? expected_mending(mend_, operands.input, survey, watch) : 0;
+    if (mending > 0 && plain_.cycles < (1 + mending) * cycles_)
       return run_instead(*plain_.plan, operands, context);
     const Prospect prospect = common_prospect(mend_, watch);
     if (prospect == Prospect::glare && wide_) return run_instead(*wide_, operands, context);
@@ -186,7 +187,7 @@ Offer offer_guarded(OfferFunction offer, Doubts doubts, const Problem& problem) 
                        build = std::move(candidate.build)] {
       return std::make_unique<Guarded>(problem, offer, build(), cycles);
     };
-    candidate.cycles += extra;
+    add_work(candidate, Unit::guard, extra);
     candidate.workspace_bytes += own_bytes(problem);
   }
   return all;

@@ -22,9 +22,10 @@ namespace faltung::cpu::HWY_NAMESPACE {
 constexpr int kMostTiles = (kRegisters - 4) / 3;
 constexpr int kRoomyTiles = (kRegisters - 5) / 3;
 
-// Channels in a turn of the inner loop, whose upkeep would otherwise crowd out arithmetic.
+// Channels in a turn of the inner loop, whose upkeep would otherwise crowd out the arithmetic of
+// few tiles. With 32 registers one is enough, and more would spill.
 template <class T>
-constexpr int kStep = std::min<Index>(kLanes<T>, 4);
+constexpr int kStep = kRegisters >= 32 ? 1 : std::min<Index>(kLanes<T>, 4);
 
 // Bytes by which prefetching leads the inputs: a memory latency's worth, with room to spare.
 constexpr Index kInputLead = 4096;
@@ -112,7 +113,7 @@ void multiply_groups(const ProductArgs<T>& args, const T* inputs, const T* filte
     const T* filter = filters;
     for (; filter != stepped; filter += kStep<T> * kComplex) {
       ahead.inputs.advance<1, kInputLines>();
-      ahead.upcoming.advance<2, 2>();
+      ahead.upcoming.advance<2, kStep<T>>();
       const Legs<const T, Tiles> legs(input, tile_stride);
       FALTUNG_UNROLL
       for (int lane = 0; lane < kStep<T>; ++lane) running.add(legs, lane, filter + lane * kComplex);
@@ -149,7 +150,7 @@ void multiply(const ProductArgs<T>& args) {
   Creepers ahead{
       {0, ceil_div(input_pitch * kBytes, steps)},
       {address(args.upcoming),
-       std::min(2 * kCacheLine, ceil_div(args.upcoming_bytes, steps * args.frequencies))}};
+       std::min(kStep<T> * kCacheLine, ceil_div(args.upcoming_bytes, steps * args.frequencies))}};
   const Index lead = std::max(args.run_length * input_pitch * kBytes, kInputLead);
   for (Index run = 0; run < args.frequencies; run += args.run_length) {
     for (Index frequency = run; frequency < run + args.run_length; ++frequency) {

@@ -130,6 +130,10 @@ class Model : public Machine {
     return all;
   }
 
+  static void add_writes(Work& work, double bytes, bool uncached, double spectra) {
+    uncached ? work.add(Unit::uncached_line, bytes / kCacheLine) : work.add_traffic(bytes, spectra);
+  }
+
   // For one tile and one vector of channels.
   Work input_work(const ChannelFftShape& shape, double spectra) const {
     const double points = real(shape.us() * shape.vs());
@@ -148,7 +152,7 @@ class Model : public Machine {
     work.add(Unit::fft, points * (shape.row_fft.cycles + shape.column_fft.cycles));
     work.add(Unit::vector_copy, 2 * points);
     work.add_traffic(2 * bytes, bytes);
-    work.add_traffic(bytes, spectra);
+    add_writes(work, bytes, shape.uncached_inputs, spectra);
     work.add(Unit::call, 6 + 5 * points / real(shape.line_points) + real(shape.us()) / 8);
     return work;
   }
@@ -163,7 +167,7 @@ class Model : public Machine {
                   Packing::channels_last,
                   grid.cols.taps_of(0).step});
     work.add(Unit::short_fft, points * shape.row_fft.short_cycles);
-    work.add_traffic(points * real(shape.vector_bytes), spectra);
+    add_writes(work, points * real(shape.vector_bytes), shape.uncached_filters, spectra);
     work.add(Unit::call, real(2 + shape.row_fft.bands));
     return work;
   }
@@ -190,16 +194,16 @@ class Model : public Machine {
     Work work;
     work.add(Unit::short_fft, filters * shape.column_fft.short_cycles);
     // A group of few tiles waits for its sums.
-    work.add(Unit::product_sum,
-             filters * std::max(3 * multiply_add * tiles + 2 * groups, 9 * groups));
-    work.add(Unit::sum_end, blocks * real(shape.vs()) * (2 * tiles + 8 * groups));
+    work.add(Unit::product_sum, filters * std::max(3 * multiply_add * tiles + groups, 9 * groups));
+    work.add(Unit::sum_end, blocks * real(shape.vs()) * (2 * tiles + 3 * groups));
     work.add(Unit::fft, sums * shape.column_fft.cycles);
     work.add_traffic((2 * filters + 2 * blocks * sums) * bytes, column_working_set(shape));
     const double inputs = sums * real(shape.channel_vectors()) / real(shape.block_vectors) +
                           real(shape.channels * shape.grid.rows.taps());
     work.add(Unit::prefetched_line,
              inputs * bytes / kCacheLine * (0.3 + miss_rate(spectra, cache.l3)));
-    work.add_traffic(tiles * real(shape.grid.rows.tile_outputs()) * bytes, spectra);
+    add_writes(work, tiles * real(shape.grid.rows.tile_outputs()) * bytes, shape.uncached_outputs,
+               spectra);
     work.add(Unit::call, 2 + 2 * blocks * real(shape.column_fft.bands));
     return work;
   }

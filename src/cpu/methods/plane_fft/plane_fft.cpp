@@ -490,8 +490,8 @@ class PlaneFft final : public Watchable {
 
   Problem problem_;
   PlaneFftShape shape_;
-  Index spectrum_size_;    // In scalars.
-  Index pass_points_;      // Of all passes of a tile, one way.
+  Index spectrum_size_;  // In scalars.
+  Index pass_points_;    // Of all passes of a tile, one way.
   Index strips_together_;
   // Arrays would not stay in a full cache, and AMD's own prefetching does better then.
   bool prefetches_;

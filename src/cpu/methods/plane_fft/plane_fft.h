@@ -69,7 +69,8 @@ struct PlaneFftShape {
   // pieces of rows would cost more than leaving it.
   Index strips_together(Index cache_bytes) const {
     constexpr Index kShortestPiece = 1024;  // Bytes.
-    return even_part(strips(), std::max(2 * kShortestPiece / vector_bytes, cache_bytes / 3 / (us() * vector_bytes)));
+    return even_part(strips(), std::max(2 * kShortestPiece / vector_bytes,
+                                        cache_bytes / 3 / (us() * vector_bytes)));
   }
   Index lines_at_once() const {
     return even_part(lines(), std::max<Index>(1, line_points / 2 / vs()));
