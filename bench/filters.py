@@ -7,14 +7,11 @@ every call. faltung's result on the scene itself is checked against the original
 import argparse
 import importlib
 import math
-import resource
 import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
-from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
@@ -22,11 +19,11 @@ from scipy import ndimage
 
 import faltung
 import scenes
+from child import in_child
 from ranks import beads
 from run import milliseconds
 from workloads import Array
 
-MEMORY = 12 << 30
 SECONDS = 0.6
 LONG_CALL = 1.0
 ROUNDS = 2
@@ -189,19 +186,13 @@ def best_time(number: int, name: str, base: Array, threads: int) -> tuple[float,
         x[...] = np.roll(base, rng.integers(1, 30), 0) * rng.uniform(0.9, 1)
 
 
-def in_child(*arguments: Any) -> tuple[float, Array]:
-    cap = resource.RLIMIT_DATA, (MEMORY, MEMORY)
-    with ProcessPoolExecutor(1, get_context("forkserver"), resource.setrlimit, cap) as child:
-        return child.submit(best_time, *arguments).result()
-
-
 def row(number: int, threads: int) -> str:
     job = JOBS[number]
     names = [f"faltung.{job.ours}", job.original, *job.peers]
     times, results = dict.fromkeys(names, math.inf), {}
     for name in names * ROUNDS:
         if not math.isfinite(times[name]) or times[name] < LONG_CALL or name == names[0]:
-            seconds, results[name] = in_child(number, name, scene(job.scene), threads)
+            seconds, results[name] = in_child(best_time, number, name, scene(job.scene), threads)
             times[name] = min(times[name], seconds)
     expected = results[job.original].astype(float)
     gap = np.abs(results[names[0]] - expected).max() / np.abs(expected).max()

@@ -6,22 +6,20 @@ and a sample of its outputs is checked against a direct sum in float64.
 
 import argparse
 import math
-import resource
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing import get_context
+from multiprocessing import set_forkserver_preload
 from typing import Any, Literal
 
 import numpy as np
 
 import faltung
+from child import in_child
 from run import milliseconds
 from workloads import Array
 
-MEMORY = 12 << 30
 SECONDS = 0.7
 ROUNDS = 2
 SAMPLES = 40
@@ -279,14 +277,6 @@ def on_scene(scene: str, smooth: bool, threads: int) -> float:
     return best_time(contender(job, "faltung", threads), draw, job)
 
 
-def in_child(function: Callable[..., float], *arguments: Any) -> float:
-    cap = resource.RLIMIT_DATA, (MEMORY, MEMORY)
-    context = get_context("forkserver")
-    context.set_forkserver_preload(["scipy.signal", "torch", "faltung.torch"])
-    with ProcessPoolExecutor(1, context, resource.setrlimit, cap) as child:
-        return child.submit(function, *arguments).result()
-
-
 def print_jobs(threads: int) -> None:
     print("| Job | faltung | Original | Ratio | Fastest peer | Ratio |")
     print("|---|--:|--:|--:|--:|--:|")
@@ -317,6 +307,7 @@ def print_scenes(threads: int) -> None:
 
 
 def main() -> None:
+    set_forkserver_preload(["scipy.signal", "torch", "faltung.torch"])
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["jobs", "scenes"])
     only, threads = parser.parse_args().only, faltung.info()["threads"]
