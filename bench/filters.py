@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
+from multiprocessing import set_forkserver_preload
 from typing import Any
 
 import numpy as np
@@ -211,7 +212,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the jobs whose titles hold one of these")
     words = parser.parse_args().words
-    get_context("forkserver").set_forkserver_preload(["scipy.signal", "ranks"])
+    set_forkserver_preload(["scipy.signal", "ranks"])
     print("| Job | faltung | Original | Ratio | OpenCV | Ratio | DIPlib | Ratio |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for number, job in enumerate(JOBS):

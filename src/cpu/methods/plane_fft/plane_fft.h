@@ -45,7 +45,7 @@ struct PlaneFftShape {
   // the arrays are channels-last; or 0.
   Index repacked_units = 0;
   bool uncached_outputs = false;  // Whether stores bypass the caches, where they fill whole lines.
-  Index units_each = 8;           // A worker needs this many, if they are not split into tasks.
+  Index units_each = 8;           // A worker needs this many to take all of them whole.
   Index share_points = 512;       // A team shares a tile only if each worker gets this many.
 
   Index pack() const { return across_groups ? 1 : lanes; }  // Columns in a strip; us in a line.
@@ -81,7 +81,8 @@ struct PlaneFftShape {
   // In scalars.
   Index repacked_pitch() const { return odd(ceil_div(2 * us() * vs(), lanes)) * lanes; }
 
-  // Workers that take tiles of their own. If that is not all of them, all share each tile instead.
+  // Workers that take tiles of their own. If that is not all of them, all share each tile of
+  // the units that are not taken whole.
   int owners(int workers) const {
     if (!shareable(workers)) return workers;
     return static_cast<int>(
