@@ -12,6 +12,7 @@ cmake_dependent_option(FALTUNG_CLI "Build the command" ${PROJECT_IS_TOP_LEVEL} "
 option(FALTUNG_TESTS "Build the C++ tests" OFF)
 option(FALTUNG_CARD_TESTS "Build the tests for a real GPU, which need no GoogleTest" OFF)
 option(FALTUNG_FUZZ "Build the fuzzers, which need Clang" OFF)
+option(FALTUNG_GCC_FLAGS "Give GCC the flags that Clang's tools refuse" ON)
 option(FALTUNG_PYTHON "Build the Python extension" OFF)
 set(FALTUNG_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 

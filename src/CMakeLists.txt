@@ -161,7 +161,7 @@ if(FALTUNG_CPU)
       cpu/kernels/io/convert.cpp)
   faltung_own_options("${vectorised_by_compiler}" $<$<CONFIG:Release>:-O3> -fno-trapping-math -fno-math-errno)
   # GCC would move a butterfly's operations to their uses, which keeps more values alive than fit.
-  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  if(FALTUNG_GCC_FLAGS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     set(butterflies ${cpu_sources})
     list(FILTER butterflies INCLUDE REGEX "^cpu/kernels/fft/")
     faltung_own_options("${butterflies}" -fno-tree-ter -fno-tree-sink)
