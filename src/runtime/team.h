@@ -87,6 +87,14 @@ class Team {
     });
   }
 
+  // The same for body(task, worker). Neighbouring tasks often share lines, which two cores at once
+  // would pass back and forth.
+  template <class Body>
+  void for_each_apart(std::int64_t tasks, const Body& body) const {
+    for_each_with_next(
+        tasks, [&](std::int64_t task, std::int64_t /*next*/, int worker) { body(task, worker); });
+  }
+
  private:
   using Task = void (*)(const void* body, std::int64_t task, int worker);
 

@@ -93,7 +93,7 @@ class ChannelFft final : public Watchable {
     const Index vectors = shape_.channel_vectors();
     // Neighbouring tasks should read neighbouring memory.
     const bool by_tile = problem_.input_packing == Packing::channels_last;
-    team.for_each(round.tiles.count * vectors, [&](Index task, int worker) {
+    team.for_each_apart(round.tiles.count * vectors, [&](Index task, int worker) {
       const Index tile = by_tile ? task / vectors : task % round.tiles.count;
       const Index vector = by_tile ? task % vectors : task / round.tiles.count;
       const Scratch scratch = round.buffers.worker(worker);
@@ -107,15 +107,12 @@ class ChannelFft final : public Watchable {
   // False if none of them need be finished.
   bool inspect_tiles(const Round& round, const Team& team) const {
     std::atomic<bool> wanted{false};
-    const double cycles = real(round.tiles.count * shape_.us() * shape_.vs());
-    team.at_most(useful_workers(cycles, team.size()))
-        .for_each(round.tiles.count, [&](Index index, int /*worker*/) {
-          Peak* peaks = peaks_of(round, index);
-          for (Index vector = 1; vector < shape_.channel_vectors(); ++vector)
-            peaks->add(peaks[vector]);
-          const Tile tile = tile_at(round, index);
-          if (!tile.empty() && round.watch->admit(tile, round.group, *peaks)) wanted = true;
-        });
+    team.for_each(round.tiles.count, [&](Index index, int /*worker*/) {
+      Peak* peaks = peaks_of(round, index);
+      for (Index vector = 1; vector < shape_.channel_vectors(); ++vector) peaks->add(peaks[vector]);
+      const Tile tile = tile_at(round, index);
+      if (!tile.empty() && round.watch->admit(tile, round.group, *peaks)) wanted = true;
+    });
     return wanted;
   }
 
@@ -325,7 +322,7 @@ class ChannelFft final : public Watchable {
   // ---- Stage 4
 
   void invert_outputs(const Round& round, const Team& team) const {
-    team.for_each(round.out_vectors.count * round.tiles.count, [&](Index task, int worker) {
+    team.for_each_apart(round.out_vectors.count * round.tiles.count, [&](Index task, int worker) {
       invert_rows(round, task / round.tiles.count, task % round.tiles.count,
                   round.buffers.worker(worker));
     });

@@ -250,8 +250,7 @@ class Model : public Machine {
     constexpr Index kBlocksEach = 4;
     const bool roomy =
         8 * (bytes.filters + bytes.outputs) <= static_cast<double>(problem.max_workspace);
-    shape.blocks_each =
-        roomy && !shape.uncached_filters && !shape.uncached_outputs ? kBlocksEach : 0;
+    shape.blocks_each = roomy ? kBlocksEach : 0;
   }
 
   // The largest slab, up to `most`, that fits the workspace; 1 if none does.
