@@ -94,6 +94,7 @@ set(cpu_sources
     cpu/kernels/sums/direct_sum.cpp
     cpu/kernels/sums/panel_sum.cpp
     cpu/kernels/sums/probe.cpp
+    cpu/kernels/sums/rolling_sum.cpp
     cpu/kernels/sums/stencil_sweep.cpp
     cpu/kernels/sums/strip_sum.cpp
     cpu/kernels/sums/winograd_tile.cpp
@@ -101,6 +102,7 @@ set(cpu_sources
     cpu/methods/channel_fft/channel_fft_cost.cpp
     cpu/methods/direct/direct.cpp
     cpu/methods/direct/panel_direct.cpp
+    cpu/methods/direct/rolling_direct.cpp
     cpu/methods/direct/strip_direct.cpp
     cpu/methods/plane_fft/plane_fft.cpp
     cpu/methods/plane_fft/plane_fft_cost.cpp

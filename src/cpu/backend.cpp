@@ -12,6 +12,7 @@ std::span<const Method> methods() {
       {Algorithm::direct, offer_direct},
       {Algorithm::direct, offer_panel_direct},
       {Algorithm::direct, offer_strip_direct},
+      {Algorithm::direct, offer_rolling_direct},
       {Algorithm::direct, offer_stencil},
       {Algorithm::direct, offer_streamed, Form::factored},
       {Algorithm::fft, guarded<offer_channel_fft>},

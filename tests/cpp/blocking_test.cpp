@@ -137,6 +137,34 @@ TYPED_TEST(Blocking, StripsOfPixels) {
   }
 }
 
+// Random cases are seldom large enough to have a middle between their rims, or several passes.
+TYPED_TEST(Blocking, SumsInPlace) {
+  for (unsigned seed = 8700; seed < 9000; ++seed) {
+    Random random(seed);
+    const bool deep = seed % 4 == 0;
+    const Index groups = random.between(1, 2);
+    const Index channels = deep ? random.between(10, 40) : random.between(1, 2);
+    const Index height = random.between(2, 7);
+    const Index width = random.between(1, 7);
+    Case test{{random.between(1, 2), groups * channels, height + random.between(0, deep ? 8 : 70),
+               width + random.between(0, random.one_in(4) ? 20 : 260)},
+              {groups * random.between(1, 2), channels, height, width},
+              {.groups = groups, .border = static_cast<Border>(seed % 5)}};
+    for (PerAxis* side : {&test.options.padding.before, &test.options.padding.after}) {
+      if (!random.one_in(3)) *side = {random.between(0, 4), random.between(0, 10)};
+    }
+    Data<TypeParam> data(test, random);
+    Problem problem = problem_of(test, data);
+    if (random.one_in(3)) problem.max_workspace = 40'000;  // For smaller blocks.
+    const Offer offer = cpu::offer_rolling_direct(problem);
+    ASSERT_FALSE(offer.candidates.empty());
+    for (const Candidate& candidate : offer.candidates) {
+      ASSERT_EQ(fault_of(*candidate.build(), data, static_cast<int>(random.between(1, 4))), "")
+          << "seed " << seed << ": " << test.describe() << ", " << candidate.detail;
+    }
+  }
+}
+
 TYPED_TEST(Blocking, EveryMethodWithEveryBorder) {
   std::map<std::pair<const void*, Border>, int> runs;
   for (unsigned seed = 9000; seed < 9090; ++seed) {

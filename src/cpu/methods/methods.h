@@ -8,6 +8,7 @@ namespace faltung::cpu {
 Offer offer_direct(const Problem& problem);
 Offer offer_panel_direct(const Problem& problem);
 Offer offer_strip_direct(const Problem& problem);
+Offer offer_rolling_direct(const Problem& problem);
 Offer offer_stencil(const Problem& problem);
 Offer offer_streamed(const Problem& problem);
 Offer offer_channel_fft(const Problem& problem);

@@ -118,8 +118,8 @@ void add_tools(MendPlan& plan, OfferFunction offer) {
 }  // namespace
 
 Tool best_unmixed(const Problem& problem) {
-  return best_of({offer_direct, offer_panel_direct, offer_strip_direct, offer_stencil,
-                  guarded<offer_separable, Doubts::non_finite_values>},
+  return best_of({offer_direct, offer_panel_direct, offer_strip_direct, offer_rolling_direct,
+                  offer_stencil, guarded<offer_separable, Doubts::non_finite_values>},
                  problem);
 }
 
