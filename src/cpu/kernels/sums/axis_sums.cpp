@@ -1,6 +1,8 @@
 #include "cpu/kernels/sums/axis_sums.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "cpu/simd/isa.h"
 
@@ -38,7 +40,7 @@ struct EvenRows {
   }
 };
 
-template <int Length, class T, class Source>
+template <int Length, int Longest, class T, class Source>
 HWY_INLINE void add_runs(const TapRuns<T>& taps, const Index* start, const T* weights,
                          const Source& source, Vec<T> (&sums)[kAxisBatch]) {
   const Tag<T> d;
@@ -58,7 +60,7 @@ HWY_INLINE void add_runs(const TapRuns<T>& taps, const Index* start, const T* we
       }
     }
   }
-  if constexpr (Length < kMostRunTaps) add_runs<Length + 1>(taps, start, weights, source, sums);
+  if constexpr (Length < Longest) add_runs<Length + 1, Longest>(taps, start, weights, source, sums);
 }
 
 template <class T>
@@ -95,13 +97,15 @@ HWY_INLINE bool changes_nothing(const SumEnd<T>& end) {
   return end.scale == 1 && end.bias == 0;
 }
 
-template <class T, class Source>
+// `Only` is the length of every run, or 0 for any.
+template <int Only, class T, class Source>
 HWY_INLINE void sum_batch(const TapRuns<T>& taps, const Source& source, bool is_plain, T* to,
                           Index pitch) {
   Vec<T> sums[kAxisBatch];
   FALTUNG_UNROLL
   for (int y = 0; y < kAxisBatch; ++y) sums[y] = hn::Zero(Tag<T>());
-  add_runs<1>(taps, taps.starts, taps.weights, source, sums);
+  add_runs<Only == 0 ? 1 : Only, Only == 0 ? kMostRunTaps : Only>(taps, taps.starts, taps.weights,
+                                                                  source, sums);
   store_sums(sums, taps.end, is_plain, to, pitch);
 }
 
@@ -125,20 +129,20 @@ class Pacer {
   Index untold_ = 0;
 };
 
-template <class T>
+template <class T, int Only>
 void sum_down(const TapRuns<T>& given, const T* const* rows, Rows<T> to, Index width,
               Lookahead upcoming) {
   const TapRuns<T> taps = given;  // Vector stores may alias anything that has an address.
   const bool is_plain = changes_nothing(taps.end);
   Pacer pacer(upcoming);
   for (Index x = 0; x < width; x += kLanes<T>) {
-    sum_batch(taps, ListedRows<T>{rows, x}, is_plain, to.data + x, to.pitch);
+    sum_batch<Only>(taps, ListedRows<T>{rows, x}, is_plain, to.data + x, to.pitch);
     pacer.count_batch();
   }
   pacer.finish();
 }
 
-template <class T>
+template <class T, int Only>
 void sum_along(const TapRuns<T>& given, const T* from, Index pitch, T* to, Index width,
                Lookahead upcoming) {
   const TapRuns<T> taps = given;
@@ -146,12 +150,35 @@ void sum_along(const TapRuns<T>& given, const T* from, Index pitch, T* to, Index
   Pacer pacer(upcoming);
   for (Index first = 0; first < width; first += kAxisBatch * pitch) {
     for (Index x = first; x < first + pitch; x += kLanes<T>) {
-      sum_batch(taps, EvenRows<T>{from + x, pitch}, is_plain, to + x, pitch);
+      sum_batch<Only>(taps, EvenRows<T>{from + x, pitch}, is_plain, to + x, pitch);
       pacer.count_batch();
     }
   }
   pacer.finish();
 }
+
+// A short kernel would spend a quarter of its time in looking for runs that it does not have.
+template <class T>
+std::size_t only_length(const TapRuns<T>& taps) {
+  const auto is_used = [](Index count) { return count > 0; };
+  if (std::ranges::count_if(taps.counts, is_used) != 1) return 0;
+  return std::ranges::find_if(taps.counts, is_used) - taps.counts.begin() + 1;
+}
+
+template <class T, int... Only>
+struct ByLength {
+  static void down(const TapRuns<T>& taps, const T* const* rows, Rows<T> to, Index width,
+                   Lookahead upcoming) {
+    static constexpr std::array kSums{sum_down<T, Only>...};
+    kSums[only_length(taps)](taps, rows, to, width, upcoming);
+  }
+
+  static void along(const TapRuns<T>& taps, const T* from, Index pitch, T* to, Index width,
+                    Lookahead upcoming) {
+    static constexpr std::array kSums{sum_along<T, Only>...};
+    kSums[only_length(taps)](taps, from, pitch, to, width, upcoming);
+  }
+};
 
 template <class T>
 void sum_box_down(const BoxRows<T>& given, Rows<T> to, Index width, Lookahead upcoming) {
@@ -230,7 +257,9 @@ void add_row(const T* from, T* to, Index width) {
 
 template <class T>
 void get_axis_kernels(AxisKernels<T>& kernels) {
-  kernels = {sum_down<T>, sum_along<T>, sum_box_down<T>, sum_comb<T>, add_row<T>, kCanNarrow};
+  using Sums = ByLength<T, 0, 1, 2, 3, 4, 5, 6, 7>;
+  static_assert(kMostRunTaps == 7);
+  kernels = {Sums::down, Sums::along, sum_box_down<T>, sum_comb<T>, add_row<T>, kCanNarrow};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE
