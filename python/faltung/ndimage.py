@@ -5,6 +5,7 @@ extend along four axes or are infinite, those with empty arrays, long doubles or
 in which its own rounding decides whether an integer wraps round.
 """
 
+import math
 import operator
 import sys
 from collections.abc import Iterable
@@ -47,11 +48,15 @@ __all__ = [
     "uniform_filter1d",
 ]
 
+_EPSILON = sys.float_info.epsilon
+
 
 def _placed(kernel: Array, origin: Any, axes: list[int], rank: int) -> tuple[Array, list[int]]:
     """The kernel at the image's rank, and the tap that its origin names."""
     if kernel.ndim != len(axes):
         raise RuntimeError(f"weights.ndim ({kernel.ndim}) must match len(axes) ({len(axes)})")
+    if len(axes) == rank and type(origin) is int and origin == 0:
+        return kernel, [taps // 2 for taps in kernel.shape]
     origins = for_each_axis(origin, len(axes))
     # As in SciPy, the order of `axes` applies to the origins alone, and only if some are left out.
     shifts = dict(zip(axes if len(axes) < rank else range(rank), origins, strict=True))
@@ -72,7 +77,14 @@ def _placed(kernel: Array, origin: Any, axes: list[int], rank: int) -> tuple[Arr
 def _significant(part: Array) -> Array:
     """SciPy skips the taps that are not above float64's epsilon."""
     part = part if part.dtype == np.float32 else part.astype(np.float64, copy=False)
-    return np.where(np.abs(part) > sys.float_info.epsilon, part, part.dtype.type(0))
+    return np.where(np.abs(part) > _EPSILON, part, part.dtype.type(0))
+
+
+def _is_plain(kernel: Array) -> bool:
+    """Whether a few taps are finite and significant, or zero. NumPy would take longer to tell."""
+    if kernel.size > 64 or kernel.dtype.char not in "fd":
+        return False
+    return all(_EPSILON < abs(tap) < math.inf for tap in kernel.ravel().tolist() if tap)
 
 
 def _filter(
@@ -92,7 +104,9 @@ def _filter(
         )
 
     image, kernel = np.asarray(input), np.asarray(weights)
-    if not is_ordinary(image, kernel) or image.dtype.char == "e" or np.isinf(kernel).any():
+    if not is_ordinary(image, kernel) or image.dtype.char == "e":
+        return by_scipy()
+    if not (is_plain := _is_plain(kernel)) and np.isinf(kernel).any():
         return by_scipy()
     is_complex = "c" in (image.dtype.kind, kernel.dtype.kind)
     dtype, out = output_of(output, image, is_complex)
@@ -113,7 +127,7 @@ def _filter(
     if kernel.dtype.kind == "c":
         turn = 1j if name == "convolve" else -1j
         kernel = _significant(kernel.real) + turn * _significant(kernel.imag)
-    else:
+    elif not is_plain:
         kernel = _significant(kernel)
     options: sums.Options = {
         "axes": tuple(range(image.ndim)),

@@ -141,10 +141,21 @@ def test_tensors_of_halves(dtype, normal):
 def test_rounding():
     got = faltung.convolve(np.array([0.5, 1.5, 2.5, -3, 300, np.nan, np.inf]), [1], dtype="u1")
     assert got.tolist() == [0, 2, 2, 0, 255, 0, 255]
+    # Long enough for whole vectors, from float32 sums.
+    edges = [-np.inf, -3e9, -0.6, np.nan, -np.nan, 255.5, 4e4, 7e4, 3e9, np.inf]
+    values = np.tile(np.float32([*edges, *np.arange(0, 255, 0.5), 254.49]), 3)
+    truth = np.rint(np.clip(np.nan_to_num(values), 0, 255))
+    assert np.array_equal(faltung.convolve(values, np.float32([1]), dtype="u1"), truth)
     for dtype in TYPES[:8]:
         limits = np.iinfo(dtype)
         got = faltung.convolve(np.array([-1e30, np.nan, 1e30]), [1], dtype=dtype)
         assert got.tolist() == [limits.min, 0, limits.max]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2"])
+def test_every_small_integer_is_read_exactly(dtype):
+    values = np.arange(np.iinfo(dtype).min, np.iinfo(dtype).max + 1).astype(dtype)[::-1].copy()
+    assert np.array_equal(faltung.convolve(values, np.float32([0.5]), dtype="f4"), values / 2)
 
 
 @pytest.mark.parametrize("side", [3, 31])

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._conv import Border
-from .originals import or_original, require
+from .originals import fits, or_original, require
 
 MIDDLE = -1, -1
 
@@ -70,7 +70,7 @@ def matrix(label: str, value: Any, most_axes: int) -> Array:
         raise ArgumentError(
             f"{label} must be non-empty, on at most {most_axes} axes, not {value.shape}"
         )
-    if not np.can_cast(array.dtype, np.float64):
+    if not fits(array.dtype, float):
         raise ArgumentError(f"{label} must hold real numbers of up to 64 bits, not {array.dtype}")
     return array
 

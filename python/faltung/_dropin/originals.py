@@ -22,17 +22,20 @@ _TITLES = {"astropy": "Astropy", "cv2": "OpenCV", "scipy": "SciPy", "skimage": "
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+@functools.lru_cache
+def fits(dtype: np.dtype[Any], wider: type) -> bool:
+    return bool(np.can_cast(dtype, wider))
+
+
 def is_ordinary(*arrays: Array) -> bool:
     """Whether these hold something, and in types that float64 or complex128 can stand for.
 
     Complex numbers take an axis of their own.
     """
-    return all(
-        array.size > 0
-        and 0 < array.ndim < _core.MAX_RANK
-        and np.can_cast(array.dtype, np.complex128)
-        for array in arrays
-    )
+    for array in arrays:
+        if not (array.size and 0 < array.ndim < _core.MAX_RANK and fits(array.dtype, complex)):
+            return False
+    return True
 
 
 def borrowed(ours: str, original: str, name: str) -> Any:

@@ -1,5 +1,5 @@
 // Conversions between every stored type and the two that sums are formed in. The loops have no
-// branches, and are left to the compiler to vectorise.
+// branches, and most are left to the compiler to vectorise.
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -75,13 +75,47 @@ HWY_INLINE To converted(From value, Ends<From> ends) {
   }
 }
 
+// For pictures' samples the compiler takes twice the shuffles. This gives how many it has done.
+template <Rounding How, class From, class To>
+HWY_INLINE Index convert_samples([[maybe_unused]] const From* from, [[maybe_unused]] To* to,
+                                 [[maybe_unused]] Index count) {
+  Index done = 0;
+  if constexpr (std::is_same_v<To, float> && std::is_integral_v<From> && sizeof(From) <= 2) {
+    const Tag<To> d;
+#pragma GCC unroll 4
+    for (; done + kLanes<To> <= count; done += kLanes<To>) {
+      const auto some = hn::LoadU(hn::Rebind<From, Tag<To>>(), from + done);
+      hn::StoreU(hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<Tag<To>>(), some)), d,
+                 to + done);
+    }
+  }
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (std::is_same_v<From, float> && std::is_same_v<To, std::uint8_t> &&
+                How == Rounding::nearest) {
+    // The minimum lets a NaN through. That becomes the least integer, which packs to zero.
+    const auto whole = [&](Index at) HWY_ATTR {
+      return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(255), _mm256_loadu_ps(from + at)));
+    };
+    for (; done + 32 <= count; done += 32) {
+      const __m256i bytes =
+          _mm256_packus_epi16(_mm256_packs_epi32(whole(done), whole(done + 8)),
+                              _mm256_packs_epi32(whole(done + 16), whole(done + 24)));
+      const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+      hn::StoreU(Vec<To>{_mm256_permutevar8x32_epi32(bytes, order)}, Tag<To>(), to + done);
+    }
+  }
+#endif
+  return done;
+}
+
 template <class From, class To, Rounding How>
 void convert(const void* source, void* target, Steps steps) {
   const From* HWY_RESTRICT from = static_cast<const From*>(source);
   To* HWY_RESTRICT to = static_cast<To*>(target);
   const Ends<From> ends = ends_of<To, From>();
   if (steps.from == 1 && steps.to == 1) {
-    for (Index i = 0; i < steps.count; ++i) to[i] = converted<To, How>(from[i], ends);
+    for (Index i = convert_samples<How>(from, to, steps.count); i < steps.count; ++i)
+      to[i] = converted<To, How>(from[i], ends);
     return;
   }
   for (Index i = 0; i < steps.count; ++i)

@@ -40,6 +40,14 @@ struct EvenRows {
   }
 };
 
+template <class T>
+struct AdjacentVectors {
+  const T* data;
+
+  HWY_INLINE AdjacentVectors from(Index start) const { return {opaque(data + start)}; }
+  HWY_INLINE const T* next(int y) const { return data + y * kLanes<T>; }
+};
+
 template <int Length, int Longest, class T, class Source>
 HWY_INLINE void add_runs(const TapRuns<T>& taps, const Index* start, const T* weights,
                          const Source& source, Vec<T> (&sums)[kAxisBatch]) {
@@ -148,6 +156,14 @@ void sum_along(const TapRuns<T>& given, const T* from, Index pitch, T* to, Index
   const TapRuns<T> taps = given;
   const bool is_plain = changes_nothing(taps.end);
   Pacer pacer(upcoming);
+  // Lone taps always have this pitch, and as many addresses to form as products.
+  if (Only == 1 && pitch == kLanes<T>) {
+    for (Index x = 0; x < width; x += kAxisBatch * kLanes<T>) {
+      sum_batch<1>(taps, AdjacentVectors<T>{from + x}, is_plain, to + x, kLanes<T>);
+      pacer.count_batch();
+    }
+    return pacer.finish();
+  }
   for (Index first = 0; first < width; first += kAxisBatch * pitch) {
     for (Index x = first; x < first + pitch; x += kLanes<T>) {
       sum_batch<Only>(taps, EvenRows<T>{from + x, pitch}, is_plain, to + x, pitch);
