@@ -1,8 +1,10 @@
 #include "cpu/kernels/sums/rolling_sum.h"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "cpu/simd/isa.h"
+#include "runtime/host.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/sums/rolling_sum.cpp"
@@ -91,6 +93,20 @@ class RollingBlock {
   Index last_;
 };
 
+// A step of rows, from so far below a block's first.
+template <class T, int Vectors>
+HWY_INLINE void prefetch_rows(const T* block, Index row, Index pitch) {
+  constexpr Index kBytes = sizeof(T);
+  auto address = reinterpret_cast<std::uintptr_t>(block) + row * pitch * kBytes;
+  FALTUNG_UNROLL
+  for (int y = 0; y < kRollingRows; ++y) {
+    FALTUNG_UNROLL
+    for (Index at = 0; at < Vectors * kLanes<T> * kBytes; at += kCacheLine)
+      prefetch<2>(address + at);
+    address = opaque(address + pitch * kBytes);
+  }
+}
+
 // So many blocks side by side, whose last vectors start at `last` in them.
 template <class T, int Vectors>
 HWY_NOINLINE void roll_blocks(const RollingArgs<T>& given, Index row, Index first, Index blocks,
@@ -100,14 +116,18 @@ HWY_NOINLINE void roll_blocks(const RollingArgs<T>& given, Index row, Index firs
   for (Index x = first; x < first + blocks * kWidth; x += kWidth) {
     RollingBlock<T, Vectors> block(last);
     for (Index channel = 0; channel < args.taps.channels; ++channel) {
-      block.add_channel({args.input.at(channel, row).data + x, args.input.stride},
-                        args.weights.at(channel), args.taps);
+      const T* const corner = args.input.at(channel, row).data + x;
+      if (args.prefetches)
+        prefetch_rows<T, Vectors>(corner, args.taps.rows + kRollingRows - 1, args.input.stride.row);
+      block.add_channel({corner, args.input.stride}, args.weights.at(channel), args.taps);
     }
     if (args.resumes) block.resume(carried + kRollingRows * x);
     if (args.to.data == nullptr) {
       block.carry(carried + kRollingRows * x);
     } else {
-      block.store(args.to.data + row * args.to.pitch + x, args.to.pitch, args.bias);
+      T* const corner = args.to.data + row * args.to.pitch + x;
+      if (args.prefetches) prefetch_rows<T, Vectors>(corner, kRollingRows, args.to.pitch);
+      block.store(corner, args.to.pitch, args.bias);
     }
   }
 }

@@ -27,6 +27,7 @@ struct RollingArgs {
   bool resumes;  // Whether a pass came before.
   Rows<T> to;    // Null if a pass follows.
   T bias;
+  bool prefetches;  // The rows of the next step.
 };
 
 template <class T>

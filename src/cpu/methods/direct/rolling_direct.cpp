@@ -11,6 +11,7 @@
 #include "cpu/io/typed.h"
 #include "cpu/kernels/sums/rolling_sum.h"
 #include "cpu/methods/methods.h"
+#include "cpu/simd/isa.h"
 #include "runtime/message.h"
 
 namespace faltung::cpu {
@@ -147,7 +148,8 @@ class RollingDirect final : public Executable {
              .carried = static_cast<T*>(scratch.carried),
              .resumes = pass > 0,
              .to = {pass + 1 < shape_.passes() ? nullptr : to.data, to.stride.row},
-             .bias = job.bias});
+             .bias = job.bias,
+             .prefetches = prefetches_});
     }
     if (!writes) copy_.copy_strictly(to.read_only(), target, {1, rows.count, cols.count});
   }
@@ -155,6 +157,8 @@ class RollingDirect final : public Executable {
   Problem problem_;
   RollingShape shape_;
   Rooms rooms_ = rooms_of(problem_, shape_);
+  // Hardware does not follow several rows within a page. On longer ones AMD's does better alone.
+  bool prefetches_ = is_intel() || problem_.cols.input * shape_.scalar_bytes <= 4096;
   RollingSum<T> roll_ = rolling_kernel<T>();
   CopyKernels<T, T> copy_ = copy_kernels<T, T>();
 };
@@ -200,9 +204,14 @@ Work work_of(const Machine& machine, const RollingShape& shape) {
   const Index rows = shape.blocks.rows.tile_outputs();
   const Index cols = shape.blocks.cols.tile_outputs();
   Work block;
-  // Only the lines count here.
+  // Only the lines count here. Nothing hides the wait for those of a block that is staged whole.
+  const bool staged =
+      problem.input_packing != Packing::planar ||
+      pieces_of(problem.cols, shape.blocks.cols.outputs_of_tile(0), shape.lanes)[1].count == 0;
   const auto touch = [&](Transfer::Array array, Extents size, Packing packing, Index times) {
-    block.add(machine.transfer({array, size, packing, 1, 1, true}), real(times));
+    block.add(
+        machine.transfer({array, size, packing, 1, 1, !staged || array == Transfer::Array::output}),
+        real(times));
     block.add(machine.copy(size, packing, packing), -real(times));
   };
   const Extents window{problem.in_channels, problem.rows.span(rows), problem.cols.span(cols)};
