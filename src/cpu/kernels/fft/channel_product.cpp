@@ -22,6 +22,8 @@ namespace faltung::cpu::HWY_NAMESPACE {
 constexpr int kMostTiles = (kRegisters - 4) / 3;
 constexpr int kRoomyTiles = (kRegisters - 5) / 3;
 
+Index groups_of(Index tiles) { return std::max(ceil_div(tiles, kMostTiles), tiles / kRoomyTiles); }
+
 // Channels in a turn of the inner loop, whose upkeep would otherwise crowd out the arithmetic of
 // few tiles. With 32 registers one is enough, and more would spill.
 template <class T>
@@ -138,7 +140,7 @@ void multiply(const ProductArgs<T>& args) {
   static constexpr auto kMultipliers = multipliers<T>(std::make_index_sequence<kMostTiles>());
   constexpr Index kComplex = 2 * kLanes<T>;
   constexpr Index kBytes = sizeof(T);
-  const Index groups = std::max(ceil_div(args.tiles, kMostTiles), args.tiles / kRoomyTiles);
+  const Index groups = groups_of(args.tiles);
   const Index small = args.tiles / groups;
   const Index large_groups = args.tiles % groups;
   const Index large_tiles = large_groups * (small + 1);
@@ -171,7 +173,7 @@ void multiply(const ProductArgs<T>& args) {
 
 template <class T>
 void get_product_kernels(ProductKernels<T>& kernels) {
-  kernels = {kMostTiles, multiply<T>};
+  kernels = {groups_of, multiply<T>};
 }
 
 }  // namespace faltung::cpu::HWY_NAMESPACE

@@ -26,7 +26,7 @@ struct ProductArgs {
 
 template <class T>
 struct ProductKernels {
-  Index most_tiles;  // Whose sums stay in registers.
+  Index (*groups_of)(Index tiles);  // The sums of each group stay in registers.
   void (*multiply)(const ProductArgs<T>& args);
 };
 

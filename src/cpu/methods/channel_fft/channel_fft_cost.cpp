@@ -189,7 +189,7 @@ class Model : public Machine {
     const double filters = real(shape.channels) * real(shape.vs());
     const double blocks = real(ceil_div(shape.channels, shape.block_channels));
     const double tiles = real(shape.tiles) / slabs(shape);
-    const double groups = real(ceil_div(shape.slab_tiles, product_tiles_));
+    const double groups = real(product_.groups_of(shape.slab_tiles));
     const double sums = tiles * real(shape.vs());
     Work work;
     work.add(Unit::short_fft, filters * shape.column_fft.short_cycles);
@@ -265,7 +265,7 @@ class Model : public Machine {
     }
   }
 
-  Index product_tiles_ = product_kernels<float>().most_tiles;
+  ProductKernels<float> product_ = product_kernels<float>();
 };
 
 }  // namespace

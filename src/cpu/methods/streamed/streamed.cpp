@@ -233,9 +233,7 @@ class Streamed final : public Executable {
  public:
   Streamed(const Problem& problem, const StreamShape& shape) : problem_(problem), shape_(shape) {}
 
-  std::size_t workspace_bytes(int workers) const override {
-    return rooms_of<T>(problem_, shape_).bytes(workers);
-  }
+  std::size_t workspace_bytes(int workers) const override { return rooms_.bytes(workers); }
 
   void run(const Operands& operands, const Context& context) const override {
     Carver carver(context.workspace);
@@ -248,7 +246,7 @@ class Streamed final : public Executable {
     const Index band = band_rows(strips, context.team.size());
     const Index bands = ceil_div(height, band);
     context.team.for_each_run(strips * bands, [&](Index task, Index end, int worker) {
-      Carver own(context.workspace + rooms_of<T>(problem_, shape_).start(worker));
+      Carver own(context.workspace + rooms_.start(worker));
       Stream<T> stream(problem_, shape_, own);
       stream.start(factors);
       for (; task < end; ++task) {
@@ -277,6 +275,7 @@ class Streamed final : public Executable {
 
   Problem problem_;
   StreamShape shape_;
+  Rooms rooms_ = rooms_of<T>(problem_, shape_);
 };
 
 }  // namespace
