@@ -82,7 +82,7 @@ class RollingBlock {
         FALTUNG_UNROLL
         for (int y = First; y < End; ++y) {
           Vec<T>& sum = sums_[y * Vectors + vector];
-          sum = in_register(hn::MulAdd(factors[y], value, sum));
+          sum = hn::MulAdd(factors[y], value, sum);
         }
       }
       tap += weights.stride.col;

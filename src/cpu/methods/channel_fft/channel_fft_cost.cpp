@@ -248,8 +248,8 @@ class Model : public Machine {
     shape.uncached_outputs = overflow && bytes.outputs > real(cache.l2);
     // With fewer, a slow core would keep the others waiting longer than sharing costs.
     constexpr Index kBlocksEach = 4;
-    const bool roomy =
-        8 * (bytes.filters + bytes.outputs) <= static_cast<double>(problem.max_workspace);
+    const std::size_t room = std::min<std::size_t>(problem.max_workspace, kMaxSlabBytes);
+    const bool roomy = 8 * (bytes.filters + bytes.outputs) <= static_cast<double>(room);
     shape.blocks_each = roomy ? kBlocksEach : 0;
   }
 
