@@ -1,4 +1,4 @@
-// Eight threads make 10,000 mixed calls, with forks among them.
+// Eight threads make 40,000 mixed calls, with forks among them.
 #include <gtest/gtest.h>
 
 #include <atomic>
@@ -44,8 +44,8 @@ namespace faltung::test {
 namespace {
 
 constexpr int kThreads = 8;
-constexpr int kCalls = 10'000;
-constexpr int kJobs = 300;  // More than the cache of plans holds.
+constexpr int kCalls = 40'000;  // The arenas take about 15,000 to reach their sizes.
+constexpr int kJobs = 300;      // More than the cache of plans holds.
 
 // Gives a result, by a way and with a thread count that `variant` picks.
 using Job = std::function<std::vector<float>(unsigned variant)>;
