@@ -8,6 +8,7 @@
 
 #include "compose/compositions.h"
 #include "compose/io.h"
+#include "compose/stages.h"
 #include "core/dispatch.h"
 #include "cpu/backend.h"
 #include "runtime/message.h"
@@ -133,8 +134,7 @@ class Staged final : public Executable {
         prepares_(shape.blocks > 1 && prepared_bytes() <= problem.max_workspace / 4) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return kept_bytes() + std::max(rooms().bytes(std::min<Index>(workers, shape_.blocks)),
-                                   shape_.stage_bytes + child_->workspace_bytes(workers));
+    return kept_bytes() + stages_.workspace_bytes(workers);
   }
 
   std::size_t prepared_bytes() const override {
@@ -151,25 +151,12 @@ class Staged final : public Executable {
       prepare(operands, shared, context.workspace);
       shared.prepared = context.workspace;
     }
-    // Blocks that are too few to share evenly each get the whole team.
-    const Index workers = context.team.size();
-    if (shape_.blocks % workers != 0 && shape_.blocks < 4 * workers) {
-      for (Index block = 0; block < shape_.blocks; ++block) run_block(operands, block, shared);
-      return;
-    }
-    context.team.for_each_with_next(shape_.blocks, [&](Index block, Index /*next*/, int worker) {
-      Context own = after(shared, rooms().start(worker), shared.prepared);
-      own.team = own.team.at_most(1);
-      run_block(operands, block, own);
-    });
+    stages_.for_each(shared,
+                     [&](Index block, const Context& own) { run_block(operands, block, own); });
   }
 
  private:
   std::size_t kept_bytes() const { return prepares_ ? prepared_bytes() : 0; }
-  Rooms rooms() const {
-    return {0, shape_.stage_bytes + whole_lines(child_->workspace_bytes(1)),
-            problem_.max_workspace};
-  }
 
   void run_block(const Operands& operands, Index number, const Context& context) const {
     const Dims& size = shape_.block;
@@ -251,6 +238,7 @@ class Staged final : public Executable {
   Problem problem_;
   Shape shape_;
   std::unique_ptr<const Executable> child_;
+  Stages stages_{problem_, shape_.blocks, shape_.stage_bytes, *child_};
   Reader read_;
   Writer write_;
   decltype(Conversions::round_to_whole) round_ = cpu::conversions(problem_.dtype).round_to_whole;

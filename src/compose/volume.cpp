@@ -7,6 +7,7 @@
 
 #include "compose/compositions.h"
 #include "compose/io.h"
+#include "compose/stages.h"
 #include "runtime/message.h"
 
 namespace faltung::compose {
@@ -112,8 +113,7 @@ class Volume final : public Executable {
                   prepared_bytes() <= room_to_keep(problem)) {}
 
   std::size_t workspace_bytes(int workers) const override {
-    return shared_bytes() + std::max(rooms().bytes(std::min<Index>(workers, shape_.units)),
-                                     shape_.stage_bytes() + child_->workspace_bytes(workers));
+    return shared_bytes() + stages_.workspace_bytes(workers);
   }
 
   std::size_t prepared_bytes() const override {
@@ -132,28 +132,13 @@ class Volume final : public Executable {
       prepare_parts(operands, shared, kept);
       shared.prepared = kept;
     }
-    if (!takes_units_apart(context.team.size())) {
-      for (Index unit = 0; unit < shape_.units; ++unit) run_unit(operands, unit, shared);
-      return;
-    }
-    context.team.for_each_with_next(shape_.units, [&](Index unit, Index /*next*/, int worker) {
-      Context own = after(shared, rooms().start(worker), shared.prepared);
-      own.team = own.team.at_most(1);
-      run_unit(operands, unit, own);
-    });
+    stages_.for_each(shared,
+                     [&](Index unit, const Context& own) { run_unit(operands, unit, own); });
   }
 
  private:
-  // Units that are too few to share evenly each get the whole team.
-  bool takes_units_apart(int workers) const {
-    return workers > 1 && (shape_.units % workers == 0 || shape_.units >= 4 * Index{workers});
-  }
   std::size_t shared_bytes() const {
     return bytes_of(turned_) + (prepares_ ? prepared_bytes() : 0);
-  }
-  Rooms rooms() const {
-    return {0, shape_.stage_bytes() + whole_lines(child_->workspace_bytes(1)),
-            problem_.max_workspace};
   }
 
   Operands with_turned_weight(Operands operands, const Context& context) const {
@@ -264,6 +249,7 @@ class Volume final : public Executable {
   Problem problem_;
   Shape shape_;
   std::unique_ptr<const Executable> child_;
+  Stages stages_{problem_, shape_.units, shape_.stage_bytes(), *child_};
   Layout turned_;
   Index parts_;  // Of the groups.
   std::size_t each_prepared_;

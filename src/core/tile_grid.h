@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "core/problem.h"
 #include "core/tiling.h"
@@ -61,6 +62,13 @@ struct TileGrid {
     const Index row = index / cols.tiles();
     return {row / rows.tiles(), rows.outputs_of_tile(row % rows.tiles()),
             cols.outputs_of_tile(index % cols.tiles())};
+  }
+
+  // The tiles of so many groups, image by image and plane by plane: a group, and its tile.
+  constexpr std::pair<Index, Tile> in_memory_order(Index groups, Index index) const {
+    const Index each = rows.tiles() * cols.tiles();
+    const Index plane = index / each;
+    return {plane % groups, at(plane / groups * each + index % each)};
   }
 
   constexpr Index index_of(Index image, Index row, Index col) const {

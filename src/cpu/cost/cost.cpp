@@ -51,6 +51,20 @@ static_assert(std::size(kPrices) == static_cast<std::size_t>(Unit::count));
 // Most Xeons have two 512-bit multiply-add units, where Zen 4 has one.
 bool has_two_wide_units() { return active_isa() == Isa::avx512 && is_intel(); }
 
+struct UsersArray {
+  Packing packing;
+  Index channels;
+  Index width;
+};
+
+UsersArray array_of(const Problem& problem, Transfer::Array array) {
+  if (array == Transfer::Array::output)
+    return {problem.output_packing, problem.groups * problem.out_channels, problem.cols.output()};
+  const Index channels = problem.groups * problem.in_channels;
+  if (array == Transfer::Array::weight) return {Packing::planar, channels, problem.cols.kernel};
+  return {problem.input_packing, channels, problem.cols.input};
+}
+
 }  // namespace
 
 std::span<const Price> prices() { return kPrices; }
@@ -111,28 +125,10 @@ Work Machine::copy(Extents size, Packing from, Packing to) const {
   return work;
 }
 
-Work Machine::transfer(const Transfer& transfer) const {
-  const bool output = transfer.array == Transfer::Array::output;
-  const bool weight = transfer.array == Transfer::Array::weight;
+Work Machine::lines(const Transfer& transfer) const {
   const Extents& size = transfer.size;
-  const Packing packing =
-      weight ? Packing::planar : (output ? problem.output_packing : problem.input_packing);
+  const auto [packing, channels, width] = array_of(problem, transfer.array);
   const bool planar = packing == Packing::planar;
-  const Index channels = problem.groups * (output ? problem.out_channels : problem.in_channels);
-  const Index width =
-      weight ? problem.cols.kernel : (output ? problem.cols.output() : problem.cols.input);
-
-  const bool shuffled = transfer.buffer == Packing::planar && size.cols > lanes &&
-                        problem.dtype == problem.compute_type() &&
-                        (planar ? transfer.col_step == 2 && !output
-                                : transfer.col_step == 1 && size.channels == 3 && channels == 3);
-  const bool adjacent = (planar ? transfer.col_step : transfer.channel_step) == 1;
-  const Packing array = shuffled ? Packing::planar : (adjacent ? packing : Packing::scattered);
-  Work work = output ? copy(size, transfer.buffer, array) : copy(size, array, transfer.buffer);
-  if (shuffled) {
-    work.add(Unit::transposing_copy,
-             real(size.channels * size.rows) * real(size.cols) / real(lanes));
-  }
 
   // Runs of adjacent lines, and their length.
   const double element = real(static_cast<Index>(size_of(problem.dtype)));
@@ -144,7 +140,7 @@ Work Machine::transfer(const Transfer& transfer) const {
   const bool gaps = pixel >= used + kCacheLine;
   const double jumps =
       gaps ? rows * real(size.cols) / 4 : (whole_rows ? rows / real(size.rows) : rows);
-  const double lines = rows * row_bytes / kCacheLine + (gaps ? 0 : jumps);
+  const double count = rows * row_bytes / kCacheLine + (gaps ? 0 : jumps);
 
   const double arrays =
       element * real(problem.groups) *
@@ -156,14 +152,35 @@ Work Machine::transfer(const Transfer& transfer) const {
            real(problem.cols.kernel));
   const double far = miss_rate(arrays, cache.l2);
   const double furthest = miss_rate(arrays, cache.l3);
+  Work work;
   if (transfer.prefetched && !(gaps && used <= kCacheLine)) {
-    work.add(Unit::prefetched_line, lines * (far + furthest));
+    work.add(Unit::prefetched_line, count * (far + furthest));
     work.add(Unit::prefetched_jump, jumps * (far + 2 * furthest));
   } else {
-    work.add(Unit::array_line, lines * far);
-    work.add(Unit::array_memory_line, lines * furthest);
+    work.add(Unit::array_line, count * far);
+    work.add(Unit::array_memory_line, count * furthest);
     work.add(Unit::array_jump, jumps * (far + 2 * furthest));
   }
+  return work;
+}
+
+Work Machine::transfer(const Transfer& transfer) const {
+  const bool output = transfer.array == Transfer::Array::output;
+  const Extents& size = transfer.size;
+  const auto [packing, channels, width] = array_of(problem, transfer.array);
+  const bool planar = packing == Packing::planar;
+  const bool shuffled = transfer.buffer == Packing::planar && size.cols > lanes &&
+                        problem.dtype == problem.compute_type() &&
+                        (planar ? transfer.col_step == 2 && !output
+                                : transfer.col_step == 1 && size.channels == 3 && channels == 3);
+  const bool adjacent = (planar ? transfer.col_step : transfer.channel_step) == 1;
+  const Packing array = shuffled ? Packing::planar : (adjacent ? packing : Packing::scattered);
+  Work work = output ? copy(size, transfer.buffer, array) : copy(size, array, transfer.buffer);
+  if (shuffled) {
+    work.add(Unit::transposing_copy,
+             real(size.channels * size.rows) * real(size.cols) / real(lanes));
+  }
+  work.add(lines(transfer));
   return work;
 }
 

@@ -114,6 +114,9 @@ class Machine {
 
   // A copy between two buffers, or from an array whose lines are counted elsewhere.
   Work copy(Extents size, Packing from, Packing to) const;
+  // The wait for a window's lines in its array, which is all that it costs if it stays there.
+  Work lines(const Transfer& transfer) const;
+  // Both.
   Work transfer(const Transfer& transfer) const;
 
   // Whether the outputs would not stay in the last cache, and so are better written past it.

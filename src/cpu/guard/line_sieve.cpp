@@ -186,7 +186,7 @@ void sieve_lines(const MendPlan& plan, const Operands& operands, const Survey& s
   if (ledger.is_shared() || operands.weight.stride.col != 1) return;
   const Arithmetic stored(problem.dtype);
   const double each = cycles / real(plan.shape.count * problem.out_channels);
-  team.for_each_with_next(plan.shape.count, [&](Index region, Index /*next*/, int /*worker*/) {
+  team.for_each_apart(plan.shape.count, [&](Index region, int /*worker*/) {
     const Tile tile = grid.at(region % grid.tiles());
     for (Index out = 0; out < problem.out_channels && !tile.empty(); ++out) {
       const Index filter = region / grid.tiles() * problem.out_channels + out;

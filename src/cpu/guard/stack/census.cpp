@@ -24,8 +24,7 @@ void StackCensus::take(const void* input, bool tests_whole, const Team& team) {
   with_real_type(problem_.dtype, [&]<class Stored>(Stored) {
     const StackKernels<Stored> kernels = stack_kernels<Stored>();
     const ScanKernels<Stored> scan = scan_kernels<Stored>();
-    team.for_each_with_next(problem_.stack_planes(), [&](Index index, Index /*next*/,
-                                                         int /*worker*/) {
+    team.for_each_apart(problem_.stack_planes(), [&](Index index, int /*worker*/) {
       const Stored* const values = static_cast<const Stored*>(input) + index * rows * cols;
       Extent* const own = extents_ + index * rows;
       Plane plane{kernels.survey_plane(values, rows, cols, own),

@@ -28,11 +28,10 @@ class StackCopies {
   // The same operands, but for each input `map` of it. That lasts until the next call.
   template <class Map>
   Operands mapped(Operands given, const Map& map, const Team& team) const {
-    team.for_each_with_next(
-        problem_.stack_planes(), [&](Index plane, Index /*next*/, int /*worker*/) {
-          const Stored* const from = static_cast<const Stored*>(given.input.data) + plane * each_;
-          std::transform(from, from + each_, inputs_ + plane * each_, map);
-        });
+    team.for_each_apart(problem_.stack_planes(), [&](Index plane, int /*worker*/) {
+      const Stored* const from = static_cast<const Stored*>(given.input.data) + plane * each_;
+      std::transform(from, from + each_, inputs_ + plane * each_, map);
+    });
     given.input.data = inputs_;
     return given;
   }
@@ -62,17 +61,16 @@ class StackCopies {
 
   void put_nans_where_counted(const Tensor<Stored>& output, const Team& team) const {
     const Index filters = problem_.out_channels;
-    team.for_each_with_next(
-        problem_.batch * filters, [&](Index task, Index /*next*/, int /*worker*/) {
-          const Planes<Stored> from = counts_.item(task / filters).at(task % filters);
-          const Planes<Stored> to = output.item(task / filters).at(task % filters);
-          for (Index row = 0; row < problem_.rows.output(); ++row) {
-            for (Index col = 0, cols = problem_.cols.output(); col < cols; ++col) {
-              if (*from.at(0, row, col).data >= 0.5F)
-                *to.at(0, row, col).data = std::numeric_limits<Stored>::quiet_NaN();
-            }
-          }
-        });
+    team.for_each_apart(problem_.batch * filters, [&](Index task, int /*worker*/) {
+      const Planes<Stored> from = counts_.item(task / filters).at(task % filters);
+      const Planes<Stored> to = output.item(task / filters).at(task % filters);
+      for (Index row = 0; row < problem_.rows.output(); ++row) {
+        for (Index col = 0, cols = problem_.cols.output(); col < cols; ++col) {
+          if (*from.at(0, row, col).data >= 0.5F)
+            *to.at(0, row, col).data = std::numeric_limits<Stored>::quiet_NaN();
+        }
+      }
+    });
   }
 
  private:

@@ -54,7 +54,7 @@ struct Sieve {
             const Context& context) const {
     const SieveBuffers<Stored> buffers(shape, context.team.size(), Carver(context.workspace));
     std::atomic<Index> left = 0;
-    context.team.for_each_with_next(shape.count, [&](Index region, Index /*next*/, int worker) {
+    context.team.for_each_apart(shape.count, [&](Index region, int worker) {
       const Tile tile = shape.grid.at(region);
       for (Index out = 0; out < problem.out_channels && !tile.empty(); ++out) {
         const Strides strides{0, buffers.pitch, 1};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "cpu/simd/isa.h"
 
@@ -156,7 +155,7 @@ void sum_along(const TapRuns<T>& given, const T* from, Index pitch, T* to, Index
   const TapRuns<T> taps = given;
   const bool is_plain = changes_nothing(taps.end);
   Pacer pacer(upcoming);
-  // Lone taps always have this pitch, and as many addresses to form as products.
+  // Lone taps mostly have this pitch, and as many addresses to form as products.
   if (Only == 1 && pitch == kLanes<T>) {
     for (Index x = 0; x < width; x += kAxisBatch * kLanes<T>) {
       sum_batch<1>(taps, AdjacentVectors<T>{from + x}, is_plain, to + x, kLanes<T>);

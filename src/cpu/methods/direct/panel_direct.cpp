@@ -14,6 +14,7 @@
 #include "cpu/io/typed.h"
 #include "cpu/methods/methods.h"
 #include "cpu/methods/panels.h"
+#include "cpu/methods/sum_limits.h"
 #include "runtime/message.h"
 
 namespace faltung::cpu {
@@ -24,8 +25,6 @@ constexpr std::size_t kOffered = 3;
 // Longer sums in registers would lose accuracy, and shorter ones spend more on their ends.
 constexpr Index kPassTaps = 256;
 
-// The passes' sums are added in the type that they are formed in, which bounds their number.
-constexpr Index kMostTaps = 1 << 14;
 constexpr Index kMostStaged = Index{1} << 26;
 
 // Every input that some outputs meet, and those in between.
@@ -300,9 +299,10 @@ Work work_of(const Machine& machine, const PanelShape& shape) {
   const double sums = real(shape.pixels() * panels.width()) * bytes;
 
   const Packing packing = shape.stage.col == 1 ? Packing::planar : Packing::channels_last;
-  Work task = machine.transfer({Transfer::Array::input, shape.staged, packing,
-                                span_of(problem.cols, {}).step, 1, shape.blocks.tiles() >= 16});
-  if (shape.in_place) task.add(machine.copy(shape.staged, packing, packing), -1);
+  const Transfer input{
+      Transfer::Array::input,    shape.staged, packing, span_of(problem.cols, {}).step, 1,
+      shape.blocks.tiles() >= 16};
+  Work task = shape.in_place ? machine.lines(input) : machine.transfer(input);
   // Two blocks, and their outputs, share the cache with what is prefetched.
   task.add_traffic(stage, 2 * (stage + share * sums));
   task.add(Unit::call, 3);
@@ -334,7 +334,7 @@ Offer offer_panel_direct(const Problem& problem) {
   const Machine machine(problem);
   if (2 * problem.out_channels <= machine.lanes) return {{}, "a group has too few output channels"};
   if (real(problem.in_channels) * real(problem.rows.kernel) * real(problem.cols.kernel) >
-      kMostTaps) {
+      kMostTerms) {
     return {{}, "an output has too many terms"};
   }
   if (real(problem.in_channels) * real(problem.rows.window()) * real(problem.cols.window()) >

@@ -11,6 +11,7 @@
 #include "cpu/io/typed.h"
 #include "cpu/kernels/sums/rolling_sum.h"
 #include "cpu/methods/methods.h"
+#include "cpu/methods/sum_limits.h"
 #include "cpu/simd/isa.h"
 #include "runtime/message.h"
 
@@ -18,11 +19,6 @@ namespace faltung::cpu {
 namespace {
 
 constexpr std::size_t kOffered = 2;
-
-// Longer sums in registers would lose accuracy. The passes' sums are added in the same type, which
-// bounds their number.
-constexpr Index kMostPassTaps = 512;
-constexpr Index kMostTaps = 1 << 14;
 
 // Sizes count scalars.
 struct RollingShape {
@@ -84,16 +80,13 @@ class RollingDirect final : public Executable {
   void run(const Operands& operands, const Context& context) const override {
     TileGrid grid = shape_.blocks;
     grid.rows.cut_tiles(context.team.parts_of_each(problem_.groups * grid.tiles()), kRollingRows);
-    const Index each = grid.rows.tiles() * grid.cols.tiles();
-    // In the order of a dense array's memory.
     context.team.for_each_apart(problem_.groups * grid.tiles(), [&](Index task, int worker) {
-      const Index plane = task / each;
-      const Tile tile = grid.at(plane / problem_.groups * each + task % each);
+      const auto [group, tile] = grid.in_memory_order(problem_.groups, task);
       Carver carver(context.workspace + rooms_.start(worker));
       const Scratch scratch(shape_, carver);
       for (Index out = 0; out < problem_.out_channels; ++out) {
         context.team.checkpoint();
-        sum_tile(operands, tile, plane % problem_.groups, out, scratch);
+        sum_tile(operands, tile, group, out, scratch);
       }
     });
   }
@@ -204,15 +197,13 @@ Work work_of(const Machine& machine, const RollingShape& shape) {
   const Index rows = shape.blocks.rows.tile_outputs();
   const Index cols = shape.blocks.cols.tile_outputs();
   Work block;
-  // Only the lines count here. Nothing hides the wait for those of a block that is staged whole.
+  // Nothing hides the wait for the lines of a block that is staged whole.
   const bool staged =
       problem.input_packing != Packing::planar ||
       pieces_of(problem.cols, shape.blocks.cols.outputs_of_tile(0), shape.lanes)[1].count == 0;
   const auto touch = [&](Transfer::Array array, Extents size, Packing packing, Index times) {
-    block.add(
-        machine.transfer({array, size, packing, 1, 1, !staged || array == Transfer::Array::output}),
-        real(times));
-    block.add(machine.copy(size, packing, packing), -real(times));
+    const bool prefetched = !staged || array == Transfer::Array::output;
+    block.add(machine.lines({array, size, packing, 1, 1, prefetched}), real(times));
   };
   const Extents window{problem.in_channels, problem.rows.span(rows), problem.cols.span(cols)};
   touch(Transfer::Array::input, window, problem.input_packing, 1);
@@ -230,7 +221,7 @@ Work work_of(const Machine& machine, const RollingShape& shape) {
 Offer offer_rolling_direct(const Problem& problem) {
   const Index taps = problem.rows.kernel * problem.cols.kernel;
   if (problem.rows.kernel == 1) return {{}, "the kernel has one row"};
-  if (taps > kMostPassTaps || problem.in_channels > kMostTaps / taps)
+  if (taps > kMostRunningTerms || problem.in_channels > kMostTerms / taps)
     return {{}, "an output has too many terms"};
   for (const Axis& axis : {problem.rows, problem.cols}) {
     if (axis.stride > 1 || axis.dilation > 1) return {{}, "it has a stride or a dilation"};
@@ -243,8 +234,8 @@ Offer offer_rolling_direct(const Problem& problem) {
       RollingShape shape{TileGrid::of_blocks(problem, rows, cols),
                          machine.lanes,
                          machine.scalar_bytes,
-                         {even_part(problem.in_channels, kMostPassTaps / taps), problem.rows.kernel,
-                          problem.cols.kernel}};
+                         {even_part(problem.in_channels, kMostRunningTerms / taps),
+                          problem.rows.kernel, problem.cols.kernel}};
       shape.blocks.rows.round_tiles_to(kRollingRows);
       shape.blocks.cols.round_tiles_to(kRollingVectors * machine.lanes);
       // The rims should find their lines in the cache, and the stage stays small.

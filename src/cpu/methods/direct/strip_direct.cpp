@@ -12,6 +12,7 @@
 #include "cpu/kernels/sums/strip_sum.h"
 #include "cpu/methods/methods.h"
 #include "cpu/methods/panels.h"
+#include "cpu/methods/sum_limits.h"
 #include "runtime/message.h"
 
 namespace faltung::cpu {
@@ -19,10 +20,7 @@ namespace {
 
 constexpr std::size_t kOffered = 2;
 
-// Longer sums in registers would lose accuracy. The passes' sums are added in the same type, which
-// bounds their number.
-constexpr Index kMostPassChannels = 256;
-constexpr Index kMostChannels = 1 << 14;
+constexpr Index kMostPassChannels = kMostRunningTerms / 2;
 
 // Sizes count scalars.
 struct StripShape {
@@ -103,16 +101,15 @@ class StripDirect final : public Executable {
         ceil_div(shape_.bundles(), context.team.parts_of_each(problem_.groups * blocks));
     const Index runs = ceil_div(shape_.bundles(), task_bundles);
     // In runs, since the end of one block prefetches the start of the next.
-    context.team.for_each_with_next(
-        problem_.groups * runs * blocks, [&](Index task, Index /*next*/, int worker) {
-          const Index group = task / blocks / runs;
-          const Range bundles = part_of(shape_.bundles(), task_bundles, task / blocks % runs);
-          Carver carver(context.workspace + rooms_.start(worker));
-          multiply(operands,
-                   {shape_.blocks.at(task % blocks), group, outputs_of(group, bundles),
-                    weights + (group * shape_.bundles() + bundles.first) * shape_.bundle_size()},
-                   {shape_, carver}, context.team);
-        });
+    context.team.for_each_apart(problem_.groups * runs * blocks, [&](Index task, int worker) {
+      const Index group = task / blocks / runs;
+      const Range bundles = part_of(shape_.bundles(), task_bundles, task / blocks % runs);
+      Carver carver(context.workspace + rooms_.start(worker));
+      multiply(operands,
+               {shape_.blocks.at(task % blocks), group, outputs_of(group, bundles),
+                weights + (group * shape_.bundles() + bundles.first) * shape_.bundle_size()},
+               {shape_, carver}, context.team);
+    });
   }
 
  private:
@@ -231,13 +228,10 @@ Work work_of(const Machine& machine, const StripShape& shape) {
                        shape.blocks.cols.tile_outputs()};
     const bool stays =
         one_run && shape.covers(shape.pixels()) && problem.dtype == problem.compute_type();
-    task.add(machine.transfer({array, size, Packing::planar, step, 1, stays}));
+    const Transfer transfer{array, size, Packing::planar, step, 1, stays};
+    task.add(stays ? machine.lines(transfer) : machine.transfer(transfer));
     const double bytes = real(channels * shape.stage_pitch() * shape.scalar_bytes);
-    if (stays) {
-      task.add(machine.copy(size, Packing::planar, Packing::planar), -1);
-    } else {
-      task.add_traffic(2 * bytes, 2 * bytes + weights);
-    }
+    if (!stays) task.add_traffic(2 * bytes, 2 * bytes + weights);
   };
   const auto plain = [](const Axis& axis) {
     return axis.stride == 1 && axis.pad_before == 0 && axis.pad_after == 0;
@@ -259,7 +253,7 @@ Work work_of(const Machine& machine, const StripShape& shape) {
 
 Offer offer_strip_direct(const Problem& problem) {
   if (problem.rows.kernel * problem.cols.kernel > 1) return {{}, "the kernel is not 1x1"};
-  if (problem.in_channels > kMostChannels) return {{}, "an output has too many terms"};
+  if (problem.in_channels > kMostTerms) return {{}, "an output has too many terms"};
   const Machine machine(problem);
   const Index most_vectors = strip_kernels<float>().most_vectors;
   // A pass's inputs fill half of the first-level cache.

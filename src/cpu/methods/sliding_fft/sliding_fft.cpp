@@ -149,7 +149,7 @@ class SlidingFft final : public Watchable {
       team.checkpoint();
       const Range chunk{first, std::min(shape_.chunk, outputs.end() - first)};
       const Range inputs{first * shape_.step, shape_.inputs_for(chunk.count)};
-      team.for_each_with_next(inputs.end() - loaded, [&](Index task, Index /*next*/, int worker) {
+      team.for_each_apart(inputs.end() - loaded, [&](Index task, int worker) {
         const Index slot = (loaded + task) % ring;
         desk.peaks[slot] =
             slices_.transform_input(job.operands, job.group, track, loaded + task,

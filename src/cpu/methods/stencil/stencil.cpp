@@ -9,11 +9,10 @@
 #include "core/rank_one.h"
 #include "cpu/guard/watch.h"
 #include "cpu/io/typed.h"
+#include "cpu/methods/sum_limits.h"
 
 namespace faltung::cpu {
 namespace {
-
-constexpr Index kSweepTaps = 512;  // A longer sum in registers would lose accuracy.
 
 struct Tap {
   Index channel;
@@ -91,7 +90,7 @@ struct Program {
   void add_column(std::vector<Columns>& list, Index height, Index offset, const TapAt& tap_at) {
     const auto count = static_cast<Index>(taps.size());
     if (list.empty() || list.back().height != height ||
-        count - list.back().first_tap >= kSweepTaps) {
+        count - list.back().first_tap >= kMostRunningTerms) {
       list.push_back({height, {}, count});
     }
     list.back().offsets.push_back(static_cast<std::int32_t>(offset));
@@ -179,9 +178,8 @@ class Stencil final : public Watchable {
   // In the order of a dense array's memory.
   Block block_at(const TileGrid& grid, Index index) const {
     if (shape_.period > 0) return {index % shape_.units, grid.at(index / shape_.units)};
-    const Index each = grid.rows.tiles() * grid.cols.tiles();
-    const Index plane = index / each;
-    return {plane % shape_.units, grid.at(plane / shape_.units * each + index % each)};
+    const auto [unit, tile] = grid.in_memory_order(shape_.units, index);
+    return {unit, tile};
   }
 
   // A ragged last unit reaches back into the one before, to have the same period.

@@ -5,6 +5,7 @@
 
 #include "cpu/methods/methods.h"
 #include "cpu/methods/stencil/stencil.h"
+#include "cpu/methods/sum_limits.h"
 #include "runtime/message.h"
 
 namespace faltung::cpu {
@@ -12,10 +13,7 @@ namespace {
 
 constexpr std::size_t kOffered = 4;  // With interleaved groups, and without.
 
-// The sweeps' sums are added in the type that they are formed in, which bounds their number.
-constexpr Index kMostTaps = 1 << 14;
 constexpr Index kMostPasses = 256;
-constexpr Index kPassTaps = 512;
 constexpr Index kMostStaged = Index{1} << 28;  // Offsets have 32 bits.
 
 class Model : public Machine {
@@ -27,7 +25,8 @@ class Model : public Machine {
       const Index taps = shape.grid.rows.taps() * shape.grid.cols.taps();
       const Index cached = cache.l2 / 4 / (shape.channel_pitch() * scalar_bytes);
       // Several outputs can share a stage only if it holds all channels.
-      const Index most = problem.out_channels > 1 ? cached : std::min(cached, kPassTaps / taps);
+      const Index most =
+          problem.out_channels > 1 ? cached : std::min(cached, kMostRunningTerms / taps);
       shape.pass_channels = even_part(problem.in_channels, std::max<Index>(1, most));
     }
     return shape;
@@ -77,9 +76,10 @@ class Model : public Machine {
         (shape.period == 0 || (problem.out_channels == 1 &&
                                (shape.period == problem.groups || shape.period % lanes == 0)));
     const Extents outputs{shape.depth(), grid.rows.tile_outputs(), cols};
-    sweeps.add(transfer({Transfer::Array::output, outputs, buffer, col_step, problem.out_channels,
-                         shape.units * grid.tiles() >= 16}));
-    if (written) sweeps.add(copy(outputs, buffer, buffer), -1);
+    const Transfer output{
+        Transfer::Array::output,         outputs, buffer, col_step, problem.out_channels,
+        shape.units * grid.tiles() >= 16};
+    sweeps.add(written ? lines(output) : transfer(output));
 
     Work staging = transfer({Transfer::Array::input,
                              {shape.period > 0 ? shape.period : shape.pass_channels,
@@ -137,7 +137,7 @@ Offer offer_sweeps(const Problem& problem, bool separable) {
   const double rows = real(whole.rows.taps());
   const double cols = real(whole.cols.taps());
   if (real(problem.in_channels) * real(whole.phases()) * (separable ? rows + cols : rows * cols) >
-          kMostTaps ||
+          kMostTerms ||
       (separable ? whole.channels() : whole.phases()) > kMostPasses) {
     return {{}, "an output has too many terms"};
   }
