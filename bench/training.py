@@ -1,11 +1,13 @@
 """Times faltung.torch beside PyTorch: a layer's training step, and whole models after `convert`.
 
-The contenders take turns in one process, with new values before every call.
+The contenders take turns in one process, with new values before every call. Their order is
+shuffled, since each leaves the heap and the caches to the next.
 """
 
 import argparse
 import copy
 import operator
+import random
 import resource
 import time
 from collections.abc import Callable
@@ -35,8 +37,9 @@ def in_turns(
     """The times of each, in milliseconds. A slow one gets two turns."""
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
     times: dict[str, list[float]] = {name: [] for name in calls}
+    order = random.Random(0)
     for turn in range(200):
-        for name, call in calls.items():
+        for name, call in order.sample(list(calls.items()), len(calls)):
             if turn < 2 or sum(times[name]) < 1e3 * seconds:
                 refill()
                 wait()
@@ -115,8 +118,10 @@ def time_network(name: str, device: str, dtype: Any, seconds: float) -> None:
                 for at, model in enumerate(models)
             }
             with torch.no_grad():
-                theirs, *ours = in_turns(calls, x.normal_, device, seconds).values()
+                # The first call chooses the kernels, so it is the one that is not timed.
+                x.normal_()
                 truth, *others = (call() for call in calls.values())
+                theirs, *ours = in_turns(calls, x.normal_, device, seconds).values()
             gap = max(float((each - truth).abs().max() / truth.abs().max()) for each in others)
             if not gap <= max(1e-4, 8 * torch.finfo(dtype).eps):
                 raise SystemExit(f"{name}: the logits differ by {gap:.1e} of the largest")
@@ -162,7 +167,7 @@ def main() -> None:
         print("|---|---|--:|---|--:|--:|--:|")
     for name in networks:
         for dtype in arguments.dtypes:
-            time_network(name, arguments.device, getattr(torch, dtype), 3 * arguments.seconds)
+            time_network(name, arguments.device, getattr(torch, dtype), 6 * arguments.seconds)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ _CERTAIN = 8.0
 _CALL_CYCLES = {"cpu": 2e5, "cuda": 1e5}  # Of Python, for each correlation.
 # More on a network's cold caches. That decides only where PyTorch does come near its peak.
 _DENSE_CALL_CYCLES = 6e5
+# A race leaves out the way to our operator, which is slow on a network's cold caches.
+_DISPATCH_SECONDS = {"cpu": 2e-4, "cuda": 5e-5}
 _VECTOR_BYTES = {"avx512": 64, "avx2": 32}
 _A100_LANES = 6912
 
@@ -176,7 +178,7 @@ def _wins_race(which: Pass, case: Case, operands: tuple[Tensor, Tensor] | None =
         ours, theirs = min(ours, lap(_engines.ours)), min(theirs, lap(_engines.pytorchs))
         if turn > 0 and max(ours, theirs) > 2 * min(ours, theirs):
             break
-    return 1.05 * ours + 5e-5 < theirs  # Dispatching to our operator takes time too.
+    return 1.05 * ours + _DISPATCH_SECONDS[case.device.type] < theirs
 
 
 @functools.lru_cache(maxsize=4096)
