@@ -2,6 +2,7 @@
 
 import copy
 import io
+import itertools
 import subprocess
 import sys
 import threading
@@ -297,6 +298,17 @@ def test_bfloat16_goes_by_the_processors_units(units, ours, monkeypatch):
     like = torch.empty(0, dtype=torch.bfloat16)
     case = _choice.case_of((1, 64, 56, 56), (64, 64, 3, 3), geometry, False, like)
     assert _choice.prefers_ours.__wrapped__("output", case, False) == ours
+
+
+@pytest.mark.parametrize(("laps", "ours"), [((3e-4, 4.2e-4), False), ((3e-3, 4.2e-3), True)])
+def test_tuning_declines_a_lead_that_the_dispatch_would_eat(monkeypatch, laps, ours):
+    from faltung.torch import _choice, _geometry
+
+    clock = itertools.cycle(laps)
+    monkeypatch.setattr(_choice, "_seconds", lambda run, device: next(clock))
+    geometry = _geometry.Geometry((1, 1), (1, 1, 1, 1), (1, 1), 1)
+    case = _choice.case_of((1, 8, 14, 14), (8, 8, 3, 3), geometry, False, torch.empty(0))
+    assert _choice._wins_race("output", case) == ours
 
 
 def test_tuning_leaves_values_and_random_numbers_alone():
