@@ -25,7 +25,7 @@ class Stages {
   void for_each(const Context& context, const Run& run) const {
     // Blocks that are too few to share evenly each get the whole team.
     const Index workers = context.team.size();
-    if (workers == 1 || (blocks_ % workers != 0 && blocks_ < 4 * workers)) {
+    if (blocks_ % workers != 0 && blocks_ < 4 * workers) {
       for (Index block = 0; block < blocks_; ++block) {
         context.team.checkpoint();
         run(block, context);

@@ -30,6 +30,14 @@ HWY_INLINE void sum_block(const DirectArgs<T>& args, Index first_channel, Index 
     for (int channel = 0; channel < Channels; ++channel) sums[channel][spot] = hn::Zero(d);
   }
 
+  const auto result = [&](int channel, int spot) {
+    return args.to + (first_channel + channel) * args.to_pitch + args.places[first_spot + spot];
+  };
+  // The line where a vector starts is that where the one before ended.
+  FALTUNG_UNROLL
+  for (int at = 0; at < Channels * Spots; ++at)
+    prefetch<1>(reinterpret_cast<std::uintptr_t>(result(at / Spots, at % Spots) + kLanes<T> - 1));
+
   const T* weights = args.weights + first_channel * args.tap_count;
   Index tap = 0;
   do {
@@ -49,13 +57,15 @@ HWY_INLINE void sum_block(const DirectArgs<T>& args, Index first_channel, Index 
 
   FALTUNG_UNROLL
   for (int channel = 0; channel < Channels; ++channel) {
-    T* to = args.sums + (first_channel + channel) * args.sum_pitch + first_spot * kLanes<T>;
+    const Index own = first_channel + channel;
     FALTUNG_UNROLL
     for (int spot = 0; spot < Spots; ++spot) {
       Vec<T> sum = sums[channel][spot];
-      if (args.accumulate) sum = sum + hn::Load(d, to + spot * kLanes<T>);
-      if (args.bias != nullptr) sum = sum + hn::Set(d, args.bias[first_channel + channel]);
-      hn::Store(sum, d, to + spot * kLanes<T>);
+      if (args.earlier != nullptr)
+        sum +=
+            hn::Load(d, args.earlier + own * args.earlier_pitch + (first_spot + spot) * kLanes<T>);
+      if (args.bias != nullptr) sum += hn::Set(d, args.bias[own]);
+      hn::StoreU(with_plain_nans(d, sum), d, result(channel, spot));
     }
   }
 }

@@ -9,21 +9,23 @@
 namespace faltung::cpu {
 
 // For each output channel and each spot, which is one vector of adjacent outputs:
-// sums[channel][spot] (+)= the sum over taps of weights[channel][tap] * input[spots[spot] +
-// taps[tap]].
+// to[channel][places[spot]] = earlier[channel][spot] + bias[channel] + the sum over taps of
+// weights[channel][tap] * input[spots[spot] + taps[tap]].
 template <class T>
 struct DirectArgs {
   const T* input;
   const std::int32_t* spots;
   const std::int32_t* taps;
   const T* weights;
-  T* sums;
+  const T* earlier;  // It may be `to`; or null.
+  const T* bias;     // Or null.
+  T* to;             // Every NaN is stored as the same one.
+  const Index* places;
   Index spot_count;
   Index tap_count;
   Index channels;
-  Index sum_pitch;  // Scalars from one channel to the next.
-  bool accumulate;
-  const T* bias;       // [channel], added last; or null.
+  Index earlier_pitch;  // These two are scalars from one channel to the next.
+  Index to_pitch;
   Lookahead upcoming;  // Told of each sum.
 };
 

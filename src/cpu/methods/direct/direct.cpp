@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
+#include <type_traits>
 #include <utility>
 
 #include "core/workspace.h"
@@ -98,7 +99,8 @@ struct Scratch {
         weights(carver.take<T>(shape.block_channels * shape.pass_taps())),
         bias(carver.take<T>(shape.block_channels)),
         spots(carver.take<std::int32_t>(shape.spots())),
-        taps(carver.take<std::int32_t>(shape.pass_taps())) {}
+        taps(carver.take<std::int32_t>(shape.pass_taps())),
+        places(carver.take<Index>(shape.spots())) {}
 
   T* stage;
   T* sums;
@@ -107,6 +109,7 @@ struct Scratch {
   T* bias;
   std::int32_t* spots;
   std::int32_t* taps;
+  Index* places;
 };
 
 std::size_t worker_bytes(const DirectShape& shape) {
@@ -184,15 +187,24 @@ class Direct final : public Executable {
   // `next` is the task that follows, or -1.
   void compute_block(const Operands& operands, const Block& block, Index next,
                      const Scratch<T>& scratch, const Team& team) const {
-    const Index spots = list_spots(block, scratch);
     load_bias<Stored>(operands, block.channels, scratch.bias);
     const Index passes = shape_.passes();
     const Window window{block.channels,
                         {block.rows.first, 1, block.rows.count},
                         {block.cols.first, 1, block.cols.count}};
+    const bool long_sum = passes > kPassesPerSum;
+    const Planes<T> sums{scratch.sums,
+                         {shape_.sum_pitch(), round_up(block.cols.count, shape_.lanes), 1}};
+    const Planes<Stored> output = operands.output.as<Stored>().item(block.image);
+    Planes<T> results = sums;
+    if constexpr (std::is_same_v<Stored, T>) {
+      if (output.stride.col == 1 && block.cols.count >= shape_.lanes && !long_sum)
+        results = output.at(block.channels.first, block.rows.first, block.cols.first);
+    }
+    const bool staged = results.data == sums.data;
+    const Index spots = list_spots(block, staged, scratch.spots, shape_.row_pitch());
     Upcoming outputs = upcoming_window(output_of<Stored>(problem_, operands, block.image), window);
     outputs.during(passes * spots * block.channels.count);
-    const bool long_sum = passes > kPassesPerSum;
     for (Index index = 0; index < passes; ++index) {
       const Pass pass = pass_of(index);
       Upcoming inputs;
@@ -206,27 +218,30 @@ class Direct final : public Executable {
       stage_inputs(operands, block, pass, scratch);
       gather_weights(operands, block, pass, scratch);
       list_taps(pass, scratch);
+      const Planes<T> to = index + 1 == passes ? results : sums;
+      if (index == 0 || index + 1 == passes)
+        list_spots(block, to.data == sums.data, scratch.places, to.stride.row);
       const bool add_bias = index + 1 == passes && operands.bias != nullptr && !long_sum;
       kernels_.sum({.input = scratch.stage,
                     .spots = scratch.spots,
                     .taps = scratch.taps,
                     .weights = scratch.weights,
-                    .sums = scratch.sums,
+                    .earlier = index % kPassesPerSum > 0 ? scratch.sums : nullptr,
+                    .bias = add_bias ? scratch.bias : nullptr,
+                    .to = to.data,
+                    .places = scratch.places,
                     .spot_count = spots,
                     .tap_count = pass.taps(),
                     .channels = block.channels.count,
-                    .sum_pitch = shape_.sum_pitch(),
-                    .accumulate = index % kPassesPerSum > 0,
-                    .bias = add_bias ? scratch.bias : nullptr,
-                    .upcoming = {&inputs, &outputs}});
+                    .earlier_pitch = shape_.sum_pitch(),
+                    .to_pitch = to.stride.channel,
+                    .upcoming = {&inputs, staged ? &outputs : nullptr}});
       if (long_sum && ((index + 1) % kPassesPerSum == 0 || index + 1 == passes)) {
         add_to_totals(block.channels.count, spots, index < kPassesPerSum, index + 1 == passes,
                       scratch);
       }
     }
-    const Planes<const T> sums{scratch.sums,
-                               {shape_.sum_pitch(), round_up(block.cols.count, shape_.lanes), 1}};
-    store_window(store_, sums, window, operands.output.as<Stored>().item(block.image));
+    if (staged) store_window(store_, sums.read_only(), window, output);
   }
 
   // The last time, the sums become the results.
@@ -242,13 +257,14 @@ class Direct final : public Executable {
     }
   }
 
-  Index list_spots(const Block& block, const Scratch<T>& scratch) const {
-    const Index pitch = shape_.row_pitch();
+  // Unless rows have room for whole vectors, a ragged last one overlaps the one before.
+  template <class Offset>
+  Index list_spots(const Block& block, bool has_room, Offset* to, Index pitch) const {
+    const Index last = block.cols.count - (has_room ? 1 : shape_.lanes);
     Index count = 0;
     for (Index row = 0; row < block.rows.count; ++row) {
-      for (Index col = 0; col < block.cols.count; col += shape_.lanes) {
-        scratch.spots[count++] = static_cast<std::int32_t>(row * pitch + col);
-      }
+      for (Index col = 0; col < block.cols.count; col += shape_.lanes)
+        to[count++] = static_cast<Offset>(row * pitch + std::min(col, last));
     }
     return count;
   }

@@ -22,9 +22,6 @@ namespace {
 
 constexpr std::size_t kOffered = 3;
 
-// Longer sums in registers would lose accuracy, and shorter ones spend more on their ends.
-constexpr Index kPassTaps = 256;
-
 constexpr Index kMostStaged = Index{1} << 26;
 
 // Every input that some outputs meet, and those in between.
@@ -275,12 +272,12 @@ PanelShape shape_of(const Machine& machine, const Panels& panels, Index height, 
   // it makes the passes very short.
   const bool narrow = panels.width() * machine.scalar_bytes <= kCacheLine;
   const Index cached = machine.cache.l1 / (8 * kCacheLine);
-  const Index pass_taps = narrow || cached > kPassTaps / 4 ? cached : kPassTaps;
+  const Index pass_taps = narrow || cached > kMostPassTerms / 4 ? cached : kMostPassTerms;
   return {blocks,
           panels,
           machine.scalar_bytes,
           taps,
-          even_part(taps, std::clamp(pass_taps, kPassTaps / 4, kPassTaps)),
+          even_part(taps, std::clamp(pass_taps, kMostPassTerms / 4, kMostPassTerms)),
           panels.count(),
           staged,
           stage,

@@ -20,8 +20,6 @@ namespace {
 
 constexpr std::size_t kOffered = 2;
 
-constexpr Index kMostPassChannels = kMostRunningTerms / 2;
-
 // Sizes count scalars.
 struct StripShape {
   TileGrid blocks;
@@ -259,7 +257,7 @@ Offer offer_strip_direct(const Problem& problem) {
   // A pass's inputs fill half of the first-level cache.
   const Index cached = machine.cache.l1 / (2 * most_vectors * machine.lanes * machine.scalar_bytes);
   const Index pass_channels =
-      even_part(problem.in_channels, std::clamp(cached, kMostPassChannels / 4, kMostPassChannels));
+      even_part(problem.in_channels, std::clamp(cached, kMostPassTerms / 4, kMostPassTerms));
   Shortlist<StripShape> best(kOffered, problem.max_workspace);
   for (Index pixels = 2048; pixels >= 16; pixels /= 2) {
     const Index width = even_part(problem.cols.output(), pixels);
