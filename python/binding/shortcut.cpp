@@ -1,8 +1,11 @@
 #include "shortcut.h"
 
 #include <faltung/conv2d.h>
+#include <faltung/convolve.h>
 #include <nanobind/stl/string_view.h>
 
+#include <cmath>
+#include <limits>
 #include <optional>
 
 #include "buffer.h"
@@ -94,11 +97,56 @@ nb::object conv2d_shortcut(nb::handle input, nb::handle weight, nb::handle bias,
   return result;
 }
 
+// SciPy skips taps that are not above float64's epsilon. From 50 taps on, OpenCV sums in other
+// types.
+bool has_plain_taps(const ConstView& kernel) {
+  constexpr std::int64_t kMostTaps = 49;
+  const bool single = kernel.dtype == DType::float32;
+  if ((!single && kernel.dtype != DType::float64) || kernel.shape.size() != 2) return false;
+  const std::int64_t count = element_count(kernel.shape);
+  if (count == 0 || count > kMostTaps) return false;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int64_t at =
+        i / kernel.shape[1] * kernel.strides[0] + i % kernel.shape[1] * kernel.strides[1];
+    const double size = std::abs(single ? static_cast<const float*>(kernel.data)[at]
+                                        : static_cast<const double*>(kernel.data)[at]);
+    if (size != 0 && !(size > std::numeric_limits<double>::epsilon() && size < HUGE_VAL))
+      return false;
+  }
+  return true;
+}
+
+// Filters the first two axes, into a new array of the same type. The rest is as above.
+nb::object filter_shortcut(nb::handle input, nb::handle kernel, std::string_view border, bool flip,
+                           bool high_precision, nb::handle dtype, nb::handle empty) {
+  Input image;
+  Input taps;
+  if (!kernel.type().is(input.type()) || !taps.open(kernel) || !has_plain_taps(taps.view()) ||
+      !image.open(input))
+    return nb::none();
+  const ConstView& view = image.view();
+  const std::size_t bytes = element_count(view.shape) * size_of(view.dtype);
+  const bool is_real = view.dtype == DType::float32 || view.dtype == DType::float64;
+  if (bytes == 0 || bytes >= kMostBytes || !(is_real || in_exact_range(view, taps.view())))
+    return nb::none();
+  nb::object result = allocate(empty, empty, view, dtype);
+  Output out;
+  if (!out.open(result)) return nb::none();
+  const Unlocked unlocked;
+  convolve(view, taps.view(), out.view(),
+           {.axes = {0, 1},
+            .border = parse_border(border),
+            .flip = flip,
+            .precision = high_precision ? Precision::high : Precision::automatic});
+  return result;
+}
+
 }  // namespace
 
 void bind_shortcut(nb::module_& module) {
   module.def("conv2d_shortcut", conv2d_shortcut, nb::arg(), nb::arg().none(), nb::arg().none(),
              nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("filter_shortcut", filter_shortcut);
 }
 
 }  // namespace faltung

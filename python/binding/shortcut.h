@@ -1,5 +1,5 @@
-// A short way into conv2d for small calls, on which the package's Python code would take longer
-// than the convolution.
+// Short ways into conv2d and the stand-ins' filters for small calls, on which the package's Python
+// code would take longer than the convolution.
 #pragma once
 
 #include <nanobind/nanobind.h>

@@ -133,6 +133,16 @@ def conv(
     out: NDArray[Any],
     options: Conv2dOptions,
 ) -> None: ...
+def filter_shortcut(
+    input: NDArray[Any],
+    kernel: Any,
+    border: str,
+    flip: bool,
+    high_precision: bool,
+    dtype: Any,
+    empty: Any,
+    /,
+) -> NDArray[Any] | None: ...
 def conv2d_shortcut(
     input: NDArray[Any],
     weight: Any,

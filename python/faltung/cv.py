@@ -14,6 +14,7 @@ from ._arrays import Array
 from ._convolve import Target, run
 from ._dropin import sums
 from ._dropin.cv_arguments import (
+    BORDERS,
     MIDDLE,
     ArgumentError,
     correlation,
@@ -66,6 +67,20 @@ def filter2D(
     borderType: int | None = BORDER_DEFAULT,
 ) -> Array:
     """As ``cv2.filter2D``, which is a correlation."""
+    if (
+        type(src) is type(kernel) is np.ndarray
+        and type(ddepth) is type(delta) is type(borderType) is int
+        and (ddepth, delta) == (-1, 0)
+        and 0 <= borderType < len(BORDERS)
+        and dst is None
+        and anchor is MIDDLE
+        and src.dtype.char in "BHhfd"
+        and (src.ndim == 2 or (src.ndim == 3 and src.shape[2] > 1))
+    ):
+        border = BORDERS[borderType]
+        result = _core.filter_shortcut(src, kernel, border, False, False, src.dtype, np.empty)
+        if result is not None:
+            return result
     image, taps = matrix("src", src, 3), matrix("kernel", kernel, 2)
     target, options = (
         _target(image, ddepth, dst),

@@ -13,7 +13,7 @@ from .originals import fits, or_original, require
 
 MIDDLE = -1, -1
 
-_BORDERS: tuple[Border, ...] = "zeros", "edge", "symmetric", "wrap", "reflect"
+BORDERS: tuple[Border, ...] = "zeros", "edge", "symmetric", "wrap", "reflect"
 _ISOLATED = 16
 _DEPTHS = dict(enumerate(["u1", "i1", "u2", "i2", "i4", "f4", "f8", "f2"]))
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -109,12 +109,12 @@ def result_type(source: np.dtype[Any], code: int) -> np.dtype[Any]:
 
 
 def _border(border_type: Any) -> Border:
-    code = len(_BORDERS) - 1 if border_type is None else integer("borderType", border_type)
-    if not 0 <= code & ~_ISOLATED < len(_BORDERS):
+    code = len(BORDERS) - 1 if border_type is None else integer("borderType", border_type)
+    if not 0 <= code & ~_ISOLATED < len(BORDERS):
         raise ArgumentError(
             f"borderType must be from BORDER_CONSTANT (0) to BORDER_DEFAULT (4), not {code}"
         )
-    return _BORDERS[code & ~_ISOLATED]
+    return BORDERS[code & ~_ISOLATED]
 
 
 def _centre(shape: tuple[int, ...], anchor: Any) -> list[int]:

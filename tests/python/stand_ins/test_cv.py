@@ -44,6 +44,20 @@ def test_against_the_original(data, dtype, channels, kernel, anchor, delta, bord
     agree(cv.filter2D, cv2.filter2D, image, depth, kernel, slack=slack, single=True, **options)
 
 
+@settings(max_examples=300)
+@given(
+    data=st.data(),
+    dtype=st.sampled_from(list(DEPTHS)),
+    channels=st.sampled_from([(), (), (1,), (3,)]),
+    kernel=arrays(shapes(2, 8), st.sampled_from(["f4", "f8"])),
+    border=st.sampled_from(BORDERS),
+)
+def test_small_filters_with_plain_arguments(data, dtype, channels, kernel, border):
+    """These take the native shortcut."""
+    image = data.draw(arrays(shapes(2, 20).map(lambda size: size + channels), st.just(dtype), 255))
+    agree(cv.filter2D, cv2.filter2D, image, -1, kernel, slack=1, single=True, borderType=border)
+
+
 @settings(max_examples=800)
 @given(
     data=st.data(),

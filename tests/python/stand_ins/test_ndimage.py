@@ -70,6 +70,21 @@ def test_non_finite_pixels_are_skipped_under_zero_taps(name, seed, size):
     agree(*both(name), image, weights)
 
 
+@settings(max_examples=300)
+@given(
+    name=NAMES,
+    image=arrays(shapes(2, 20, 3), st.sampled_from(["f4", "f8", ">f4"])),
+    weights=arrays(shapes(2, 8), st.sampled_from(["f4", "f8"])),
+    tap=st.sampled_from([1, 1, 0, 1e-17, np.inf, np.nan]),
+    mode=ALL_MODES,
+)
+def test_small_filters_with_plain_arguments(name, image, weights, tap, mode):
+    """These take the native shortcut, unless a tap is odd."""
+    image, weights = image.copy(), weights.copy()[::-1].T
+    image[1, 1], weights[-1, 0] = np.nan, tap
+    agree(*both(name), image, weights, mode=mode, single=is_single(image))
+
+
 def test_even_kernels_wide_borders_and_bytes():
     ramp = [1, 2, 3, 4]
     assert ndimage.convolve(ramp, [1, 10], mode="constant").tolist() == [12, 23, 34, 40]
