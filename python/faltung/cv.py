@@ -69,7 +69,8 @@ def filter2D(
     """As ``cv2.filter2D``, which is a correlation."""
     if (
         type(src) is type(kernel) is np.ndarray
-        and type(ddepth) is type(delta) is type(borderType) is int
+        and type(ddepth) is type(borderType) is int
+        and type(delta) in (int, float)
         and (ddepth, delta) == (-1, 0)
         and 0 <= borderType < len(BORDERS)
         and dst is None

@@ -5,6 +5,7 @@ extend along four axes or are infinite, those with empty arrays, long doubles or
 in which its own rounding decides whether an integer wraps round.
 """
 
+import math
 import operator
 import sys
 from collections.abc import Iterable
@@ -55,6 +56,8 @@ def _placed(kernel: Array, origin: Any, axes: list[int], rank: int) -> tuple[Arr
     """The kernel at the image's rank, and the tap that its origin names."""
     if kernel.ndim != len(axes):
         raise RuntimeError(f"weights.ndim ({kernel.ndim}) must match len(axes) ({len(axes)})")
+    if len(axes) == rank and type(origin) is int and origin == 0:
+        return kernel, [taps // 2 for taps in kernel.shape]
     origins = for_each_axis(origin, len(axes))
     # As in SciPy, the order of `axes` applies to the origins alone, and only if some are left out.
     shifts = dict(zip(axes if len(axes) < rank else range(rank), origins, strict=True))
@@ -78,6 +81,13 @@ def _significant(part: Array) -> Array:
     return np.where(np.abs(part) > _EPSILON, part, part.dtype.type(0))
 
 
+def _is_plain(kernel: Array) -> bool:
+    """Whether a few taps are finite and significant, or zero. NumPy would take longer to tell."""
+    if kernel.size > 64 or kernel.dtype.char not in "fd":
+        return False
+    return all(_EPSILON < abs(tap) < math.inf for tap in kernel.ravel().tolist() if tap)
+
+
 def _filter(
     name: str,
     input: ArrayLike,
@@ -97,7 +107,8 @@ def _filter(
     image, kernel = np.asarray(input), np.asarray(weights)
     if (
         output is axes is None
-        and (type(mode), type(cval), type(origin)) == (str, float, int)
+        and (type(mode), type(origin)) == (str, int)
+        and type(cval) in (int, float)
         and cval == origin == 0
         and mode in BORDERS
         and image.ndim == 2
@@ -106,7 +117,9 @@ def _filter(
         settings = BORDERS[mode], name == "convolve", kind == "f", image.dtype, np.empty
         if (result := _core.filter_shortcut(image, kernel, *settings)) is not None:
             return result
-    if not is_ordinary(image, kernel) or image.dtype.char == "e" or np.isinf(kernel).any():
+    if not is_ordinary(image, kernel) or image.dtype.char == "e":
+        return by_scipy()
+    if not (is_plain := _is_plain(kernel)) and np.isinf(kernel).any():
         return by_scipy()
     is_complex = "c" in (image.dtype.kind, kernel.dtype.kind)
     dtype, out = output_of(output, image, is_complex)
@@ -127,7 +140,7 @@ def _filter(
     if kernel.dtype.kind == "c":
         turn = 1j if name == "convolve" else -1j
         kernel = _significant(kernel.real) + turn * _significant(kernel.imag)
-    else:
+    elif not is_plain:
         kernel = _significant(kernel)
     options: sums.Options = {
         "axes": tuple(range(image.ndim)),
