@@ -17,7 +17,9 @@ namespace faltung {
 namespace {
 
 // The package recycles the memory of larger results.
-constexpr std::size_t kMostBytes = std::size_t{1} << 20;
+bool is_small(const Layout& layout) {
+  return element_count(layout.shape) * size_of(layout.dtype) < std::size_t{1} << 20;
+}
 
 bool read(nb::handle value, std::int64_t& to) {
   return PyLong_CheckExact(value.ptr()) && nb::try_cast(value, to) && to >= 0;
@@ -58,13 +60,12 @@ std::optional<Conv2dOptions> options_from(const nb::tuple& given) {
   return plain ? std::optional(options) : std::nullopt;
 }
 
-nb::object allocate(nb::handle empty, nb::handle recycle, const Layout& layout, nb::handle dtype) {
+nb::object allocate(nb::handle make, const Layout& layout, nb::handle dtype) {
   const auto shape = nb::steal(PyTuple_New(layout.shape.size()));
   if (!shape.is_valid()) throw nb::python_error();
   for (int axis = 0; axis < layout.shape.size(); ++axis)
     PyTuple_SetItem(shape.ptr(), axis, nb::int_(layout.shape[axis]).release().ptr());
-  const bool small = element_count(layout.shape) * size_of(layout.dtype) < kMostBytes;
-  return (small ? empty : recycle)(shape, dtype);
+  return make(shape, dtype);
 }
 
 // `input` is exactly a numpy.ndarray, of `dtype`. `empty` is numpy.empty, and `recycle` is called
@@ -88,7 +89,7 @@ nb::object conv2d_shortcut(nb::handle input, nb::handle weight, nb::handle bias,
     return nb::none();
   const Layout layout = conv2d_output(image.view(), kernel.view(), *options);
   if (layout.strides != contiguous_strides(layout.shape)) return nb::none();
-  nb::object result = allocate(empty, recycle, layout, dtype);
+  nb::object result = allocate(is_small(layout) ? empty : recycle, layout, dtype);
   Output out;
   if (!out.open(result)) return nb::none();
   const Unlocked unlocked;
@@ -97,17 +98,19 @@ nb::object conv2d_shortcut(nb::handle input, nb::handle weight, nb::handle bias,
   return result;
 }
 
-// SciPy skips taps that are not above float64's epsilon. From 50 taps on, OpenCV sums in other
-// types.
+// Whether a few taps are finite, and zero or above float64's epsilon, up to which SciPy skips them.
 bool has_plain_taps(const ConstView& kernel) {
-  constexpr std::int64_t kMostTaps = 49;
+  constexpr std::int64_t kMostTaps = 64;
   const bool single = kernel.dtype == DType::float32;
-  if ((!single && kernel.dtype != DType::float64) || kernel.shape.size() != 2) return false;
   const std::int64_t count = element_count(kernel.shape);
-  if (count == 0 || count > kMostTaps) return false;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t at =
-        i / kernel.shape[1] * kernel.strides[0] + i % kernel.shape[1] * kernel.strides[1];
+  if ((!single && kernel.dtype != DType::float64) || count == 0 || count > kMostTaps) return false;
+  for (std::int64_t tap = 0; tap < count; ++tap) {
+    std::int64_t at = 0;
+    std::int64_t rest = tap;
+    for (int axis = 0; axis < kernel.shape.size(); ++axis) {
+      at += rest % kernel.shape[axis] * kernel.strides[axis];
+      rest /= kernel.shape[axis];
+    }
     const double size = std::abs(single ? static_cast<const float*>(kernel.data)[at]
                                         : static_cast<const double*>(kernel.data)[at]);
     if (size != 0 && !(size > std::numeric_limits<double>::epsilon() && size < HUGE_VAL))
@@ -116,20 +119,21 @@ bool has_plain_taps(const ConstView& kernel) {
   return true;
 }
 
-// Filters the first two axes, into a new array of the same type. The rest is as above.
+// Filters the first two axes, into a new array of the same type. Both arrays are exactly
+// numpy.ndarray, and the rest is as above.
 nb::object filter_shortcut(nb::handle input, nb::handle kernel, std::string_view border, bool flip,
                            bool high_precision, nb::handle dtype, nb::handle empty) {
   Input image;
   Input taps;
-  if (!kernel.type().is(input.type()) || !taps.open(kernel) || !has_plain_taps(taps.view()) ||
+  if (!taps.open(kernel) || taps.view().shape.size() != 2 || !has_plain_taps(taps.view()) ||
       !image.open(input))
     return nb::none();
   const ConstView& view = image.view();
-  const std::size_t bytes = element_count(view.shape) * size_of(view.dtype);
   const bool is_real = view.dtype == DType::float32 || view.dtype == DType::float64;
-  if (bytes == 0 || bytes >= kMostBytes || !(is_real || in_exact_range(view, taps.view())))
+  if (element_count(view.shape) == 0 || !is_small(view) ||
+      !(is_real || in_exact_range(view, taps.view())))
     return nb::none();
-  nb::object result = allocate(empty, empty, view, dtype);
+  nb::object result = allocate(empty, view, dtype);
   Output out;
   if (!out.open(result)) return nb::none();
   const Unlocked unlocked;
@@ -147,6 +151,10 @@ void bind_shortcut(nb::module_& module) {
   module.def("conv2d_shortcut", conv2d_shortcut, nb::arg(), nb::arg().none(), nb::arg().none(),
              nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def("filter_shortcut", filter_shortcut);
+  module.def("has_plain_taps", [](nb::handle kernel) {
+    Input taps;
+    return taps.open(kernel) && has_plain_taps(taps.view());
+  });
 }
 
 }  // namespace faltung

@@ -133,9 +133,10 @@ def conv(
     out: NDArray[Any],
     options: Conv2dOptions,
 ) -> None: ...
+def has_plain_taps(kernel: NDArray[Any]) -> bool: ...
 def filter_shortcut(
     input: NDArray[Any],
-    kernel: Any,
+    kernel: NDArray[Any],
     border: str,
     flip: bool,
     high_precision: bool,

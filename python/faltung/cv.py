@@ -43,6 +43,10 @@ _SMALL_GAUSSIANS = {
     9: [4, 13, 30, 51, 60, 51, 30, 13, 4],
 }
 
+# From so many taps on OpenCV takes a DFT, which is in float64 for data wider than 8 bits.
+_DFT_TAPS = 50
+_DFT_TAPS_OF_FLOAT32 = 130
+
 
 def _target(image: Array, ddepth: Any, dst: Any) -> Target:
     dtype = result_type(image.dtype, integer("ddepth", ddepth))
@@ -75,6 +79,7 @@ def filter2D(
         and 0 <= borderType < len(BORDERS)
         and dst is None
         and anchor is MIDDLE
+        and kernel.size < _DFT_TAPS
         and src.dtype.char in "BHhfd"
         and (src.ndim == 2 or (src.ndim == 3 and src.shape[2] > 1))
     ):
@@ -87,9 +92,8 @@ def filter2D(
         _target(image, ddepth, dst),
         correlation(taps.shape, anchor, delta, borderType),
     )
-    # From so many taps on OpenCV takes a DFT, which is in float64 for data wider than 8 bits.
     is_single = image.dtype == getattr(target, "dtype", target) == np.float32
-    if taps.size >= (130 if is_single else 50):
+    if taps.size >= (_DFT_TAPS_OF_FLOAT32 if is_single else _DFT_TAPS):
         _sum_wide(options, image, target)
     return sums.convolve(image, taps, target, options)
 

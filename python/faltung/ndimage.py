@@ -5,7 +5,6 @@ extend along four axes or are infinite, those with empty arrays, long doubles or
 in which its own rounding decides whether an integer wraps round.
 """
 
-import math
 import operator
 import sys
 from collections.abc import Iterable
@@ -81,13 +80,6 @@ def _significant(part: Array) -> Array:
     return np.where(np.abs(part) > _EPSILON, part, part.dtype.type(0))
 
 
-def _is_plain(kernel: Array) -> bool:
-    """Whether a few taps are finite and significant, or zero. NumPy would take longer to tell."""
-    if kernel.size > 64 or kernel.dtype.char not in "fd":
-        return False
-    return all(_EPSILON < abs(tap) < math.inf for tap in kernel.ravel().tolist() if tap)
-
-
 def _filter(
     name: str,
     input: ArrayLike,
@@ -119,7 +111,7 @@ def _filter(
             return result
     if not is_ordinary(image, kernel) or image.dtype.char == "e":
         return by_scipy()
-    if not (is_plain := _is_plain(kernel)) and np.isinf(kernel).any():
+    if not (is_plain := _core.has_plain_taps(kernel)) and np.isinf(kernel).any():
         return by_scipy()
     is_complex = "c" in (image.dtype.kind, kernel.dtype.kind)
     dtype, out = output_of(output, image, is_complex)

@@ -85,6 +85,16 @@ def test_small_filters_with_plain_arguments(name, image, weights, tap, mode):
     agree(*both(name), image, weights, mode=mode, single=is_single(image))
 
 
+@pytest.mark.parametrize("shape", [(5,), (2, 3, 4)])
+def test_a_tiny_tap_is_skipped_wherever_it_lies(rng, shape):
+    image = rng.standard_normal((9,) * len(shape))
+    image[(4,) * len(shape)] = np.nan
+    for place in np.ndindex(shape):
+        weights = np.ones((*shape, 2))[::-1, ..., 0]
+        weights[place] = 1e-17
+        agree(*both("correlate"), image, weights)
+
+
 def test_even_kernels_wide_borders_and_bytes():
     ramp = [1, 2, 3, 4]
     assert ndimage.convolve(ramp, [1, 10], mode="constant").tolist() == [12, 23, 34, 40]
