@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from reference import assert_close, direct_sum
+from reference import assert_close, direct_sum, sums_along
 
 import faltung
 import faltung.torch
@@ -145,10 +145,6 @@ def test_a_training_step_in_the_emulator(case, monkeypatch, tmp_path):
     assert case is not STEPS[1] or all("of halves" in plan for plan in plans)
 
 
-def plane_sum(x, w):
-    return direct_sum(x[None, None], w[None, None])[0, 0]
-
-
 class Foreign:
     """Another library's array, which claims to be on a card."""
 
@@ -170,7 +166,7 @@ def test_an_array_with_negative_strides(monkeypatch, normal):
     monkeypatch.setattr(_cuda, "holds", lambda value: isinstance(value, Foreign))
     monkeypatch.setattr(_cuda, "_placement", lambda tensor: (None, 0))
     x, w = normal(9, 8)[::-1], normal(3, 4)[:, ::-1]
-    assert_close(faltung.conv2d(Foreign(x), Foreign(w)), plane_sum(x, w))
+    assert_close(faltung.conv2d(Foreign(x), Foreign(w)), sums_along(x, w, (0, 1)))
     with pytest.raises(ValueError, match="conv2d: out must not have a negative stride"):
         faltung.conv2d(Foreign(x), Foreign(w), out=Foreign(normal(7, 5)[::-1]))
 
@@ -188,7 +184,7 @@ def test_other_libraries_arrays(kind):
         image.set(x)
     got = faltung.conv2d(image, library.asarray(w))
     assert type(got) is type(image)
-    assert_close(np.asarray(got) if kind == "jax" else got.get(), plane_sum(x, w))
+    assert_close(np.asarray(got) if kind == "jax" else got.get(), sums_along(x, w, (0, 1)))
 
 
 def on_a_card(input, weight, dtype):
